@@ -1,0 +1,1 @@
+"""Vectors to scores and a report."""

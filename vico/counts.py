@@ -1,0 +1,61 @@
+"""Stored counts: a sorted vocabulary and, per type, the upper triangle of a symmetric matrix."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from scipy import sparse
+
+from vico import storage
+from vico.errors import VicoError
+from vico.manifest import Manifest, read_manifest
+from vico.storage import Uri
+
+WORDS_FILE = "words.parquet"
+PAIR_SCHEMA = pa.schema([("row", pa.int32()), ("column", pa.int32()), ("count", pa.int64())])
+
+
+class Pairs(NamedTuple):
+    """Word ids with row <= column, and how often each pair was seen."""
+
+    rows: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    counts: NDArray[np.int64]
+
+
+class Counts:
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.types: list[str] = list(manifest.statistics["types"])
+
+    @cached_property
+    def words(self) -> list[str]:
+        filesystem, path = storage.locate(self.manifest.file(WORDS_FILE))
+        with pq.ParquetFile(path, filesystem=filesystem) as file:
+            return list(file.read()["word"].to_pylist())
+
+    def pairs(self, type_name: str) -> Iterator[Pairs]:
+        """Each pair once, in batches and in no set order, so that a reader can keep a shard."""
+        if type_name not in self.types:
+            raise VicoError(
+                f"These counts have no type {type_name!r}; they have {', '.join(self.types)}."
+            )
+        for name in self.manifest.statistics["types"][type_name]["files"]:
+            filesystem, path = storage.locate(self.manifest.file(name))
+            with pq.ParquetFile(path, filesystem=filesystem) as file:
+                for batch in file.iter_batches(batch_size=1 << 20):
+                    yield Pairs(*(batch[column].to_numpy() for column in PAIR_SCHEMA.names))
+
+    def matrix(self, type_name: str) -> sparse.csr_matrix:
+        """The whole symmetric matrix; row and column i belong to `words[i]`."""
+        rows, columns, counts = map(np.concatenate, zip(*self.pairs(type_name), strict=True))
+        upper = sparse.csr_matrix((counts, (rows, columns)), shape=(len(self.words),) * 2)
+        return (upper + sparse.triu(upper, k=1).T).tocsr()
+
+
+def load_counts(uri: Uri) -> Counts:
+    return Counts(read_manifest(uri, "counts"))

@@ -1,0 +1,32 @@
+"""Declaring a setting once: its dataclass field gives the flag, its help and its bounds."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, get_args, get_origin
+
+from vico.errors import VicoError
+
+
+def setting(
+    default: Any, help: str, *, metavar: str | None = None, at_least: float | None = None
+) -> Any:
+    return field(default=default, metadata={"help": help, "metavar": metavar, "at_least": at_least})
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Base of every group of settings. Refuses a value outside its declared choices or bounds."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            flag, value = flag_of(declared.name), getattr(self, declared.name)
+            if get_origin(declared.type) is Literal and value not in get_args(declared.type):
+                choices = ", ".join(get_args(declared.type))
+                raise VicoError(f"{flag} is one of {choices}, not {value!r}.")
+            least = declared.metadata["at_least"]
+            if least is not None and value is not None and not least <= value < math.inf:
+                raise VicoError(f"{flag} must be a number of at least {least}, not {value}.")

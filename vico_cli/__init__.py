@@ -1,0 +1,1 @@
+"""The `vico` command: arguments and messages, and no logic."""
