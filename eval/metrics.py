@@ -1,0 +1,47 @@
+"""Metrics that run thousands of times for an interval, where scikit-learn's input checks would
+take most of the time. Tests hold them to scikit-learn's."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+Ids = NDArray[np.integer]
+
+
+def unit_rows(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=-1, keepdims=True), 1e-20)
+
+
+def cosines(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
+    return (unit_rows(first) * unit_rows(second)).sum(axis=-1)
+
+
+def contingency(truth: Ids, found: Ids) -> NDArray[np.int64]:
+    height, width = int(truth.max()) + 1, int(found.max()) + 1
+    return np.bincount(truth * width + found, minlength=height * width).reshape(height, width)
+
+
+def v_measure(table: NDArray[np.int64]) -> float:
+    shares = table / table.sum()
+    apart = (
+        entr(table.sum(axis=0) / table.sum()).sum() + entr(table.sum(axis=1) / table.sum()).sum()
+    )
+    return float(2 * (1 - entr(shares).sum() / apart)) if apart else 1.0
+
+
+def adjusted_rand(table: NDArray[np.int64]) -> float:
+    both, in_found, in_truth, total = (
+        float((sizes * (sizes - 1)).sum())
+        for sizes in (table, table.sum(axis=0), table.sum(axis=1), table.sum())
+    )
+    if both == in_found == in_truth:
+        return 1.0
+    expected = in_found * in_truth / total
+    return (both - expected) / ((in_found + in_truth) / 2 - expected)
+
+
+def mean_f1(truth: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> float:
+    """The mean of the two classes' F1 scores."""
+    wrong = (truth != predicted).sum()
+    right = np.array([(truth & predicted).sum(), (~truth & ~predicted).sum()])
+    return float(np.mean(2 * right / np.maximum(2 * right + wrong, 1)))

@@ -1,0 +1,1 @@
+"""One module per task, named as `--task` names it. `eval.task` describes the interface."""
