@@ -7,15 +7,31 @@ from vico.errors import VicoError
 
 if TYPE_CHECKING:
     from vico.counts import Counts, load_counts
+    from vico.explaining import explain
+    from vico.exporting import export
+    from vico.joining import join
     from vico.loading import load
     from vico.model import Model
     from vico.vectors import Vectors
 
-__all__ = ["Counts", "Model", "Vectors", "VicoError", "load", "load_counts"]
+__all__ = [
+    "Counts",
+    "Model",
+    "Vectors",
+    "VicoError",
+    "explain",
+    "export",
+    "join",
+    "load",
+    "load_counts",
+]
 
 _MODULE_OF = {
     "Counts": "counts",
     "load_counts": "counts",
+    "explain": "explaining",
+    "export": "exporting",
+    "join": "joining",
     "load": "loading",
     "Model": "model",
     "Vectors": "vectors",

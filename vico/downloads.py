@@ -136,7 +136,7 @@ def _fault(file: File, path: Path) -> str | None:
         return None if found == file.sha256 else f"its SHA-256 is {found}, not {file.sha256}"
     try:
         with zipfile.ZipFile(path) as archive:
-            if file.member not in map(posixpath.basename, archive.namelist()):
+            if file.member not in [posixpath.basename(name) for name in archive.namelist()]:
                 return f"it holds no {file.member}"
             return f"its {damaged} is damaged" if (damaged := archive.testzip()) else None
     except (zipfile.BadZipFile, zlib.error, EOFError):

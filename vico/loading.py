@@ -1,9 +1,37 @@
 """`vico.load`: open whatever holds vectors."""
 
-from vico.manifest import read_manifest
+import os
+from collections.abc import Iterable
+
+from pyarrow import fs
+
+from vico import storage
+from vico.errors import VicoError
+from vico.manifest import FILE_NAME, is_finished, read_manifest
 from vico.model import Model
 from vico.storage import Uri
+from vico.vector_files import AUTHORS_MATRIX
+from vico.vectors import Vectors, entries_for
 
 
-def load(uri: Uri) -> Model:
-    return Model(read_manifest(uri, "model"))
+def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
+    """Open a model folder or a vector file. A zip's member is `glove.6B.zip/glove.6B.100d.txt`.
+
+    With `words`, a file is streamed and only what those words and phrases need is kept.
+    A model folder gives a `Model`, and always the whole of it.
+    """
+    if is_finished(uri):
+        return Model(read_manifest(uri, "model"))
+    if storage.file_info(uri).type == fs.FileType.Directory:
+        if not storage.exists(matrix := storage.join(uri, AUTHORS_MATRIX)):
+            hint = (
+                f" Did you mean {model}?"
+                if is_finished(model := storage.join(uri, "model"))
+                else ""
+            )
+            raise VicoError(f"{uri} is not a finished model folder: it has no {FILE_NAME}.{hint}")
+        uri = matrix
+
+    from vico.vector_files.reading import read_file
+
+    return read_file(os.fspath(uri), None if words is None else entries_for(words))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from vico.errors import VicoError
 from vico.manifest import Manifest
-from vico.model_format import read_arrays
-from vico.vectors import Vectors
+from vico.model_format import TypeArrays, read_arrays
+from vico.vectors import Floats, Vectors
 
 
 class Model(Vectors):
@@ -16,12 +16,62 @@ class Model(Vectors):
         super().__init__(words, vectors)
         self.manifest = manifest
         self.types = list(self.type_arrays)
+        self._spaces: dict[str, TypeSpace] = {}
 
-    def predict(
-        self, type_name: str, first: Sequence[str], second: Sequence[str]
-    ) -> NDArray[np.float32]:
+    def space(self, name: str | None) -> Vectors:
+        if name is None:
+            return self
+        if name not in self._spaces:
+            self._spaces[name] = TypeSpace(self, name, self._arrays_of(name))
+        return self._spaces[name]
+
+    def predict(self, type_name: str, first: Sequence[str], second: Sequence[str]) -> Floats:
         """The predicted log count of each pair (first[i], second[i])."""
-        arrays = self.type_arrays[type_name]
-        rows, columns = ([self.index[word] for word in words] for words in (first, second))
+        arrays = self._arrays_of(type_name)
+        rows, columns = self._own_rows(first), self._own_rows(second)
+        if len(rows) != len(columns):
+            raise VicoError(
+                f"predict pairs words one to one, but got {len(rows):,} and {len(columns):,}."
+            )
         left, right = self.vectors[rows] @ arrays.head.T, self.vectors[columns] @ arrays.head.T
         return (left * right).sum(axis=1) + arrays.bias[rows] + arrays.bias[columns]
+
+    def _arrays_of(self, type_name: str) -> TypeArrays:
+        if type_name not in self.type_arrays:
+            raise VicoError(
+                f"This model has no type {type_name!r}; it has {', '.join(self.types)}."
+            )
+        return self.type_arrays[type_name]
+
+    def _own_rows(self, words: Sequence[str]) -> list[int]:
+        rows = []
+        for word in [words] if isinstance(words, str) else words:
+            row, *others = self.known_rows_of(word)
+            if others:
+                raise VicoError(f"{word!r} was never counted whole, so it has no predicted count.")
+            rows.append(row)
+        return rows
+
+
+class TypeSpace(Vectors):
+    """The words that occur in one type, through its head. The head never saw the others."""
+
+    def __init__(self, model: Model, name: str, arrays: TypeArrays) -> None:
+        present = np.flatnonzero(arrays.frequency)
+        words = [model.words[row] for row in present.tolist()]
+        super().__init__(words, model.vectors[present] @ arrays.head.T)
+        self._model, self._name = model, name
+
+    def rows_of(self, phrase: str) -> list[int]:
+        # The model decides what a phrase means: an absent `hot dog` must not become hot and dog.
+        words = [self._model.words[row] for row in self._model.rows_of(phrase)]
+        return [self.index[word] for word in words] if self.index.keys() >= set(words) else []
+
+    def _why_unknown(self, phrase: str) -> str:
+        if not (rows := self._model.rows_of(phrase)):
+            return self._model._why_unknown(phrase)
+        types = self._model.type_arrays
+        others = [name for name, arrays in types.items() if arrays.frequency[rows].all()]
+        return f"{phrase!r} is absent from {self._name}: it never occurs in that type." + (
+            f" It occurs in {', '.join(others)}." if others else ""
+        )

@@ -1,26 +1,241 @@
-"""A vocabulary with one vector per word."""
+"""A vocabulary with one vector per word, and the queries on it."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vico.errors import VicoError
+from vico.nearest import nearest, unit_length
+from vico.words import normalize
+
+if TYPE_CHECKING:
+    import torch
+
+log = logging.getLogger("vico")
+
+Floats = NDArray[np.float32]
+Term = str | Floats  # a word, a phrase, or a vector
+Neighbors = list[tuple[str, float]]
+
+
+class UnknownWordError(VicoError, KeyError):
+    """There is no vector for a word. It is a KeyError too, as in a dict or in gensim."""
+
+    __str__ = VicoError.__str__  # KeyError would put the message in quotes.
+
+
+def spellings(word: str) -> Iterator[str]:
+    """What a look-up tries, in order. Text formats hold `traffic light` as `traffic_light`."""
+    yield word
+    yield "_".join(word.split())
+    yield word.replace("_", " ")
+    yield (plain := normalize(word))
+    yield plain.replace(" ", "_")
+
+
+def pieces(phrase: str) -> list[str]:
+    return phrase.replace("_", " ").split()
+
+
+def entries_for(words: Iterable[str]) -> set[str]:
+    """Every entry that a look-up of one of `words` could use."""
+    return {entry for word in words for part in (word, *pieces(word)) for entry in spellings(part)}
+
 
 class Vectors:
-    def __init__(self, words: Sequence[str], vectors: NDArray[np.float32]) -> None:
+    """Row i of `vectors` belongs to `words[i]`.
+
+    Joined vectors also have `parts`, the width of each part in column order, and `visual_words`,
+    the words whose visual part is their own or their lemma's. Otherwise both are empty.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        vectors: Floats,
+        *,
+        parts: Mapping[str, int] | None = None,
+        visual_words: Iterable[str] = (),
+    ) -> None:
         self.words = list(words)
-        self.vectors = vectors
+        self.vectors = np.asarray(vectors, dtype=np.float32)
+        if self.vectors.ndim != 2 or len(self.vectors) != len(self.words):
+            raise VicoError(
+                f"{len(self.words):,} words need a matrix with one row each, "
+                f"not one of shape {self.vectors.shape}."
+            )
+        self.parts = dict(parts or {})
+        self.visual_words = frozenset(visual_words)
+
+    @property
+    def dim(self) -> int:
+        return int(self.vectors.shape[1])
 
     @cached_property
     def index(self) -> dict[str, int]:
         return {word: row for row, word in enumerate(self.words)}
 
+    @cached_property
+    def unit_vectors(self) -> Floats:
+        return unit_length(self.vectors)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} words, {self.dim} dimensions>"
+
     def __len__(self) -> int:
         return len(self.words)
 
-    def __contains__(self, word: str) -> bool:
-        return word in self.index
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
 
-    def __getitem__(self, word: str) -> NDArray[np.float32]:
-        return self.vectors[self.index[word]]
+    def __contains__(self, word: str) -> bool:
+        """Whether `word` has an entry of its own. A phrase without one may still have a vector."""
+        return self.row_of(word) is not None
+
+    def __getitem__(self, words: str | Iterable[str]) -> Floats:
+        """The vector of a word or phrase, or a matrix with a row for each of several."""
+        if isinstance(words, str):
+            return self.vectors[self.known_rows_of(words)].mean(axis=0)
+        return np.array([self[word] for word in words], np.float32).reshape(-1, self.dim)
+
+    def get(self, phrase: str) -> Floats | None:
+        return self[phrase] if self.rows_of(phrase) else None
+
+    def row_of(self, word: str) -> int | None:
+        return next((self.index[entry] for entry in spellings(word) if entry in self.index), None)
+
+    def rows_of(self, phrase: str) -> list[int]:
+        """The rows whose mean is the phrase's vector: its own, else all its words', else none."""
+        if (own := self.row_of(phrase)) is not None:
+            return [own]
+        rows = [self.row_of(piece) for piece in pieces(phrase)]
+        return [] if None in rows else [row for row in rows if row is not None]
+
+    def known_rows_of(self, phrase: str) -> list[int]:
+        if rows := self.rows_of(phrase):
+            return rows
+        raise UnknownWordError(self._why_unknown(phrase))
+
+    def suggestions(self, word: str) -> list[str]:
+        """Entries spelt nearly like `word`, best first."""
+        from difflib import get_close_matches
+
+        word = normalize(word)
+        candidates = {
+            entry.lower(): entry
+            for entry in reversed(self.words)
+            if abs(len(entry) - len(word)) <= 2
+        }
+        return [candidates[match] for match in get_close_matches(word, candidates, cutoff=0.75)]
+
+    def space(self, name: str | None) -> "Vectors":
+        """The vectors in one co-occurrence type's space. None is the shared space."""
+        if name is not None:
+            raise VicoError(
+                f"There is no space {name!r}: only a model folder keeps a space for each type."
+            )
+        return self
+
+    def similarity(self, first: Term, second: Term, space: str | None = None) -> float:
+        """The cosine of the angle between two words."""
+        direction = self.space(space)._direction
+        return float(np.clip(direction(first) @ direction(second), -1, 1))
+
+    def most_similar(
+        self,
+        positive: Term | Sequence[Term] = (),
+        negative: Term | Sequence[Term] = (),
+        topn: int = 10,
+        space: str | None = None,
+    ) -> Neighbors:
+        """The words nearest by cosine to a word, or to a sum of unit vectors; inputs left out."""
+        added, subtracted = (
+            [terms] if isinstance(terms, str | np.ndarray) else terms
+            for terms in (positive, negative)
+        )
+        if not added and not subtracted:
+            raise VicoError("most_similar needs at least one word.")
+        return self.space(space)._neighbors([(added, subtracted)], topn)[0]
+
+    def most_similar_batch(
+        self, queries: Iterable[Term], topn: int = 10, space: str | None = None
+    ) -> list[Neighbors]:
+        """`most_similar` for each query, many times faster than a loop."""
+        return self.space(space)._neighbors([([query], []) for query in queries], topn)
+
+    def analogy(
+        self, a: Term, b: Term, c: Term, topn: int = 10, space: str | None = None
+    ) -> Neighbors:
+        """The best answers to: `a` is to `b` as `c` is to what?"""
+        return self.most_similar([b, c], [a], topn, space)
+
+    def torch_embedding(
+        self, vocabulary: Sequence[str] | Mapping[str, int], **options: Any
+    ) -> "torch.nn.Embedding":
+        """A frozen layer for a list of tokens or a token-to-id mapping.
+
+        Tokens with no vector get zeros. `options` go to `Embedding.from_pretrained`.
+        """
+        import torch
+
+        ids = (
+            [(row, token) for token, row in vocabulary.items()]
+            if isinstance(vocabulary, Mapping)
+            else list(enumerate(vocabulary))
+        )
+        weights = np.zeros((max((row for row, _ in ids), default=-1) + 1, self.dim), np.float32)
+        missing = []
+        for row, token in ids:
+            if (vector := self.get(token)) is None:
+                missing.append(token)
+            else:
+                weights[row] = vector
+        if missing:
+            log.warning(
+                f"{len(missing):,} of {len(ids):,} tokens have no vector and get zeros, "
+                f"such as {', '.join(map(repr, missing[:5]))}."
+            )
+        return torch.nn.Embedding.from_pretrained(torch.from_numpy(weights), **options)
+
+    def _direction(self, term: Term) -> Floats:
+        vector = self[term] if isinstance(term, str) else np.asarray(term, np.float32)
+        if vector.shape != (self.dim,) or not np.isfinite(vector).all():
+            raise VicoError(
+                f"A query is a word or a vector of {self.dim} finite numbers; "
+                f"this one has shape {vector.shape}."
+            )
+        return unit_length(vector)
+
+    def _neighbors(
+        self, sums: Sequence[tuple[Sequence[Term], Sequence[Term]]], topn: int
+    ) -> list[Neighbors]:
+        if topn < 1:
+            raise VicoError(f"topn must be at least 1, not {topn}.")
+        queries = np.zeros((len(sums), self.dim), np.float32)
+        for query, (added, subtracted) in zip(queries, sums, strict=True):
+            query += sum(map(self._direction, added)) - sum(map(self._direction, subtracted))
+        inputs = [
+            [
+                row
+                for term in (*added, *subtracted)
+                if isinstance(term, str)
+                for row in self.rows_of(term)
+            ]
+            for added, subtracted in sums
+        ]
+        return [
+            [(self.words[row], score) for row, score in zip(rows, scores, strict=True)]
+            for rows, scores in nearest(self.unit_vectors, unit_length(queries), topn, inputs)
+        ]
+
+    def _why_unknown(self, phrase: str) -> str:
+        message, close = f"There is no vector for {phrase!r}", self.suggestions(phrase)
+        if len(pieces(phrase)) > 1:
+            lacking = next(piece for piece in pieces(phrase) if piece not in self)
+            message += f", nor for its word {lacking!r}"
+            close = close or self.suggestions(lacking)
+        return message + (f". Did you mean {' or '.join(map(repr, close))}?" if close else ".")

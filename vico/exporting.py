@@ -1,0 +1,143 @@
+"""Writing vectors for other programs. A file appears under its name only once it is whole."""
+
+import gzip
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast, get_args
+
+from pyarrow import fs
+
+from vico import storage
+from vico.errors import VicoError
+from vico.storage import Uri
+from vico.vector_files import (
+    AUTHORS_INDEX,
+    AUTHORS_MATRIX,
+    AUTHORS_VISUAL_WORDS,
+    PARTS_SUFFIX,
+    Format,
+    arrays,
+    binary,
+    text,
+)
+from vico.vectors import Vectors
+
+FORMAT_OF_SUFFIX: dict[str, Format] = {
+    ".bin": "word2vec-binary",
+    ".npz": "numpy",
+    ".parquet": "parquet",
+}
+MISLEADING_SUFFIXES = (
+    ".npy",
+    ".h5",
+    ".h5py",
+    ".hdf5",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".csv",
+    ".json",
+)
+
+
+def export(
+    vectors: Vectors, out: Uri, format: Format | None = None, *, overwrite: bool = False
+) -> None:
+    """Without `format`, the name decides: .bin, .npz, .parquet, or else word2vec text."""
+    format = checked_format(out, format, overwrite=overwrite)
+    target = storage.absolute(out)
+    if format == "authors":
+        with _drafts_for(target) as drafts:
+            arrays.write_authors(drafts, vectors)
+        return
+    folder, name = os.path.split(target)
+    with _drafts_for(folder) as drafts:
+        # Level 1: digits hardly shrink further, and the default takes many times as long.
+        with (
+            gzip.open(drafts / name, "wb", 1)
+            if name.endswith(".gz")
+            else open(drafts / name, "wb") as stream
+        ):
+            _write(cast(BinaryIO, stream), vectors, format)
+        if vectors.parts:
+            record = {"parts": vectors.parts, "visual_words": sorted(vectors.visual_words)}
+            (drafts / (name + PARTS_SUFFIX)).write_text(json.dumps(record))
+    if not vectors.parts and storage.exists(stale := target + PARTS_SUFFIX):
+        filesystem, path = storage.locate(stale)
+        filesystem.delete_file(path)
+
+
+def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Format:
+    """The format for `out`, if it may be written. Ask before long work, to fail early."""
+    target = storage.absolute(out)
+    suffix = Path(target.removesuffix(".gz")).suffix.lower()
+    format = format or FORMAT_OF_SUFFIX.get(suffix, "word2vec")
+    if format not in get_args(Format):
+        raise VicoError(f"The format is one of {', '.join(get_args(Format))}, not {format!r}.")
+    if suffix in MISLEADING_SUFFIXES or (
+        target.endswith(".gz") and format in ("numpy", "parquet", "authors")
+    ):
+        raise VicoError(
+            f"{out}: that ending would mislead other programs. Use .txt or .bin (also with .gz), "
+            ".npz, .parquet, or a folder with --format authors."
+        )
+    if format == "authors":
+        names = AUTHORS_MATRIX, AUTHORS_INDEX, AUTHORS_VISUAL_WORDS
+        files = [storage.join(target, name) for name in names]
+    elif storage.file_info(target).type == fs.FileType.Directory:
+        raise VicoError(f"{out} is a folder. Give --out the name of a file.")
+    else:
+        files = [target]
+    for file in files:
+        if not overwrite and storage.exists(file):
+            raise VicoError(f"{file} already exists. Choose another --out, or add --overwrite.")
+    return format
+
+
+def _write(stream: BinaryIO, vectors: Vectors, format: Format) -> None:
+    match format:
+        case "word2vec" | "glove":
+            text.write(stream, _tokens(vectors), vectors.vectors, header=format == "word2vec")
+        case "word2vec-binary":
+            binary.write(stream, _tokens(vectors), vectors.vectors)
+        case "numpy":
+            arrays.write_numpy(stream, vectors)
+        case "parquet":
+            arrays.write_parquet(stream, vectors)
+
+
+def _tokens(vectors: Vectors) -> list[str]:
+    """Other programs end a token at its first space, so spaces become underscores."""
+    blank = re.compile(r"\s", re.ASCII)
+    word_of: dict[str, str] = {}
+    for word in vectors:
+        if (token := blank.sub("_", word)) in word_of:
+            raise VicoError(
+                f"{word_of[token]!r} and {word!r} would both be written as {token!r}. "
+                "The formats parquet, numpy and authors keep them apart."
+            )
+        word_of[token] = word
+    return list(word_of)
+
+
+@contextmanager
+def _drafts_for(folder: str) -> Iterator[Path]:
+    """A local folder whose files move to `folder` if the block succeeds."""
+    filesystem, path = storage.locate(folder)
+    if is_local := isinstance(filesystem, fs.LocalFileSystem):
+        os.makedirs(path, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".vico-", dir=path if is_local else None) as drafts:
+        yield Path(drafts)
+        for draft in Path(drafts).iterdir():
+            target = storage.join(path, draft.name)
+            if is_local:
+                draft.replace(target)
+            else:
+                with storage.located(folder):
+                    fs.copy_files(str(draft), target, destination_filesystem=filesystem)
