@@ -43,7 +43,7 @@ def explain(
     if not isinstance(model, Model):
         raise VicoError("Explaining needs a model folder: a vector file has no types.")
     similarity = model.similarity(first, second)
-    observed = _find_counts(model) if counts is None else load_counts(counts)
+    observed = _find_counts(model) if counts is None else _checked_counts(model, counts)
     ids = [model.rows_of(word) for word in (first, second)]
     types = {}
     for name in model.types:
@@ -111,9 +111,20 @@ def _find_counts(model: Model) -> Counts | None:
         # A model on disk answers without the network, wherever it was trained.
         if uri.startswith("s3://") and not model.manifest.uri.startswith("s3://"):
             continue
-        with suppress(VicoError, OSError, KeyError):
-            counts = load_counts(uri)
-            found = counts.manifest.statistics["types"]
-            if all(found[name]["sum"] == trained_on["types"][name]["sum"] for name in model.types):
-                return counts
+        with suppress(VicoError, OSError):
+            return _checked_counts(model, uri)
     return None
+
+
+def _checked_counts(model: Model, uri: Uri) -> Counts:
+    counts = load_counts(uri)
+    found, trained_on = counts.manifest.statistics, model.manifest.statistics["counts"]
+    for name in model.types:
+        if (
+            name not in counts.types
+            or found["types"][name]["sum"] != trained_on["types"][name]["sum"]
+        ):
+            raise VicoError(
+                f"{uri} is not the counts that this model was trained on: {name} differs."
+            )
+    return counts

@@ -66,7 +66,10 @@ def export(
         ):
             _write(cast(BinaryIO, stream), vectors, format)
         if vectors.parts:
-            record = {"parts": vectors.parts, "visual_words": sorted(vectors.visual_words)}
+            visual_words = sorted(vectors.visual_words)
+            if format not in ("numpy", "parquet"):
+                visual_words = _tokens(visual_words)
+            record = {"parts": vectors.parts, "visual_words": visual_words}
             (drafts / (name + PARTS_SUFFIX)).write_text(json.dumps(record))
     if not vectors.parts and storage.exists(stale := target + PARTS_SUFFIX):
         filesystem, path = storage.locate(stale)
@@ -103,20 +106,20 @@ def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Forma
 def _write(stream: BinaryIO, vectors: Vectors, format: Format) -> None:
     match format:
         case "word2vec" | "glove":
-            text.write(stream, _tokens(vectors), vectors.vectors, header=format == "word2vec")
+            text.write(stream, _tokens(vectors.words), vectors.vectors, header=format == "word2vec")
         case "word2vec-binary":
-            binary.write(stream, _tokens(vectors), vectors.vectors)
+            binary.write(stream, _tokens(vectors.words), vectors.vectors)
         case "numpy":
             arrays.write_numpy(stream, vectors)
         case "parquet":
             arrays.write_parquet(stream, vectors)
 
 
-def _tokens(vectors: Vectors) -> list[str]:
+def _tokens(words: list[str]) -> list[str]:
     """Other programs end a token at its first space, so spaces become underscores."""
     blank = re.compile(r"\s", re.ASCII)
     word_of: dict[str, str] = {}
-    for word in vectors:
+    for word in words:
         if (token := blank.sub("_", word)) in word_of:
             raise VicoError(
                 f"{word_of[token]!r} and {word!r} would both be written as {token!r}. "

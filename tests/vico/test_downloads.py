@@ -201,7 +201,9 @@ def test_every_download_is_checked():
             assert len(file.sha256 or "") == 64 or file.member
 
 
-@pytest.mark.parametrize("name", ["imagenet", "ap", "battig", "simlex", "men", "wordsim", "semeval"])
+@pytest.mark.parametrize(
+    "name", ["imagenet", "ap", "battig", "simlex", "men", "wordsim", "semeval"]
+)
 def test_hashes_are_those_of_the_real_files(real_data, name):
     folder = real_data / downloads.find(name, real_data)
     for file in datasets.DATASETS[name].files:

@@ -58,7 +58,11 @@ def read_authors(file: BinaryIO, folder: str, record: dict[str, Any]) -> Blocks:
 
     row_of = dict(_read_json(folder, AUTHORS_INDEX))
     words = sorted(row_of, key=row_of.__getitem__)
-    with h5py.File(file, "r") as content:
+    try:
+        content = h5py.File(file, "r")
+    except OSError as error:
+        raise VicoError(f"{folder}/{AUTHORS_MATRIX} is cut off or damaged: {error}") from error
+    with content:
         matrix = content["embeddings"]
         count, dim = matrix.shape
         if sorted(row_of.values()) != list(range(count)):

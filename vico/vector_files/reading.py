@@ -6,9 +6,11 @@ import json
 import logging
 import posixpath
 import re
-import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, cast
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from vico.vectors import Floats, Vectors
 log = logging.getLogger("vico")
 
 HEAD_BYTES = 1 << 16
+PARSING_ERRORS = (ValueError, KeyError, TypeError, NotImplementedError, BadZipFile, zlib.error)
 REFUSED_BEGINNINGS = {
     b"\xba\x16\x4f\x2f": "a fastText model; give its .vec file",
     b"\x93NUMPY": "a NumPy array without words; save `words` and `vectors` in one .npz file",
@@ -31,25 +34,14 @@ REFUSED_BEGINNINGS = {
 
 
 def read_file(uri: str, wanted: set[str] | None) -> Vectors:
-    file, member = uri, None
-    if (inside := re.fullmatch(r"(.*\.zip)/(.+)", uri, re.IGNORECASE)) and not storage.exists(uri):
-        file, member = inside.groups()
     record: dict[str, Any] = {}
     try:
         if storage.exists(uri + PARTS_SUFFIX):
             record = json.loads(storage.read_bytes(uri + PARTS_SUFFIX))
-        with storage.open_stream(file, member) as opened:
-            stream = io.BufferedReader(cast(io.RawIOBase, opened), HEAD_BYTES)
+        with _open(uri) as stream:
             words, matrix = _collect(_blocks(stream, uri, wanted, record), uri, wanted)
         parts, visual_words = record.get("parts", {}), set(record.get("visual_words", ()))
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        NotImplementedError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except PARSING_ERRORS as error:
         raise VicoError(f"{uri} is damaged, or not a vector file: {error}") from error
     if parts and sum(parts.values()) != matrix.shape[1]:
         raise VicoError(
@@ -57,6 +49,21 @@ def read_file(uri: str, wanted: set[str] | None) -> Vectors:
             f"have {matrix.shape[1]}. Delete it if it is left from another export."
         )
     return Vectors(words, matrix, parts=parts, visual_words=visual_words.intersection(words))
+
+
+@contextmanager
+def _open(uri: str) -> Iterator[io.BufferedReader]:
+    file, member = uri, None
+    if (inside := re.fullmatch(r"(.*\.zip)/(.+)", uri, re.IGNORECASE)) and not storage.exists(uri):
+        file, member = inside.groups()
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(storage.open_stream(file, member))
+        except VicoError as error:
+            if uri.lower().endswith(".zip") and storage.exists(uri) and not error.__cause__:
+                raise VicoError(f"{error} Choose one as {uri}/NAME.") from None
+            raise
+        yield io.BufferedReader(cast(io.RawIOBase, opened), HEAD_BYTES)
 
 
 def _blocks(
