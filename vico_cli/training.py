@@ -1,3 +1,35 @@
+"""`vico train`."""
+
+import logging
+import time
+from typing import Annotated
+
 import typer
 
+from ray_train.settings import Resources, TrainSettings
+from vico.flags import Overwrite, Verbose, settings_as_flags
+
 app = typer.Typer()
+log = logging.getLogger("vico")
+
+
+@app.command("train")
+@settings_as_flags
+def train_command(
+    counts: Annotated[str, typer.Argument(metavar="COUNTS", help="A folder from `vico count`.")],
+    out: Annotated[str, typer.Option(metavar="URI", help="Folder for the model.")],
+    settings: TrainSettings,
+    resources: Resources,
+    overwrite: Overwrite = False,
+    verbose: Verbose = False,
+) -> None:
+    """Fit word vectors to counts. After an interruption, the same command resumes."""
+    started = time.monotonic()
+    from ray_train.plan import make_plan
+
+    plan = make_plan(counts, settings)
+    from ray_train.train import train
+
+    model = train(plan, out, resources, overwrite=overwrite, verbose=verbose)
+    words, seconds = model.statistics["words"], time.monotonic() - started
+    log.info(f"Trained {words:,} vectors of length {plan.settings.dim} in {seconds:.0f} s: {out}")

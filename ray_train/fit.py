@@ -1,0 +1,107 @@
+"""What each worker does, from stored counts to a fitted model's arrays."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+
+from ray_train.checkpoints import Checkpoints
+from ray_train.large_steps import LargeSteps, TypeStream, kernel_for
+from ray_train.loop import AddGradient, Loop, Progress
+from ray_train.model import LogBilinear
+from ray_train.objective import TypeData, split_types, whole_batch
+from ray_train.pair_keys import unpack
+from ray_train.plan import Plan
+from ray_train.settings import TrainSettings
+from ray_train.shard import Shard, load_shard
+from ray_train.small_steps import SmallSteps
+from ray_train.start import start_spectrally, start_warm
+from ray_train.worker import Worker
+from vico.counts import Counts
+from vico.model_format import ModelArrays, TypeArrays, read_arrays
+
+
+class Fitted(NamedTuple):
+    arrays: ModelArrays
+    progress: Progress
+    pairs_per_worker: list[int]
+
+
+def fit(
+    plan: Plan,
+    worker: Worker,
+    checkpoints: Checkpoints | None = None,
+    report: Callable[[Progress], None] = lambda _: None,
+) -> Fitted:
+    """`report` hears first where the run starts or resumes, and then each record of losses."""
+    with _flushed_denormals():
+        trainer = Trainer(plan, worker)
+        if checkpoints:
+            checkpoints.restore(trainer.loop.state)
+        report(trainer.loop.progress)
+        trainer.loop.run(checkpoints, report)
+        return trainer.result()
+
+
+class Trainer:
+    def __init__(self, plan: Plan, worker: Worker) -> None:
+        settings = plan.settings
+        self.shard = load_shard(Counts(plan.counts), settings, worker)
+        self.types = split_types(self.shard, settings)
+        own_pairs = torch.tensor([sum(len(pairs.keys) for pairs in self.shard.types.values())])
+        self.pairs_per_worker = [int(n) for n in worker.gather(own_pairs.to(worker.device))]
+
+        assert settings.dim is not None
+        is_select = settings.transform == "select"
+        self.model = LogBilinear(
+            len(self.shard.words), settings.dim, settings.widths(), is_select, settings.seed
+        ).to(worker.device)
+        if settings.recipe == "default":
+            start_spectrally(self.model, self.types, settings, worker)
+        if plan.earlier_model:
+            start_warm(self.model, self.shard.words, settings, read_arrays(plan.earlier_model))
+        for values in self.model.state_dict().values():
+            # Each worker must start from the very same numbers, whatever its hardware rounded.
+            worker.sum(values.mul_(worker.rank == 0))
+        steps = _gradient_of_recipe(self.model, self.shard, self.types, settings)
+        self.loop = Loop(self.model, steps, settings, worker)
+
+    def result(self) -> Fitted:
+        order = self.shard.stored_ids.argsort()  # back to the sorted order of the counts
+        final_id = order.argsort()
+        vectors, biases = self.model.vectors.detach(), self.model.biases.detach()
+        heads = self.model.heads.detach().split(self.model.widths)
+        types = {}
+        for data, head, bias in zip(self.types, heads, biases, strict=True):
+            words = [final_id[ids] for ids in unpack(data.held_out.keys)]
+            held_out = torch.stack([*words, data.held_out.counts], dim=1)
+            tensors = head, bias[order], data.frequency[order], held_out
+            types[data.name] = TypeArrays(*(tensor.cpu().numpy() for tensor in tensors))
+        sorted_words = [self.shard.words[index] for index in order.tolist()]
+        arrays = ModelArrays(sorted_words, vectors[order].cpu().numpy(), types)
+        return Fitted(arrays, self.loop.progress, self.pairs_per_worker)
+
+
+def _gradient_of_recipe(
+    model: LogBilinear, shard: Shard, types: list[TypeData], settings: TrainSettings
+) -> AddGradient:
+    worker, weights = shard.worker, settings.weights()
+    batches = (whole_batch(shard, data, settings) for data in types)
+    if settings.recipe == "paper":
+        return SmallSteps(model, list(batches), weights, settings.seed, worker)
+    streams = (
+        TypeStream(batch, data.frequency > 0, settings.seed, worker)
+        for batch, data in zip(batches, types, strict=True)
+    )
+    return LargeSteps(model, streams, weights, kernel_for(worker.device))
+
+
+@contextmanager
+def _flushed_denormals() -> Iterator[None]:
+    # Adam's moments for rarely drawn words decay into denormals, which some CPUs handle slowly.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

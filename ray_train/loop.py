@@ -1,0 +1,83 @@
+"""The training loop: the same for both recipes, both devices and any number of workers."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ray_train.checkpoints import Checkpoints
+from ray_train.model import LogBilinear
+from ray_train.optimiser import Optimiser
+from ray_train.settings import TrainSettings
+from ray_train.worker import Worker
+from vico.errors import VicoError
+
+MOST_LOSS_RECORDS = 100
+FEWEST_STEPS_PER_RECORD = 10
+
+AddGradient = Callable[[int, Tensor], None]
+
+
+class Progress(NamedTuple):
+    """The steps after which losses were recorded so far, and (error, hinge) per type at each."""
+
+    steps: list[int]
+    losses: list[list[list[float]]]
+
+
+class Loop:
+    def __init__(
+        self, model: LogBilinear, add_gradient: AddGradient, settings: TrainSettings, worker: Worker
+    ) -> None:
+        self.add_gradient, self.settings, self.worker = add_gradient, settings, worker
+        self.optimiser = Optimiser(model, settings)
+        # Views of one buffer, so that a step needs one all-reduce.
+        trained = self.optimiser.parameters.values()
+        self.gradient = model.vectors.new_zeros(sum(p.numel() for p in trained))
+        for parameter, part in zip(
+            trained, self.gradient.split([p.numel() for p in trained]), strict=True
+        ):
+            parameter.grad = part.view_as(parameter)
+
+        steps = settings.schedule.steps
+        interval = max(FEWEST_STEPS_PER_RECORD, math.ceil(steps / MOST_LOSS_RECORDS))
+        self.record_steps = [*range(interval, steps, interval), steps]
+        self.losses = model.vectors.new_zeros(len(self.record_steps), len(model.widths), 2)
+        self.records = torch.zeros((), dtype=torch.int64)
+        self.state = model.state_dict() | self.optimiser.state
+        self.state |= {"losses": self.losses, "records": self.records}
+
+    @property
+    def progress(self) -> Progress:
+        done = int(self.records)
+        return Progress(self.record_steps[:done], self.losses[:done].tolist())
+
+    def step(self, step: int, losses: Tensor) -> None:
+        self.gradient.zero_()
+        self.add_gradient(step, losses)
+        self.worker.sum(self.gradient)
+        self.optimiser.update(step)
+
+    def run(self, checkpoints: Checkpoints | None, report: Callable[[Progress], None]) -> None:
+        for record in range(int(self.records), len(self.record_steps)):
+            steps = range(self.record_steps[record - 1] if record else 0, self.record_steps[record])
+            for step in steps:
+                self.step(step, self.losses[record])
+            self.worker.sum(self.losses[record]).div_(len(steps))
+            self._require_finite(record)
+            self.records += 1
+            report(self.progress)
+            is_last = steps.stop == self.record_steps[-1]
+            if checkpoints and self.worker.rank == 0 and not is_last and checkpoints.is_due():
+                checkpoints.save(self.state)
+
+    def _require_finite(self, record: int) -> None:
+        # The parameters too: the last update comes after the last loss.
+        values = [self.losses[record], *self.optimiser.parameters.values()]
+        if not sum(value.detach().norm() for value in values).isfinite():  # type: ignore[union-attr]
+            raise VicoError(
+                f"The loss stopped being finite by step {self.record_steps[record]}, so no model "
+                f"was written. Try a --learning-rate below {self.settings.schedule.learning_rate}."
+            )

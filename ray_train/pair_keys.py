@@ -1,0 +1,46 @@
+"""An unordered word pair as one sortable integer, and random choices made by hashing it.
+
+A hash decides the same way on any worker, so results do not depend on how pairs are sharded.
+"""
+
+from enum import IntEnum
+
+import torch
+from torch import Tensor
+
+HASH_RANGE = 1 << 31
+
+
+class Purpose(IntEnum):
+    SHARD = 1
+    HOLD_OUT = 2
+    BLOCK = 3
+
+
+def pack(first: Tensor, second: Tensor) -> Tensor:
+    """The larger id goes in the high half."""
+    keys = torch.maximum(first, second).long()
+    return keys.bitwise_left_shift_(32).bitwise_or_(torch.minimum(first, second))
+
+
+def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
+    halves = keys.view(torch.int32)
+    return halves[1::2].contiguous(), halves[0::2].contiguous()
+
+
+def hashed(keys: Tensor, purpose: Purpose, seed: int = 0) -> Tensor:
+    """Uniform integers below HASH_RANGE: two rounds of multiplying and folding."""
+    mixed = keys.bitwise_xor((purpose << 56) + seed * 0x9E3779).mul_(0x2545F4914F6CDD1D)
+    mixed.bitwise_xor_(mixed >> 32).mul_(0x5851F42D4C957F2D)
+    return mixed.bitwise_right_shift_(33).bitwise_and_(HASH_RANGE - 1)
+
+
+def bucket(keys: Tensor, buckets: int, purpose: Purpose, seed: int = 0) -> Tensor:
+    return hashed(keys, purpose, seed).mul_(buckets).bitwise_right_shift_(31)
+
+
+def is_among(keys: Tensor, sorted_keys: Tensor) -> Tensor:
+    if len(sorted_keys) == 0:
+        return torch.zeros_like(keys, dtype=torch.bool)
+    places = torch.searchsorted(sorted_keys, keys).clamp_(max=len(sorted_keys) - 1)
+    return sorted_keys[places] == keys

@@ -1,0 +1,47 @@
+"""What a training run will be made from. Needs no torch, so mistakes and reuse show at once."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ray_train.settings import TrainSettings
+from vico.errors import VicoError
+from vico.manifest import Manifest, read_manifest
+from vico.storage import Uri
+
+
+@dataclass(frozen=True)
+class Plan:
+    counts: Manifest
+    settings: TrainSettings  # with every default spelt out
+    earlier_model: Manifest | None
+
+    @property
+    def stored_settings(self) -> dict[str, Any]:
+        fields = asdict(self.settings).items()
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
+
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        """A folder's data name is new each time that it is written, so it is the fingerprint."""
+        read = filter(None, [self.counts, self.earlier_model])
+        return [{"kind": manifest.kind, "fingerprint": manifest.data} for manifest in read]
+
+    def made(self, model: Manifest) -> bool:
+        return model.settings == self.stored_settings and model.inputs == self.inputs
+
+
+def make_plan(counts_uri: Uri, settings: TrainSettings) -> Plan:
+    counts = read_manifest(counts_uri, "counts")
+    settings = settings.resolved(list(counts.statistics["types"]))
+    if settings.warm_start is None:
+        return Plan(counts, settings, None)
+    earlier = read_manifest(settings.warm_start, "model")
+    # Under select, a column means something only within the same types and widths.
+    for name in ("transform", "dim", *(["type_dim"] if settings.transform == "select" else [])):
+        theirs, ours = earlier.settings[name], Plan(counts, settings, None).stored_settings[name]
+        if theirs != ours:
+            raise VicoError(
+                f"A warm start needs the same {name}: {settings.warm_start} has {theirs}, "
+                f"and this run has {ours}."
+            )
+    return Plan(counts, replace(settings, warm_start=earlier.uri), earlier)

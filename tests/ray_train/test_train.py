@@ -1,0 +1,209 @@
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import vico
+from ray_train import checkpoints, loop
+from ray_train.plan import make_plan
+from ray_train.settings import Resources, TrainSettings
+from ray_train.train import train
+from vico import VicoError
+
+
+def trained(counts, out, overwrite=False, **settings):
+    plan = make_plan(counts, TrainSettings(**({"steps": 60} | settings)))
+    train(plan, out, Resources(device="cpu"), overwrite=overwrite)
+    return vico.load(out)
+
+
+def log_count_error(model, counts, type_name):
+    stored = vico.load_counts(counts)
+    matrix = stored.matrix(type_name).tocoo()
+    first, second = ([stored.words[i] for i in ids] for ids in (matrix.row, matrix.col))
+    return np.mean((model.predict(type_name, first, second) - np.log(matrix.data)) ** 2)
+
+
+@pytest.fixture
+def checkpoint_always(monkeypatch):
+    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", lambda _: True)
+
+
+@pytest.fixture
+def interrupt(monkeypatch, checkpoint_always):
+    def run(counts, out, **settings):
+        step = loop.Loop.step
+
+        def step_until_45(self, index, losses):
+            if index == 45:
+                raise KeyboardInterrupt
+            step(self, index, losses)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(loop.Loop, "step", step_until_45)
+            trained(counts, out, **settings)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("settings", "dim"),
+    [
+        ({"steps": 150}, 100),
+        ({"steps": 150, "transform": "select"}, 150),
+        ({"steps": 150, "transform": "select", "dim": 40}, 40),
+        ({"steps": 150, "types": ("context",), "type_dim": ("context=20",), "dim": 30}, 30),
+        ({"steps": 400, "recipe": "paper"}, 100),
+    ],
+)
+def test_recovers_planted_groups_and_counts(counts, tmp_path, group_precision, settings, dim):
+    model = trained(counts, tmp_path, held_out=0, **settings)
+    assert model.vectors.shape == (len(model.words), dim)
+    assert model.words == sorted(model.words)
+    assert group_precision(model.words, model.vectors) > 0.95
+    assert log_count_error(model, counts, "context") < 0.15
+    if "g0w01" in model:  # context lacks it, and the other types have it
+        assert model.predict("context", ["g0w02"], ["g0w01"]) < 0.5
+
+
+def test_vectors_depend_on_the_seed_and_not_on_the_order_of_pairs(
+    tmp_path, counts, planted, write_counts
+):
+    shuffled = write_counts(tmp_path / "shuffled", planted, seed=1)
+    first = trained(counts, tmp_path / "first").vectors
+    assert np.array_equal(first, trained(shuffled, tmp_path / "again").vectors)
+    assert not np.allclose(first, trained(counts, tmp_path / "other", seed=1).vectors)
+
+
+def test_three_words_still_give_full_length_vectors(tmp_path, write_counts):
+    matrix = np.array([[4, 3, 0], [3, 3, 0], [0, 0, 1]])
+    counts = write_counts(tmp_path / "counts", {"context": matrix}, ["a", "b", "c"])
+    model = trained(counts, tmp_path / "model", steps=200)
+    assert model.vectors.shape == (3, 100)
+    assert log_count_error(model, counts, "context") < 0.01
+
+
+def test_losses_are_stored_and_readable_by_tensorboard(counts, tmp_path):
+    losses = trained(counts, tmp_path).manifest.statistics["losses"]
+    errors = losses["types"]["context"]["error"]
+    assert losses["steps"] == [10, 20, 30, 40, 50, 60]
+    assert errors[-1] < errors[0] / 4
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("error/context")
+    assert [event.value for event in events] == pytest.approx(errors)
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_resumed_run_equals_an_unbroken_one(counts, tmp_path, interrupt, caplog, recipe):
+    caplog.set_level("INFO", "vico")
+    interrupt(counts, tmp_path / "broken", recipe=recipe)
+    assert not (tmp_path / "broken/manifest.json").exists()
+    resumed = trained(counts, tmp_path / "broken", recipe=recipe)
+    assert "Resuming from the checkpoint at step 40" in caplog.text
+    unbroken = trained(counts, tmp_path / "unbroken", recipe=recipe)
+    assert np.array_equal(resumed.vectors, unbroken.vectors)
+    assert resumed.manifest.statistics == unbroken.manifest.statistics
+    assert not (tmp_path / "broken/checkpoints").exists()
+
+
+@pytest.mark.parametrize("changed", ["settings", "counts"])
+def test_a_changed_run_does_not_resume(tmp_path, planted, write_counts, interrupt, caplog, changed):
+    caplog.set_level("INFO", "vico")
+    counts = write_counts(tmp_path / "counts", planted)
+    interrupt(counts, tmp_path / "model")
+    if changed == "counts":
+        write_counts(counts, {name: 2 * m for name, m in planted.items()}, overwrite=True)
+    trained(counts, tmp_path / "model", seed=int(changed == "settings"))
+    assert "Not resuming" in caplog.text
+    assert "Resuming from" not in caplog.text
+
+
+def test_ctrl_c_and_then_the_same_command_resumes(counts, tmp_path, vico_command):
+    arguments = ["train", counts, "--out", tmp_path, "--steps", "8000", "--device", "cpu"]
+    command = [sys.executable, "-m", "vico_cli", *arguments]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not list(tmp_path.glob("checkpoints/*/state.*")):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    assert "Resuming from the checkpoint" in vico_command(*arguments).stderr
+    assert len(vico.load(tmp_path)) > 100
+
+
+def test_a_non_finite_loss_keeps_the_checkpoint_and_writes_no_model(
+    counts, tmp_path, monkeypatch, checkpoint_always
+):
+    from safetensors.numpy import load_file
+
+    step = loop.Loop.step
+
+    def poisoned(self, index, losses):
+        step(self, index, losses)
+        if index == 29:
+            self.state["vectors"][0, 0] = float("nan")
+
+    monkeypatch.setattr(loop.Loop, "step", poisoned)
+    with pytest.raises(VicoError, match="finite by step 30"):
+        trained(counts, tmp_path)
+    (checkpoint,) = tmp_path.glob("checkpoints/*/state.safetensors")
+    state = load_file(checkpoint)
+    assert state["records"] == 2
+    assert np.isfinite(state["vectors"]).all()
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoints"]
+
+
+def test_a_huge_learning_rate_is_stopped(counts, tmp_path):
+    with pytest.raises(VicoError, match="--learning-rate"):
+        trained(counts, tmp_path, learning_rate=1e12)
+
+
+def test_a_warm_start_matches_by_word_and_places_new_words(counts, tmp_path, group_precision):
+    earlier = trained(counts, tmp_path / "earlier", max_words=90, steps=150)
+    still = {"warm_start": str(tmp_path / "earlier"), "steps": 1, "learning_rate": 0, "seed": 5}
+    warm = trained(counts, tmp_path / "warm", **still)
+    assert len(warm) > len(earlier)
+    assert np.array_equal(warm[earlier.words], earlier.vectors)
+    words = [w for w in earlier.words if earlier.type_arrays["context"].frequency[earlier.index[w]]]
+    assert warm.predict("context", words, words) == pytest.approx(
+        earlier.predict("context", words, words)
+    )
+    assert group_precision(warm.words, warm.vectors) > 0.95
+    with pytest.raises(VicoError, match=r"same dim.* 100.* 20"):
+        trained(counts, tmp_path / "narrow", dim=20, **still)
+
+
+def test_a_finished_model_is_replaced_only_on_request(counts, tmp_path):
+    first = trained(counts, tmp_path)
+    with pytest.raises(VicoError, match="--overwrite"):
+        trained(counts, tmp_path, seed=1)
+    assert np.array_equal(vico.load(tmp_path).vectors, first.vectors)
+    assert trained(counts, tmp_path, overwrite=True, dim=8).vectors.shape[1] == 8
+    assert len(list(tmp_path.glob("data-*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"types": ("colour",)}, "--types names the type 'colour'.*context"),
+        ({"type_weight": ("context",)}, "--type-weight takes TYPE=NUMBER"),
+        ({"type_weight": ("contex=2",)}, "'contex'"),
+        ({"type_dim": ("2.5",)}, "whole number"),
+        ({"transform": "select", "dim": 10, "type_dim": ("4",)}, "--dim is 10.* 12"),
+        ({"min_count": 10**9}, "leave 0 words"),
+        ({"dim": 0}, "--dim must be"),
+        ({"learning_rate": float("nan")}, "--learning-rate must be"),
+        ({"recipe": "fast"}, "default, paper"),
+    ],
+)
+def test_a_bad_setting_is_named(counts, tmp_path, settings, message):
+    with pytest.raises(VicoError, match=message):
+        trained(counts, tmp_path, **settings)

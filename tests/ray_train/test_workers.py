@@ -1,0 +1,106 @@
+"""Several workers: first as bare gloo processes, then under Ray Train."""
+
+import os
+import subprocess
+import sys
+import time
+
+import joblib
+import numpy as np
+import psutil
+import pytest
+import torch
+
+import vico
+from ray_train.capacity import worker_bundle
+from ray_train.settings import Resources
+from vico import VicoError
+
+ONE_STEP = """
+import sys, torch
+from ray_train import large_steps
+from ray_train.fit import Trainer
+from ray_train.plan import make_plan
+from ray_train.settings import TrainSettings
+from ray_train.worker import Worker
+
+counts, folder, rank, count = *sys.argv[1:3], *map(int, sys.argv[3:])
+meeting_place = f"file://{folder}/{count}"
+torch.distributed.init_process_group("gloo", meeting_place, world_size=count, rank=rank)
+large_steps.NONZERO_PAIRS_PER_STEP = large_steps.ZERO_PAIRS_PER_STEP = 500
+trainer = Trainer(make_plan(counts, TrainSettings(dim=6, held_out=0.1)), Worker(rank, count))
+start = trainer.model.vectors.detach().clone()
+torch.manual_seed(0)
+trainer.model.vectors.data.normal_()
+trainer.loop.step(0, trainer.loop.losses[0])
+held_out = [data.held_out.keys for data in trainer.types]
+result = start, trainer.loop.gradient, held_out, trainer.pairs_per_worker
+torch.save(result, f"{folder}/{rank}-of-{count}.pt")
+"""
+
+needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
+
+
+def test_two_shards_give_one_workers_start_and_gradient(counts, tmp_path):
+    places = [("0", "1"), ("0", "2"), ("1", "2")]
+    processes = [
+        subprocess.Popen([sys.executable, "-c", ONE_STEP, counts, tmp_path, *place])
+        for place in places
+    ]
+    assert [process.wait(120) for process in processes] == [0, 0, 0]
+    alone, *together = (torch.load(tmp_path / f"{'-of-'.join(place)}.pt") for place in places)
+    for start, gradient, held_out, pairs_per_worker in together:
+        torch.testing.assert_close(start, alone[0], atol=2e-3, rtol=0)
+        torch.testing.assert_close(gradient, alone[1])
+        torch.testing.assert_close(held_out, alone[2])
+        assert sum(pairs_per_worker) == alone[3][0]
+        assert max(pairs_per_worker) < 0.55 * alone[3][0]
+
+
+@needs_two_cores
+def test_a_killed_worker_is_replaced_and_the_result_is_the_same(
+    counts, tmp_path, vico_command, group_precision
+):
+    arguments = ["train", counts, "--workers", "2", "--device", "cpu", "--steps", "2500", "--out"]
+    home = tmp_path / "home"
+    home.mkdir()
+    calm = vico_command(*arguments, tmp_path / "calm", env=os.environ | {"HOME": str(home)})
+    assert len(calm.stderr.splitlines()) <= 8, "Ray's own logs stay hidden"
+    assert not list(home.iterdir())
+
+    command = [sys.executable, "-m", "vico_cli", *arguments, tmp_path / "hit"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not list(tmp_path.glob("hit/checkpoints/*/state.*")):
+            time.sleep(0.02)
+        children = psutil.Process(process.pid).children(recursive=True)
+        listening = {
+            c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"
+        }
+        next(p for p in children if "RayTrainWorker" in " ".join(p.cmdline())).kill()
+        messages = process.communicate(timeout=300)[1]
+    assert process.returncode == 0, messages
+    assert "A worker was lost and replaced" in messages
+    assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+    undisturbed, disturbed = vico.load(tmp_path / "calm"), vico.load(tmp_path / "hit")
+    assert np.array_equal(disturbed.vectors, undisturbed.vectors)
+    assert len(disturbed.manifest.statistics["pairs_per_worker"]) == 2
+    assert group_precision(disturbed.words, disturbed.vectors) > 0.95
+
+
+def test_too_many_workers_fail_with_both_numbers(counts, tmp_path, vico_command):
+    arguments = ["train", counts, "--out", tmp_path, "--workers", "999", "--device", "cpu"]
+    message = vico_command(*arguments, succeeds=False).stderr
+    assert "999 worker" in message
+    assert f"has {joblib.cpu_count()} CPU" in message
+
+
+def test_workers_are_sized_to_fit_the_nodes():
+    assert worker_bundle(Resources(workers=3), [4, 6], 0, "it") == {"CPU": 3, "GPU": 0}
+    assert worker_bundle(Resources(workers=2), [64], 2, "it") == {"CPU": 8, "GPU": 1}
+    with pytest.raises(VicoError, match=r"2 GPU.*has 1"):
+        worker_bundle(Resources(workers=2), [64], 1, "it")
+    with pytest.raises(VicoError, match=r"1 GPU.*has 0"):
+        worker_bundle(Resources(device="cuda"), [64], 0, "it")
+    with pytest.raises(VicoError, match=r"8 CPU.*at most 6"):
+        worker_bundle(Resources(threads=8), [4, 6], 0, "it")
