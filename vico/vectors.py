@@ -99,14 +99,17 @@ class Vectors:
     def __getitem__(self, words: str | Iterable[str]) -> Floats:
         """The vector of a word or phrase, or a matrix with a row for each of several."""
         if isinstance(words, str):
-            return self.vectors[self.known_rows_of(words)].mean(axis=0)
+            return self._mean(self.known_rows_of(words))
         return np.array([self[word] for word in words], np.float32).reshape(-1, self.dim)
 
     def get(self, phrase: str) -> Floats | None:
-        return self[phrase] if self.rows_of(phrase) else None
+        return self._mean(rows) if (rows := self.rows_of(phrase)) else None
 
     def row_of(self, word: str) -> int | None:
-        return next((self.index[entry] for entry in spellings(word) if entry in self.index), None)
+        for entry in spellings(word):
+            if entry in self.index:
+                return self.index[entry]
+        return None
 
     def rows_of(self, phrase: str) -> list[int]:
         """The rows whose mean is the phrase's vector: its own, else all its words', else none."""
@@ -142,8 +145,8 @@ class Vectors:
 
     def similarity(self, first: Term, second: Term, space: str | None = None) -> float:
         """The cosine of the angle between two words."""
-        direction = self.space(space)._direction
-        return float(np.clip(direction(first) @ direction(second), -1, 1))
+        directions, _ = self.space(space)._directions([first, second])
+        return float(np.clip(directions[0] @ directions[1], -1, 1))
 
     def most_similar(
         self,
@@ -159,13 +162,18 @@ class Vectors:
         )
         if not added and not subtracted:
             raise VicoError("most_similar needs at least one word.")
-        return self.space(space)._neighbors([(added, subtracted)], topn)[0]
+        within = self.space(space)
+        directions, sources = within._directions([*added, *subtracted])
+        directions[len(added) :] *= -1
+        query = unit_length(directions.sum(axis=0, keepdims=True))
+        return within._neighbors(query, [[row for rows in sources for row in rows]], topn)[0]
 
     def most_similar_batch(
         self, queries: Iterable[Term], topn: int = 10, space: str | None = None
     ) -> list[Neighbors]:
-        """`most_similar` for each query, many times faster than a loop."""
-        return self.space(space)._neighbors([([query], []) for query in queries], topn)
+        """`most_similar` for each query, faster than a loop."""
+        within = self.space(space)
+        return within._neighbors(*within._directions(list(queries)), topn)
 
     def analogy(
         self, a: Term, b: Term, c: Term, topn: int = 10, space: str | None = None
@@ -201,35 +209,32 @@ class Vectors:
             )
         return torch.nn.Embedding.from_pretrained(torch.from_numpy(weights), **options)
 
-    def _direction(self, term: Term) -> Floats:
-        vector = self[term] if isinstance(term, str) else np.asarray(term, np.float32)
-        if vector.shape != (self.dim,) or not np.isfinite(vector).all():
-            raise VicoError(
-                f"A query is a word or a vector of {self.dim} finite numbers; "
-                f"this one has shape {vector.shape}."
-            )
-        return unit_length(vector)
+    def _directions(self, terms: Sequence[Term]) -> tuple[Floats, list[list[int]]]:
+        """Each term's unit vector, and the rows that it came from."""
+        matrix, sources = np.empty((len(terms), self.dim), np.float32), []
+        for position, term in enumerate(terms):
+            if isinstance(term, str):
+                rows = self.known_rows_of(term)
+                matrix[position] = self._mean(rows)
+            elif np.shape(term) == (self.dim,) and np.isfinite(term).all():
+                matrix[position], rows = term, []
+            else:
+                raise VicoError(
+                    f"A query is a word or a vector of {self.dim} finite numbers; "
+                    f"this one has shape {np.shape(term)}."
+                )
+            sources.append(rows)
+        return unit_length(matrix), sources
 
-    def _neighbors(
-        self, sums: Sequence[tuple[Sequence[Term], Sequence[Term]]], topn: int
-    ) -> list[Neighbors]:
+    def _mean(self, rows: list[int]) -> Floats:
+        return self.vectors[rows[0]].copy() if len(rows) == 1 else self.vectors[rows].mean(axis=0)
+
+    def _neighbors(self, queries: Floats, inputs: list[list[int]], topn: int) -> list[Neighbors]:
         if topn < 1:
             raise VicoError(f"topn must be at least 1, not {topn}.")
-        queries = np.zeros((len(sums), self.dim), np.float32)
-        for query, (added, subtracted) in zip(queries, sums, strict=True):
-            query += sum(map(self._direction, added)) - sum(map(self._direction, subtracted))
-        inputs = [
-            [
-                row
-                for term in (*added, *subtracted)
-                if isinstance(term, str)
-                for row in self.rows_of(term)
-            ]
-            for added, subtracted in sums
-        ]
         return [
             [(self.words[row], score) for row, score in zip(rows, scores, strict=True)]
-            for rows, scores in nearest(self.unit_vectors, unit_length(queries), topn, inputs)
+            for rows, scores in nearest(self.unit_vectors, queries, topn, inputs)
         ]
 
     def _why_unknown(self, phrase: str) -> str:
