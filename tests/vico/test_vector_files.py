@@ -150,6 +150,7 @@ def test_tokens_may_hold_spaces(load):
     tokens = [". . .", "at a@b.com", ".\xa0.", "route 66", "1.5", "\x85"]
     content = "".join(f"{token} 0.{row} 0.5\n" for row, token in enumerate(tokens)).encode()
     assert load(content).words == tokens
+    assert load("1 2\n東 京 0.5 0.5\n".encode()).words == ["東 京"]
     assert load(content, words=["at a@b.com"]).vectors.tolist() == [[np.float32(0.1), 0.5]]
 
 
@@ -167,6 +168,8 @@ def test_the_first_of_two_lines_for_a_token_is_kept(load, caplog):
         (b"dog,1,2\ncat,3,4\n", "no word vectors"),
         (CLEAN + b"cow 1.5 2", "line 3: expected a word and 3 numbers, found 2"),
         (CLEAN + b"cow 1.5 2.5 3.5 4.5\n", "line 3: expected a word and 3 numbers, found 4"),
+        (CLEAN.replace(b"\n", b"\r"), "line 1: lines must end in LF"),
+        (CLEAN + CLEAN.replace(b"\n", b""), "line 3: expected"),
         (b"cow 1.5 2.5\n" + CLEAN, "line 1: expected"),
         (b"2 2\n" + CLEAN, "line 2: expected a word and 2 numbers, found 3"),
         (CLEAN + b"cow 1 2,5 3\n", "line 3: .*2,5"),

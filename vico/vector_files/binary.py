@@ -7,7 +7,7 @@ import numpy as np
 
 from vico.errors import VicoError
 from vico.vector_files import Blocks
-from vico.vector_files.text import BYTES_PER_BLOCK, HEADER
+from vico.vector_files.text import BYTES_PER_BLOCK, HEADER, count_numbers
 from vico.vectors import Floats
 
 
@@ -15,11 +15,11 @@ def recognizes(head: bytes) -> bool:
     """It has the same header as the text format, so tell them apart by the first vector."""
     if not (header := HEADER.match(head)):
         return False
-    after_token = head[header.end() :].partition(b" ")[2]
-    is_text_line = re.match(
-        rb"[ -~\t]{%d,}\r?(\n|\Z)" % min(2 * int(header[2]) - 1, 64), after_token
-    )
-    return not is_text_line and bool(re.search(rb"[^ -~\s]", after_token[: 4 * int(header[2])]))
+    dim, body = int(header[2]), head[header.end() :].lstrip()
+    if count_numbers(body.partition(b"\n")[0]) >= min(dim, 3):
+        return False
+    # Text with a faulty first line should get the text reader's message.
+    return bool(re.search(rb"[^ -~\s]", body.partition(b" ")[2][: max(4 * dim, 64)]))
 
 
 def read(stream: BinaryIO, name: str) -> Blocks:

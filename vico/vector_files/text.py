@@ -54,7 +54,11 @@ def read(stream: BinaryIO, name: str, wanted: set[str] | None) -> Blocks:
             found += sum(not line.isspace() for line in lines)
             lines = stream.readlines(BYTES_PER_BLOCK)
 
-    starts = None if wanted is None else {word.encode().partition(b" ")[0] for word in wanted}
+    starts = (
+        None
+        if wanted is None
+        else {word.encode(errors="replace").partition(b" ")[0] for word in wanted}
+    )
     yield from _in_threads(partial(_parse, name=name, dim=dim, starts=starts), blocks(lines))
     if header and found != int(header[1]):
         raise VicoError(
@@ -123,8 +127,11 @@ def _parse_plainly(lines: Lines, name: str, dim: int) -> tuple[list[str], Floats
             continue
         token, *fields = line.strip().rsplit(None, dim)
         try:
-            if len(fields) < dim or _ends_in_stray_value(token, fields):
-                raise ValueError(f"expected a word and {dim} numbers, found {_width(line)} numbers")
+            if b"\r" in line.strip():
+                raise ValueError("lines must end in LF or CRLF, not in CR alone")
+            if len(fields) < dim or _holds_stray_values(token, fields):
+                found = sum(map(_is_number, line.split()[1:]))
+                raise ValueError(f"expected a word and {dim} numbers, found {found} numbers")
             rows.append([float(field) for field in fields])
             tokens.append(token.decode())
         except ValueError as error:
@@ -133,20 +140,20 @@ def _parse_plainly(lines: Lines, name: str, dim: int) -> tuple[list[str], Floats
         return tokens, np.array(rows, np.float32).reshape(-1, dim)
 
 
-def _ends_in_stray_value(token: bytes, fields: list[bytes]) -> bool:
-    """`route 66` before decimals is a token; `dog 0.25` is a line with one number too many."""
-    *before, last = token.split()
-    if not before or not _is_number(last):
-        return False
-    return not last.isdigit() or any(field.isdigit() for field in fields)
+def _holds_stray_values(token: bytes, fields: list[bytes]) -> bool:
+    """`route 66` before decimals is a token; `dog 0.25` is a line with a number too many."""
+    return any(
+        _is_number(piece) and (not piece.isdigit() or any(map(bytes.isdigit, fields)))
+        for piece in token.split()[1:]
+    )
 
 
 def _usual_width(lines: list[bytes]) -> int:
-    widths = Counter(_width(line) for line in lines if line.strip())
+    widths = Counter(count_numbers(line) for line in lines if line.strip())
     return max(widths, key=widths.__getitem__, default=0)
 
 
-def _width(line: bytes) -> int:
+def count_numbers(line: bytes) -> int:
     return len(list(takewhile(_is_number, reversed(line.split()[1:]))))
 
 
