@@ -1,8 +1,13 @@
 """Settings and fixtures that every test folder shares."""
 
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
+import uuid
 from pathlib import Path
 
 import pytest
@@ -21,6 +26,7 @@ LOOPBACK_ONLY = {
     "AWS_REGION": "us-east-1",
     "AWS_DEFAULT_REGION": "us-east-1",
 }
+OTHER_AWS_SETTINGS = ["AWS_PROFILE", "AWS_ENDPOINT_URL_S3", "AWS_SESSION_TOKEN"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,7 +34,7 @@ def scratch_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("VICO_CACHE", "XDG_CACHE_HOME", "RAY_ADDRESS", "AWS_PROFILE"):
+        for name in ("VICO_CACHE", "XDG_CACHE_HOME", "RAY_ADDRESS", *OTHER_AWS_SETTINGS):
             patch.delenv(name, raising=False)
         for name, value in (LOOPBACK_ONLY | {"HOME": str(home)}).items():
             patch.setenv(name, value)
@@ -54,3 +60,63 @@ def vico_command():
         return result
 
     return run
+
+
+class S3Server:
+    """A real MinIO server on loopback, which a test may stop and start again."""
+
+    def __init__(self, program, folder):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        self.url = f"http://{address}"
+        self.command = [program, "server", str(folder), "--address", address, "--quiet"]
+
+    def start(self):
+        settings = {
+            "MINIO_ROOT_USER": LOOPBACK_ONLY["AWS_ACCESS_KEY_ID"],
+            "MINIO_ROOT_PASSWORD": LOOPBACK_ONLY["AWS_SECRET_ACCESS_KEY"],
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+        }
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(self.command, env=os.environ | settings, **quiet)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        deadline = time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                direct.open(f"{self.url}/minio/health/cluster", timeout=5).close()
+                return
+            except OSError:
+                time.sleep(0.1)
+        self.stop()
+        raise RuntimeError("MinIO did not start")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def s3_server(scratch_home, tmp_path_factory):
+    tools = Path(sys.prefix, "tools", "bin")
+    program = shutil.which("minio") or shutil.which("minio", path=tools)
+    if program is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"needs minio (conda-forge's minio-server) on PATH or in {tools}")
+    server = S3Server(program, tmp_path_factory.mktemp("minio"))
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", server.url)
+        yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def s3_bucket(s3_server):
+    """The s3:// address of a bucket that all tests share; each uses a prefix of its own."""
+    import boto3
+
+    name = f"vico-{uuid.uuid4().hex[:8]}"
+    boto3.Session().client("s3").create_bucket(Bucket=name)
+    return f"s3://{name}"

@@ -1,25 +1,42 @@
 """Local paths and s3:// addresses behind one set of functions. Both are called URIs."""
 
+import errno
+import io
 import os
 import uuid
-from contextlib import suppress
-from pathlib import Path
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 from pyarrow import fs
 
+from vico import s3
 from vico.errors import VicoError
 
 Uri = str | os.PathLike[str]
+
+CODEC_OF_SUFFIX = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zip": "zip"}
+_BUFFER_BYTES = 4 << 20  # on S3, every refill is a request
 
 
 def absolute(uri: Uri) -> str:
     """The spelling of `uri` that means the same in a process with another working folder."""
     text = os.fspath(uri)
-    if text.startswith("s3://"):
-        return text.rstrip("/")
-    if "://" in text:
-        raise VicoError(f"{text}: only local paths and s3:// addresses are supported.")
-    return os.path.abspath(os.path.expanduser(text))
+    scheme, is_address, rest = text.partition("://")
+    if not is_address:
+        return os.path.abspath(os.path.expanduser(text))
+    # Neither message repeats the address, which may hold a password.
+    if scheme.lower() not in ("s3", "s3a"):
+        raise VicoError(f"Only local paths and s3:// addresses are supported, not {scheme}://.")
+    if not rest or "@" in rest.partition("/")[0] or ":" in rest.partition("/")[0]:
+        raise VicoError(
+            "An S3 address is s3://BUCKET/KEY. Credentials and the endpoint belong in the "
+            "standard AWS variables or files."
+        )
+    return "s3://" + rest.rstrip("/")
 
 
 def join(uri: Uri, *names: str) -> str:
@@ -29,40 +46,110 @@ def join(uri: Uri, *names: str) -> str:
 def locate(uri: Uri) -> tuple[fs.FileSystem, str]:
     """The file system that holds `uri`, and the path within it."""
     text = absolute(uri)
-    if text.startswith("s3://"):
-        return fs.S3FileSystem(), text.removeprefix("s3://")
-    return fs.LocalFileSystem(), text
+    if not text.startswith("s3://"):
+        return fs.LocalFileSystem(), text
+    path = text.removeprefix("s3://")
+    with s3.explained(text):
+        return s3.filesystem(bucket=path.partition("/")[0]), path
+
+
+@contextmanager
+def located(uri: Uri) -> Iterator[tuple[fs.FileSystem, str]]:
+    """Like `locate`, and S3's errors within the block come out in plain words."""
+    with s3.explained(absolute(uri)):
+        yield locate(uri)
+
+
+def file_info(uri: Uri) -> fs.FileInfo:
+    with located(uri) as (filesystem, path):
+        return filesystem.get_file_info(path)
 
 
 def exists(uri: Uri) -> bool:
-    filesystem, path = locate(uri)
-    return bool(filesystem.get_file_info(path).type != fs.FileType.NotFound)
+    return bool(file_info(uri).type != fs.FileType.NotFound)
 
 
 def list_names(folder: Uri) -> list[str]:
-    filesystem, path = locate(folder)
-    entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
+    with located(folder) as (filesystem, path):
+        entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
     return sorted(entry.base_name for entry in entries)
 
 
 def read_bytes(uri: Uri) -> bytes:
-    filesystem, path = locate(uri)
-    with filesystem.open_input_file(path) as file:
+    with located(uri) as (filesystem, path), filesystem.open_input_file(path) as file:
         return bytes(file.read())
+
+
+def is_compressed(uri: Uri) -> bool:
+    return PurePosixPath(uri).suffix.lower() in CODEC_OF_SUFFIX
+
+
+def plain_name(uri: Uri) -> str:
+    """The file's name in lower case, less the suffix of its compression."""
+    path = PurePosixPath(uri)
+    return (path.stem if is_compressed(uri) else path.name).lower()
+
+
+@contextmanager
+def open_stream(uri: Uri, member: str | None = None) -> Iterator[IO[bytes]]:
+    """Read a user's file, decompressed as its suffix says. An uncompressed one can seek.
+
+    A zip archive must hold one file, unless `member` names one, with or without its folders.
+    """
+    kind = file_info(uri).type
+    if kind in (fs.FileType.NotFound, fs.FileType.Directory):
+        cause = "does not exist" if kind == fs.FileType.NotFound else "is a folder, not a file"
+        raise VicoError(f"{uri} {cause}.")
+    codec = CODEC_OF_SUFFIX.get(PurePosixPath(uri).suffix.lower())
+    try:
+        with located(uri) as (filesystem, path), ExitStack() as stack:
+            if codec in (None, "zip"):
+                raw = filesystem.open_input_file(path)
+            else:
+                raw = filesystem.open_input_stream(path, codec, _BUFFER_BYTES)
+            stream: Any = stack.enter_context(io.BufferedReader(raw, _BUFFER_BYTES))
+            if codec == "zip":
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                stream = stack.enter_context(archive.open(_member_of(archive, member, uri)))
+            yield stream
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if codec is None or isinstance(error, VicoError) or getattr(error, "errno", None):
+            raise
+        raise VicoError(f"{uri} is cut off, damaged or not a {codec} file: {error}") from error
+
+
+def _member_of(archive: zipfile.ZipFile, wanted: str | None, uri: Uri) -> str:
+    names = [
+        name
+        for name in archive.namelist()
+        if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
+    ]
+    found = [name for name in names if wanted is None or f"/{name}".endswith(f"/{wanted}")]
+    if len(found) != 1:
+        listing = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+        raise VicoError(
+            f"{uri} should hold one {wanted or 'file'}, but holds {listing or 'nothing'}."
+        )
+    return found[0]
 
 
 def write_bytes(uri: Uri, content: bytes, *, exclusive: bool = False) -> None:
     """Write all of `content` or nothing. With `exclusive`, raise FileExistsError if it exists."""
     text = absolute(uri)
-    if text.startswith("s3://"):
-        _write_object(text, content, exclusive)
-    else:
+    if not text.startswith("s3://"):
         _write_file(Path(text), content, exclusive)
+    elif exclusive:
+        s3.create_object(text, content)
+    else:
+        with (
+            located(text) as (filesystem, path),
+            filesystem.open_output_stream(path, compression=None) as stream,
+        ):
+            stream.write(content)
 
 
 def remove_folder(uri: Uri) -> None:
-    filesystem, path = locate(uri)
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError), located(uri) as (filesystem, path):
         filesystem.delete_dir(path)
 
 
@@ -71,24 +158,17 @@ def _write_file(path: Path, content: bytes, exclusive: bool) -> None:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         draft.write_bytes(content)
-        (os.link if exclusive else os.replace)(draft, path)
+        (_publish_exclusively if exclusive else os.replace)(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _write_object(uri: str, content: bytes, exclusive: bool) -> None:
-    if not exclusive:
-        filesystem, path = locate(uri)
-        with filesystem.open_output_stream(path, compression=None) as stream:
-            stream.write(content)
-        return
-    import boto3  # pyarrow cannot send If-None-Match.
-
-    client = boto3.client("s3")
-    bucket, _, key = uri.removeprefix("s3://").partition("/")
+def _publish_exclusively(draft: Path, path: Path) -> None:
     try:
-        client.put_object(Bucket=bucket, Key=key, Body=content, IfNoneMatch="*")
-    except client.exceptions.ClientError as error:
-        if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
-            raise FileExistsError(uri) from error
-        raise
+        os.link(draft, path)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL):
+            raise
+        # No hard links here (exFAT, some network mounts): claim the name, then fill it.
+        path.touch(exist_ok=False)
+        os.replace(draft, path)

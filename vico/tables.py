@@ -1,0 +1,136 @@
+"""CSV and TSV files as people and spreadsheets save them. Every cell stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+
+from vico import storage
+from vico.errors import VicoError
+from vico.storage import Uri
+
+DELIMITERS = "\t,;|"
+HEADER_SEARCH_LINES = 30
+_BATCH_ROWS = 100_000
+
+Names = Mapping[str, Sequence[str]]
+
+
+@contextmanager
+def open_text(uri: Uri) -> Iterator[io.TextIOWrapper]:
+    with storage.open_stream(uri) as stream:
+        try:
+            yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+        except UnicodeDecodeError as error:
+            near = error.object[max(0, error.start - 20) : error.end + 20]
+            raise VicoError(f"{uri} is not UTF-8 text, near {near!r}. Save it as UTF-8.") from None
+
+
+def read_columns(
+    uri: Uri,
+    required: Names,
+    optional: Names | None = None,
+    *,
+    is_data: Callable[[list[str]], bool] | None = None,
+    advice: str = "",
+) -> Iterator[dict[str, list[str]]]:
+    """Batches of the wanted columns, each given as a key and the headings it may have.
+
+    The header is the first line that has every required column; title rows above it and empty
+    rows are skipped. Without one, a first row that `is_data` accepts starts a table whose
+    columns are the required ones, in order.
+    """
+    with open_text(uri) as text:
+        head = list(islice(text, HEADER_SEARCH_LINES))
+        for skipped, delimiter, header in _candidate_rows(head):
+            if positions := find_columns(header, required, optional or {}, uri):
+                skipped += 1
+                break
+        else:
+            positions = {key: index for index, key in enumerate(required)}
+            skipped, delimiter, header = _first_data_row(uri, head, required, is_data, advice)
+        rows = csv.reader(
+            chain(head[skipped:], text), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
+        least, most = 1 + max(positions[key] for key in required), len(header)
+        has_header = bool(find_columns(header, required, {}, uri))
+        batch: list[list[str]] = []
+        line = 0
+        try:
+            for row in rows:
+                line = rows.line_num
+                if len(row) != most or not row[0]:
+                    if not "".join(row).strip():
+                        continue
+                    if len(row) < least or "".join(row[most:]).strip():
+                        raise VicoError(
+                            f"{uri}, line {skipped + line}: {len(row)} cells where the table has "
+                            f"{most} columns: {delimiter.join(row)[:80]!r}. The file is cut off, "
+                            f"or a cell that holds {delimiter!r} needs quotes."
+                        )
+                    row += [""] * (most - len(row))
+                if has_header and row == header:  # files joined end to end
+                    continue
+                batch.append(row)
+                if len(batch) == _BATCH_ROWS:
+                    yield {key: [row[at] for row in batch] for key, at in positions.items()}
+                    batch = []
+        except csv.Error as error:
+            raise VicoError(
+                f"{uri}, line {skipped + line + 1}: a quote is left open or misplaced ({error})."
+            ) from None
+        if batch:
+            yield {key: [row[at] for row in batch] for key, at in positions.items()}
+
+
+def find_columns(
+    header: Sequence[str], required: Names, optional: Names, uri: Uri
+) -> dict[str, int] | None:
+    """Each key's position, if all the required are there. A key's first heading beats the rest."""
+    headings = [_heading(cell) for cell in header]
+    matches = {}
+    for key, names in {**required, **optional}.items():
+        wanted = [_heading(name) for name in names]
+        wanted = wanted[:1] if wanted[0] in headings else wanted
+        if found := [index for index, heading in enumerate(headings) if heading in wanted]:
+            matches[key] = found
+    if not matches.keys() >= required.keys():
+        return None
+    for key, found in matches.items():
+        if len(found) > 1:
+            rivals = " and ".join(repr(header[index]) for index in found)
+            raise VicoError(f"{uri}: the columns {rivals} could each be the {key} column.")
+    return {key: found[0] for key, found in matches.items()}
+
+
+def _heading(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "", cell.casefold())
+
+
+def _candidate_rows(head: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+    for index, line in enumerate(head):
+        for delimiter in DELIMITERS:
+            if delimiter in line and len(line) < csv.field_size_limit():
+                row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                yield index, delimiter, row
+
+
+def _first_data_row(
+    uri: Uri,
+    head: list[str],
+    required: Names,
+    is_data: Callable[[list[str]], bool] | None,
+    advice: str,
+) -> tuple[int, str, list[str]]:
+    for index, delimiter, row in _candidate_rows(head):
+        if is_data and len(row) >= len(required) and is_data(row):
+            return index, delimiter, row
+    first = next((line.strip() for line in head if line.strip()), None)
+    if first is None:
+        raise VicoError(f"{uri} is empty.")
+    wanted = " and ".join(repr(names[0]) for names in required.values())
+    raise VicoError(
+        f"{uri} has no header with the columns {wanted}; it starts {first[:100]!r}. {advice}".strip()
+    )
