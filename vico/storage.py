@@ -7,7 +7,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -96,35 +96,53 @@ def open_stream(uri: Uri, member: str | None = None) -> Iterator[IO[bytes]]:
 
     A zip archive must hold one file, unless `member` names one, with or without its folders.
     """
+    with _opened(uri) as opened:
+        if isinstance(opened, zipfile.ZipFile):
+            with opened.open(_member_of(opened, member, uri)) as stream:
+                yield stream
+        else:
+            yield opened
+
+
+def zip_members(uri: Uri) -> list[str]:
+    with _opened(uri) as archive:
+        return _files_in(archive)
+
+
+@contextmanager
+def _opened(uri: Uri) -> Iterator[Any]:
     kind = file_info(uri).type
     if kind in (fs.FileType.NotFound, fs.FileType.Directory):
         cause = "does not exist" if kind == fs.FileType.NotFound else "is a folder, not a file"
         raise VicoError(f"{uri} {cause}.")
     codec = CODEC_OF_SUFFIX.get(PurePosixPath(uri).suffix.lower())
     try:
-        with located(uri) as (filesystem, path), ExitStack() as stack:
+        with located(uri) as (filesystem, path):
             if codec in (None, "zip"):
                 raw = filesystem.open_input_file(path)
             else:
                 raw = filesystem.open_input_stream(path, codec, _BUFFER_BYTES)
-            stream: Any = stack.enter_context(io.BufferedReader(raw, _BUFFER_BYTES))
-            if codec == "zip":
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = stack.enter_context(archive.open(_member_of(archive, member, uri)))
-            yield stream
+            with io.BufferedReader(raw, _BUFFER_BYTES) as stream:
+                yield zipfile.ZipFile(stream) if codec == "zip" else stream
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         if codec is None or isinstance(error, VicoError) or getattr(error, "errno", None):
             raise
         raise VicoError(f"{uri} is cut off, damaged or not a {codec} file: {error}") from error
 
 
-def _member_of(archive: zipfile.ZipFile, wanted: str | None, uri: Uri) -> str:
-    names = [
+def _files_in(archive: zipfile.ZipFile) -> list[str]:
+    return [
         name
         for name in archive.namelist()
         if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
     ]
-    found = [name for name in names if wanted is None or f"/{name}".endswith(f"/{wanted}")]
+
+
+def _member_of(archive: zipfile.ZipFile, wanted: str | None, uri: Uri) -> str:
+    names = _files_in(archive)
+    if wanted in names:
+        return str(wanted)
+    found = [name for name in names if wanted is None or name.endswith(f"/{wanted}")]
     if len(found) != 1:
         listing = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
         raise VicoError(

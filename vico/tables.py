@@ -19,8 +19,8 @@ Names = Mapping[str, Sequence[str]]
 
 
 @contextmanager
-def open_text(uri: Uri) -> Iterator[io.TextIOWrapper]:
-    with storage.open_stream(uri) as stream:
+def open_text(uri: Uri, member: str | None = None) -> Iterator[io.TextIOWrapper]:
+    with storage.open_stream(uri, member) as stream:
         try:
             yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
         except UnicodeDecodeError as error:
@@ -35,6 +35,7 @@ def read_columns(
     *,
     is_data: Callable[[list[str]], bool] | None = None,
     advice: str = "",
+    member: str | None = None,
 ) -> Iterator[dict[str, list[str]]]:
     """Batches of the wanted columns, each given as a key and the headings it may have.
 
@@ -42,7 +43,7 @@ def read_columns(
     rows are skipped. Without one, a first row that `is_data` accepts starts a table whose
     columns are the required ones, in order.
     """
-    with open_text(uri) as text:
+    with open_text(uri, member) as text:
         head = list(islice(text, HEADER_SEARCH_LINES))
         for skipped, delimiter, header in _candidate_rows(head):
             if positions := find_columns(header, required, optional or {}, uri):

@@ -1,3 +1,51 @@
+"""`vico count`, `vico merge` and `vico inspect`."""
+
+from typing import Annotated
+
 import typer
 
+from spark_jobs.count import Out, count_command
+from vico.flags import Overwrite
+
 app = typer.Typer()
+app.command("count")(count_command)
+
+
+@app.command()
+def merge(
+    counts: Annotated[list[str], typer.Argument(help="Two or more counts folders.")],
+    out: Out,
+    separate_images: Annotated[
+        bool,
+        typer.Option(
+            "--separate-images", help="An image id that two folders share names different images."
+        ),
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Add up counts, with the same result as counting all their sources at once."""
+    from spark_jobs.merge import merge_counts
+
+    from spark_jobs.summary import summary
+
+    print(summary(merge_counts(counts, out, separate_images=separate_images, overwrite=overwrite)))
+    print(f"\nWrote {out}")
+
+
+@app.command()
+def inspect(
+    counts: Annotated[str, typer.Argument(help="A counts folder.")],
+    word: Annotated[str | None, typer.Argument(help="Show this word's strongest partners.")] = None,
+    topn: Annotated[int, typer.Option(min=1, help="Partners to show per type.")] = 10,
+) -> None:
+    """Show the size of each type and what was dropped, or a word's strongest partners."""
+    from spark_jobs.summary import partners, summary
+    from vico.counts import load_counts
+
+    loaded = load_counts(counts)
+    if word is None:
+        print(summary(loaded.manifest))
+        return
+    for name, strongest in partners(loaded, word, topn).items():
+        print(name)
+        print("\n".join(f"{count:>14,}  {other}" for other, count in strongest) or f"{'none':>14}")

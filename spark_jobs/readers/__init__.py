@@ -1,0 +1,1 @@
+"""One reader per source. Each turns a split of a file into tables of mentions."""

@@ -1,0 +1,82 @@
+"""Tells the layout of a file given after --annotations, and hands it to its reader."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spark_jobs.inputs import holds_annotations
+from spark_jobs.readers import documents, label_tables, records
+from spark_jobs.readers.splits import Lookups, Split
+from vico import storage
+from vico.errors import VicoError
+from vico.tables import find_columns
+
+LINES_SUFFIXES = (".jsonl", ".ndjson")
+SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
+
+
+def read(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+    if not split.file.uri.lower().endswith(".zip"):
+        yield from _read_file(split, lookups)
+        return
+    members = storage.zip_members(split.file.uri)
+    for split.member in [name for name in members if holds_annotations(name)] or [None]:
+        yield from _read_file(split, lookups)
+
+
+def _read_file(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+    name = storage.plain_name(split.member or split.file.uri)
+    with storage.open_stream(split.file.uri, split.member) as stream:
+        head = stream.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+    is_json = not name.endswith((".csv", ".tsv")) and head.startswith((b"{", b"["))
+    is_whole_list = head.startswith(b"[") and not split.start and split.end > split.file.size
+    if name.endswith(".parquet") or head.startswith(b"PAR1"):
+        yield from _read_parquet(split, lookups)
+    elif is_json or name.endswith((".json", *LINES_SUFFIXES)):
+        has_records = head.startswith(b"{") and re.search(rb'"regions"\s*:', head)
+        with storage.open_stream(split.file.uri, split.member) as stream:
+            if not is_whole_list and (has_records or name.endswith(LINES_SUFFIXES)):
+                yield from records.read_lines(stream, split)
+            else:
+                yield from documents.read(stream.read(), split)
+    else:
+        yield from label_tables.read_text(split, lookups)
+
+
+def _read_parquet(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+    with storage.open_stream(split.file.uri, split.member) as stream:
+        try:
+            packed = storage.is_compressed(split.file.uri)
+            file = pq.ParquetFile(pa.BufferReader(stream.read()) if packed else stream)
+            groups = [
+                group
+                for group in range(file.num_row_groups)
+                if split.start <= group * split.file.size // file.num_row_groups < split.end
+            ]
+            header = file.schema_arrow.names
+            if "regions" in header:
+                for batch in file.iter_batches(10_000, groups, ["image_id", "regions"]):
+                    yield from records.from_arrow(split, batch)
+                return
+            found = find_columns(header, *label_tables.wanted_columns(lookups.settings), split.name)
+            if found is None:
+                raise VicoError(
+                    f"{split.name} has the columns {', '.join(header)}, and neither 'regions' nor "
+                    f"those of a label table. {label_tables.ADVICE}"
+                )
+            batches = (
+                {key: _as_text(batch[header[at]]) for key, at in found.items()}
+                for batch in file.iter_batches(100_000, groups, [header[i] for i in found.values()])
+            )
+            yield from label_tables.from_columns(split, lookups, batches)
+        except (pa.ArrowException, OSError) as error:
+            if "AWS Error" in str(error):
+                raise
+            raise VicoError(f"{split.name} is cut off, damaged or not Parquet: {error}") from None
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    return column.cast(pa.list_(pa.string()) if pa.types.is_nested(column.type) else pa.string())

@@ -1,0 +1,63 @@
+"""What to count. Every command that counts takes its flags from here."""
+
+from dataclasses import dataclass
+
+from vico.errors import VicoError
+from vico.settings import Settings, setting
+
+KEEP_CELLS_WHOLE = "none"
+
+
+@dataclass(frozen=True)
+class CountSettings(Settings):
+    """Sources."""
+
+    visual_genome: str | None = setting(
+        None, "Visual Genome's folder, as downloaded.", metavar="DIR"
+    )
+    imagenet: str | None = setting(
+        None, "ImageNet's image counts per synset, or a list of its image names.", metavar="FILE"
+    )
+    annotations: tuple[str, ...] = setting(
+        (),
+        "A file, folder or glob of JSON Lines, Parquet, CSV, TSV, COCO, LVIS, GQA or Open Images "
+        "labels. Repeatable.",
+        metavar="PATH",
+    )
+    wordnet: str | None = setting(
+        None, "WordNet 3.0, as a zip or folder. Default: the download cache.", metavar="PATH"
+    )
+    no_wordnet: bool = setting(False, "Count every label as one word, without WordNet.")
+    taxonomy: str | None = setting(
+        None, "A child,parent table that gives your labels their hypernyms.", metavar="FILE"
+    )
+    synonyms: bool = setting(False, "Also count the synonym type, over all of WordNet.")
+    image_column: str | None = setting(None, "A table's column of image ids.", metavar="NAME")
+    object_column: str | None = setting(None, "A table's column of objects.", metavar="NAME")
+    attribute_column: str | None = setting(None, "A table's column of attributes.", metavar="NAME")
+    region_column: str | None = setting(None, "A table's column of region ids.", metavar="NAME")
+    separator: str | None = setting(
+        None,
+        f"What separates several labels in a table's cell, or '{KEEP_CELLS_WHOLE}'.",
+        metavar="TEXT",
+    )
+    class_names: str | None = setting(
+        None, "An id,name table for labels that are ids, as in Open Images.", metavar="FILE"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.no_wordnet and (self.wordnet or self.synonyms):
+            needs_it = "--wordnet" if self.wordnet else "--synonyms"
+            raise VicoError(f"--no-wordnet cannot go with {needs_it}.")
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self.visual_genome or self.imagenet or self.annotations)
+
+    @property
+    def needs_wordnet(self) -> bool:
+        for_hypernyms = self.annotations and not self.taxonomy
+        return not self.no_wordnet and bool(
+            self.visual_genome or self.imagenet or self.synonyms or for_hypernyms
+        )

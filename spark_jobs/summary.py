@@ -1,0 +1,59 @@
+"""A counts folder in words: the paper's Table 2, what was dropped, and a word's partners."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from vico.counts import Counts
+from vico.errors import VicoError
+from vico.manifest import Manifest
+from vico.words import normalize
+
+_EXAMPLES_SHOWN = 4
+_WHY_LEFT_OUT = {
+    "object_attribute": "no region has both an object and an attribute",
+    "attribute_attribute": "the sources have no attributes",
+    "context": "the sources have no objects in scenes",
+    "object_hypernym": "it needs --imagenet, or your own labels with WordNet or --taxonomy",
+}
+
+
+def summary(manifest: Manifest) -> str:
+    statistics = manifest.statistics
+    sources = statistics.get("sources", {})
+    images = ", ".join(f"{entry['images']:,} from {name}" for name, entry in sources.items())
+    lines = [f"{statistics['words']:,} words" + (images and f". Images: {images}."), ""]
+    lines.append(f"{'type':<20} {'words':>9} {'non-zero entries':>17} {'sum':>18}")
+    for name, entry in statistics["types"].items():
+        lines.append(f"{name:<20} {entry['words']:>9,} {entry['entries']:>17,} {entry['sum']:>18,}")
+    remarks = [
+        f"Left out {name}: {why}."
+        for name, why in _WHY_LEFT_OUT.items()
+        if name not in statistics["types"]
+    ]
+    remarks += [f"Dropped {line}." for line in reason_lines(statistics.get("dropped", {}))]
+    remarks += [f"Kept {line}." for line in reason_lines(statistics.get("notes", {}))]
+    return "\n".join([*lines, "", *remarks] if remarks else lines)
+
+
+def reason_lines(reasons: Mapping[str, Any]) -> Iterator[str]:
+    for reason, entry in reasons.items():
+        examples = ", ".join(map(repr, list(entry["examples"])[:_EXAMPLES_SHOWN]))
+        yield f"{reason}: {entry['count']:,}" + (examples and f" (most often {examples})")
+
+
+def partners(counts: Counts, label: str, topn: int) -> dict[str, list[tuple[str, int]]]:
+    """Per type, the other words that are seen most often with a word."""
+    word = normalize(label)
+    if word not in counts.words:
+        close = ", ".join(map(repr, difflib.get_close_matches(word, counts.words)))
+        raise VicoError(f"These counts have no word {word!r}." + (close and f" Close: {close}."))
+    word_id, strongest = counts.words.index(word), {}
+    for name in counts.types:
+        row = counts.row(name, word_id)
+        row[word_id] = 0
+        order = np.argsort(-row, kind="stable")[:topn]
+        strongest[name] = [(counts.words[i], int(row[i])) for i in order if row[i]]
+    return strongest
