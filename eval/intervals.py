@@ -5,26 +5,31 @@ the full size (the delete-half jackknife). Unlike the bootstrap this repeats no 
 be clustered anew. All vectors meet the same halves, which pairs their scores.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
 FEWEST_ITEMS = 10
+DRAWS = 200
 
 
-def halves(items: int, draws: int = 200) -> Iterator[NDArray[np.intp]]:
+def halves(items: int, draws: int) -> Iterator[NDArray[np.intp]]:
     """Sorted item numbers, always the same; none if the items are too few for an interval."""
     random = np.random.default_rng(0)
     for _ in range(draws if items >= FEWEST_ITEMS else 0):
         yield np.sort(random.permutation(items)[: items // 2])
 
 
-def means_on_halves(values: ArrayLike) -> NDArray[np.float64]:
-    values = np.asarray(values, dtype=np.float64)
-    return np.array([values[half].mean() for half in halves(len(values))])
+def on_halves(
+    metric: Callable[..., Any], *columns: NDArray[Any], draws: int = DRAWS
+) -> NDArray[np.float64]:
+    """`metric` of each half of the items, which lie along the first axis of all `columns`."""
+    chosen = halves(len(columns[0]), draws)
+    return np.array([metric(*(column[half] for column in columns)) for half in chosen], float)
 
 
 def margin(by_seed: NDArray[np.float64], by_half: NDArray[np.float64], items: int) -> float | None:

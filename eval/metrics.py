@@ -4,16 +4,15 @@ take most of the time. Tests hold them to scikit-learn's."""
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
+from scipy.stats import rankdata
+
+from vico.nearest import unit_length
 
 Ids = NDArray[np.integer]
 
 
-def unit_rows(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
-    return matrix / np.maximum(np.linalg.norm(matrix, axis=-1, keepdims=True), 1e-20)
-
-
 def cosines(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
-    return (unit_rows(first) * unit_rows(second)).sum(axis=-1)
+    return (unit_length(first) * unit_length(second)).sum(axis=-1)
 
 
 def contingency(truth: Ids, found: Ids) -> NDArray[np.int64]:
@@ -45,3 +44,18 @@ def mean_f1(truth: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> float:
     wrong = (truth != predicted).sum()
     right = np.array([(truth & predicted).sum(), (~truth & ~predicted).sum()])
     return float(np.mean(2 * right / np.maximum(2 * right + wrong, 1)))
+
+
+def area_under_roc(truth: NDArray[np.bool_], scores: NDArray[np.floating]) -> float:
+    """How often a true item scores above a false one, a tie counting half."""
+    true, false = scores[truth], np.sort(scores[~truth])
+    if not len(true) or not len(false):
+        return np.nan
+    beaten = np.searchsorted(false, true, "left") + np.searchsorted(false, true, "right")
+    return float(beaten.mean() / 2 / len(false))
+
+
+def spearman(first: NDArray[np.floating], second: NDArray[np.floating]) -> float:
+    """Rank correlation; 0 if either side is constant."""
+    ranks = rankdata([first, second], axis=1) - (len(first) + 1) / 2
+    return float(cosines(*ranks))

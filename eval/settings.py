@@ -7,12 +7,12 @@ from vico.errors import VicoError
 from vico.settings import Settings, setting
 
 WORD_TASKS = (
-    "held-out",
     "clustering",
     "partitioning",
     "discriminative-attributes",
     "similarity",
     "analogies",
+    "held-out",
 )
 TASKS = (*WORD_TASKS, "zero-shot")
 SEEN_CLASSES = (20, 40, 60, 80)

@@ -1,83 +1,97 @@
 """The interface between tasks and everything else.
 
 A task is a module in `eval.tasks` with one function, `benchmarks(request)`. It yields a Benchmark
-for each data set that it has, and a Skipped for each that it lacks.
+for each data set that it has, and a Skipped for each that it lacks. `Benchmark.score` is one cell
+of an evaluation: it keeps no state, and it, its arguments and its result can all be pickled.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
 from vico.model import Model
-
-Matrix = NDArray[np.float32]
+from vico.vectors import Floats
 
 
 @dataclass(frozen=True)
 class Embedding:
-    """All that a task sees of a set of vectors: one row per word, in one part or several."""
+    """All that a task sees of a set of vectors: a row per word, in one part or several."""
 
     index: dict[str, int]
-    parts: tuple[Matrix, ...]
-    model: Model | None = None  # only when these are one of our models, unjoined
+    parts: Sequence[Floats]
+    model: Model | None = None  # only for a benchmark that `needs_model`
 
-    def rows_by_part(self, words: Iterable[str]) -> list[Matrix]:
+    def rows_by_part(self, words: Iterable[str]) -> list[Floats]:
         rows = [self.index[word] for word in words]
         return [part[rows] for part in self.parts]
 
-    def rows(self, words: Iterable[str]) -> Matrix:
+    def rows(self, words: Iterable[str]) -> Floats:
         return np.hstack(self.rows_by_part(words))
-
-
-class Curve(NamedTuple):
-    axis: str
-    x: list[int]
-    y: list[float]
 
 
 @dataclass(frozen=True)
 class Score:
     metric: str
     value: float
-    # The metric again on each of `eval.intervals.halves(items)`, for paired intervals.
-    on_halves: NDArray[np.float64]
+    on_halves: NDArray[np.float64]  # the metric again on each of `intervals.halves(items)`
     items: int
-    subset: str = ""  # for a benchmark that has several, such as fine and coarse categories
+    subset: str = ""  # where a benchmark has several, such as fine and coarse categories
     lower_is_better: bool = False
-    headline: bool = True  # the rest is left out of the terminal
-    reference: tuple[str, float] | None = None  # what needs no vectors, such as chance
-    curve: Curve | None = None
+    headline: bool = True  # the others are left out of the terminal
+    reference: tuple[str, float] | None = None  # a score that needs no vectors, such as chance
+    curve: dict[int, float] | None = None  # what `value` is the mean of
 
 
-class Benchmark(Protocol):
-    """One data set under one protocol. It can be pickled, and so can its scores."""
+class Item(NamedTuple):
+    """What is kept or dropped as one: a labelled word, a rated pair, a question, a class."""
+
+    words: tuple[str, ...]
+    truth: Any
+
+
+@dataclass(frozen=True)
+class Benchmark(ABC):
+    """One data set under one protocol."""
+
+    name: str
+    items: Sequence[Item]
+
+    unit: ClassVar[str]  # what the items are, in the plural
+    needs_model: ClassVar[bool] = False
+    default_seeds: ClassVar[int] = 1
 
     @property
-    def name(self) -> str: ...
+    def needs_all_words(self) -> bool:
+        """Whether the embedding should also hold every word that the compared vectors share."""
+        return False
 
-    def __len__(self) -> int:
-        """How many items it has: words, pairs, questions or classes."""
-
-    def words(self) -> Set[str]: ...
+    def words(self) -> set[str]:
+        return {word for item in self.items for word in item.words}
 
     def restrict(self, known: Set[str]) -> Self:
-        """The items whose words are all known."""
+        return replace(self, items=covered(self.items, known))
 
-    def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        """Empty if the benchmark does not apply to such vectors. May raise TooFewItems."""
+    @abstractmethod
+    def shortfall(self) -> str | None:
+        """What the items lack for a score to mean anything, as in "needs ..."."""
+
+    @abstractmethod
+    def score(self, embedding: Embedding, seed: int) -> list[Score]: ...
+
+
+def covered(items: Iterable[Item], known: Set[str]) -> list[Item]:
+    return [item for item in items if all(word in known for word in item.words)]
 
 
 class Skipped(NamedTuple):
     name: str
     reason: str
-
-
-class TooFewItems(Exception):
-    """The vectors cover too little of a benchmark. The message says what it needs."""
+    fetch: str | None = None  # the data set that `vico fetch` would bring
 
 
 class Request(NamedTuple):
@@ -85,6 +99,3 @@ class Request(NamedTuple):
     tasks: TaskSettings
     zero_shot: ZeroShotSettings
     models: Sequence[Model]
-
-
-Task = Callable[[Request], Iterator[Benchmark | Skipped]]

@@ -1,3 +1,46 @@
+"""`vico eval`."""
+
+import os
+from dataclasses import replace
+from typing import Annotated
+
 import typer
 
+from eval.settings import TASKS, BenchmarkSettings, TaskSettings, ZeroShotSettings
+from vico.errors import VicoError
+from vico.flags import Overwrite, settings_as_flags
+
 app = typer.Typer()
+
+
+@app.command("eval")
+@settings_as_flags
+def evaluate(
+    vectors: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="VECTORS...",
+            help="Model folders or vector files. NAME=PATH gives one a name in the results.",
+        ),
+    ],
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="The folder for results.json and report.html.")
+    ],
+    benchmarks: BenchmarkSettings,
+    tasks: TaskSettings,
+    zero_shot: ZeroShotSettings,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score word vectors, compare them, and write a report."""
+    # In `--task clustering similarity`, the parser takes the second name for a path.
+    more = [name for name in vectors if tasks.task and name in TASKS and not os.path.exists(name)]
+    tasks = replace(tasks, task=(*tasks.task, *more))
+    if not (vectors := [name for name in vectors if name not in more]):
+        raise VicoError("Give at least one model folder or vector file.")
+
+    from eval import evaluation, tables
+    from vico import storage
+
+    results = evaluation.evaluate(vectors, out, benchmarks, tasks, zero_shot, overwrite=overwrite)
+    tables.print_results(results)
+    print(f"Report: {storage.join(out, 'report.html')}")

@@ -1,4 +1,4 @@
-"""Do words of one category cluster together? Average linkage on cosine distance."""
+"""Do the words of one category cluster together? Average linkage on cosine distance."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,24 +7,61 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from eval.metrics import Ids, adjusted_rand, contingency, unit_rows, v_measure
+from eval.categories import Categories, read_categories
+from eval.intervals import halves
+from eval.metrics import Ids, adjusted_rand, contingency, v_measure
+from eval.task import Benchmark, Embedding, Request, Score, Skipped
+from vico.nearest import unit_length
+from vico.vectors import Floats
 
 CLUSTER_COUNTS = (1, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80)
 
 
-def mean_v_measure(vectors: NDArray[np.float32], categories: Sequence[str]) -> float:
+def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
+    return read_categories(Clustering, request.benchmarks)
+
+
+class Clustering(Categories):
+    def score(self, embedding: Embedding, seed: int) -> list[Score]:
+        vectors, truths = embedding.rows(self.labelled_words()), self.category_ids()
+        size, counts = len(vectors), _cluster_counts(len(vectors))
+        curves = _agreement(vectors, truths, counts)
+        draws = 100 if size <= 1000 else 30  # Each is a new clustering, of quadratic cost.
+        on_halves = np.array(
+            [
+                _agreement(vectors[half], truths[:, half], counts).mean(axis=-1)
+                for half in halves(size, draws)
+            ]
+        ).reshape(-1, *curves.shape[:2])
+        return [
+            Score(
+                metric,
+                float(curves[which, row].mean()),
+                on_halves[:, which, row],
+                size,
+                labelling,
+                headline=metric == "V-measure",
+                curve=dict(zip(counts, curves[which, row].tolist(), strict=True)),
+            )
+            for which, metric in enumerate(("V-measure", "ARI"))
+            for row, labelling in enumerate(self.labellings)
+        ]
+
+
+def mean_v_measure(vectors: Floats, categories: Sequence[str]) -> float:
     """The task's headline score for a bare array, whose row i belongs to `categories[i]`."""
     truth = np.unique(categories, return_inverse=True)[1]
-    counts = [count for count in CLUSTER_COUNTS if count <= len(truth)]
-    return float(_agreement(vectors, [truth], counts)[0, 0].mean())
+    return float(_agreement(vectors, truth[None], _cluster_counts(len(truth)))[0, 0].mean())
 
 
-def _agreement(
-    vectors: NDArray[np.float32], truths: Sequence[Ids], counts: Sequence[int]
-) -> NDArray[np.float64]:
+def _cluster_counts(words: int) -> list[int]:
+    return [count for count in CLUSTER_COUNTS if count <= words]
+
+
+def _agreement(vectors: Floats, truths: Ids, counts: Sequence[int]) -> NDArray[np.float64]:
     """Indexed by metric (V-measure, ARI), labelling and number of clusters."""
-    unit = unit_rows(vectors)
-    tree = linkage(squareform(1 - unit @ unit.T, checks=False).clip(min=0), "average")
+    unit = unit_length(vectors)
+    tree = linkage((1 - squareform(unit @ unit.T, checks=False)).clip(min=0), "average")
     tree[:, 2] = np.arange(len(tree))  # Cut by order of merging, so that ties keep the count.
     cuts = [fcluster(tree, count, "maxclust") for count in counts]
     tables = [[contingency(truth, cut) for cut in cuts] for truth in truths]

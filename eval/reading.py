@@ -1,0 +1,29 @@
+"""Finding and reading the tables that benchmarks come in."""
+
+from collections.abc import Callable, Iterator
+
+from eval.task import Skipped
+from vico import downloads, storage
+from vico.datasets import DATASETS
+from vico.tables import Names, read_columns
+
+
+def find_files(data_set: str, data_dir: str | None) -> list[str]:
+    """The data set's files in the order of `vico.datasets`, or none."""
+    folder = downloads.find(data_set, data_dir)
+    return [storage.join(folder, file.name) for file in DATASETS[data_set].files] if folder else []
+
+
+def absent(name: str, data_set: str) -> Skipped:
+    return Skipped(name, "its data is absent", data_set)
+
+
+def read_rows(
+    uri: str,
+    required: Names,
+    optional: Names | None = None,
+    is_data: Callable[[list[str]], bool] | None = None,
+) -> Iterator[dict[str, str]]:
+    for batch in read_columns(uri, required, optional, is_data=is_data):
+        for cells in zip(*batch.values(), strict=True):
+            yield {key: cell.strip() for key, cell in zip(batch, cells, strict=True)}

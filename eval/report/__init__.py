@@ -1,0 +1,67 @@
+"""`report.html`: one file that works offline."""
+
+import pkgutil
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from eval import tables
+from eval.comparison import Comparison
+from eval.contenders import Contender
+from eval.report.maps import word_maps
+from eval.report.search import search_tables
+from eval.results import Results, Row
+
+
+def render_report(
+    results: Results, contenders: Sequence[Contender], comparisons: Sequence[Comparison]
+) -> str:
+    models = {one.name: one.model.manifest for one in contenders if one.model is not None}
+    data = {
+        "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
+        "curves": [_curves(row) for row in results.rows if row.metric == "V-measure"],
+        "maps": word_maps(comparisons),
+        "search": search_tables(contenders),
+        "losses": [
+            {"name": name, **manifest.statistics["losses"]}
+            for name, manifest in models.items()
+            if manifest.statistics.get("losses", {}).get("steps")
+        ],
+    }
+    environment = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["thousands"] = "{:,}".format
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("page.html").render(
+        results=results,
+        sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
+        skipped=tables.explain(results.skipped),
+        counts=_count_statistics({name: one.statistics for name, one in models.items()}),
+        data=data,
+        plotly=_asset("plotly", "package_data/plotly.min.js"),
+        asset=lambda name: _asset(__name__, name),
+    )
+
+
+def _curves(row: Row) -> dict[str, Any]:
+    return {"title": row.title, "lines": [[name, one.curve] for name, one in row.scores.items()]}
+
+
+def _count_statistics(statistics: dict[str, Any]) -> list[tuple[list[str], dict[str, Any]]]:
+    """Each set of counts once, with the names of the models that were trained on it."""
+    counts = {name: one["counts"] for name, one in statistics.items() if "counts" in one}
+    groups: dict[str, list[str]] = {}
+    for name, one in counts.items():
+        groups.setdefault(repr(one["types"]), []).append(name)
+    return [(names, counts[names[0]]) for names in groups.values()]
+
+
+def _asset(package: str, name: str) -> Markup:
+    return Markup((pkgutil.get_data(package, name) or b"").decode())

@@ -1,0 +1,104 @@
+"""What an evaluation found. `results.json` is this, field for field."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from eval.intervals import CONFIDENCE
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One set of vectors on one row."""
+
+    value: float  # the mean of `by_seed`
+    deviation: float | None
+    by_seed: list[float]
+    covers: int  # items that it could be scored on if it stood alone
+    curve: dict[int, float] | None
+
+    def __str__(self) -> str:
+        spread = "" if self.deviation is None else f" sd {self.deviation:.3f}"
+        return f"{self.value:.3f}{spread}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`vectors` minus `baseline`, give or take `margin`, which is None for too few items."""
+
+    vectors: str
+    baseline: str
+    value: float
+    margin: float | None
+
+    def __str__(self) -> str:
+        return f"{self.value:+.3f}" + ("" if self.margin is None else f" ±{self.margin:.3f}")
+
+
+@dataclass(frozen=True)
+class Row:
+    task: str
+    benchmark: str
+    subset: str
+    metric: str
+    lower_is_better: bool
+    headline: bool
+    covered: int
+    total: int
+    unit: str
+    references: dict[str, float]
+    scores: dict[str, Measurement]
+    differences: list[Difference]  # each set of vectors against each earlier one
+
+    @property
+    def title(self) -> str:
+        return f"{self.benchmark} {self.subset}".strip()
+
+    @property
+    def coverage(self) -> str:
+        return f"{self.covered:,}/{self.total:,}"
+
+    def difference(self, vectors: str, baseline: str | None = None) -> Difference | None:
+        """A baseline with no score here gives way to the first set of vectors that has one."""
+        if baseline not in self.scores:
+            baseline = next(iter(self.scores))
+        for found in self.differences:
+            if (found.vectors, found.baseline) == (vectors, baseline):
+                return found
+            if (found.baseline, found.vectors) == (vectors, baseline):
+                return Difference(vectors, found.vectors, -found.value, found.margin)
+        return None
+
+    def verdict(self, difference: Difference) -> Literal["better", "worse", "unclear"]:
+        if difference.margin is None or abs(difference.value) <= difference.margin:
+            return "unclear"
+        return "better" if (difference.value < 0) == self.lower_is_better else "worse"
+
+    def is_best(self, vectors: str) -> bool:
+        values = [score.value for score in self.scores.values()]
+        best = min(values) if self.lower_is_better else max(values)
+        return len(values) > 1 and vectors in self.scores and self.scores[vectors].value == best
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    kind: str
+    dim: int
+    uri: str | None
+
+
+@dataclass(frozen=True)
+class Omission:
+    task: str
+    benchmark: str
+    reason: str
+    fetch: str | None
+
+
+@dataclass(frozen=True)
+class Results:
+    vectors: list[Entry]
+    rows: list[Row]
+    skipped: list[Omission]
+    confidence: float = CONFIDENCE
+    format_version: int = 1

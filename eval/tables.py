@@ -1,0 +1,148 @@
+"""The comparison table for the terminal, for spreadsheets and for Markdown."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from eval.results import Omission, Results, Row
+
+TASK_TITLES = {
+    "held-out": "Held-out pairs",
+    "discriminative-attributes": "Discriminative attributes",
+    "similarity": "Word similarity",
+}
+CSV_COLUMNS = (
+    "task,benchmark,subset,metric,vectors,value,deviation,seeds,covered,total,"
+    "baseline,difference,low,high"
+)
+_LABEL_WIDTH, _SCORE_WIDTH = 36, 15
+_STYLES = {"better": "green", "worse": "red", "unclear": "dim"}
+
+
+def explain(skipped: Sequence[Omission]) -> list[str]:
+    """A line for each reason to skip, and one for all that can be fetched."""
+    unfit = (f"Skipped {one.benchmark}: {one.reason}." for one in skipped if not one.fetch)
+    lines = list(dict.fromkeys(unfit))
+    if absent := {one.benchmark: one.fetch for one in skipped if one.fetch}:
+        command = f"vico fetch {' '.join(absent.values())}"
+        lines.append(f"Skipped for lack of data: {', '.join(absent)}. To get it: {command}")
+    return lines
+
+
+def print_results(results: Results) -> None:
+    """The headline rows, in as many tables as it takes to fit the vectors to the terminal."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    names = [entry.name for entry in results.vectors]
+    if not console.is_terminal:
+        console.width = 10_000
+    at_once = max(1, (console.width - _LABEL_WIDTH) // _SCORE_WIDTH)
+    rows = [row for row in results.rows if row.headline]
+    for start in range(0, len(names) if rows else 0, at_once):
+        console.print(_terminal_table(rows, names[start : start + at_once]))
+    if any(row.differences for row in rows):
+        console.print(_legend(results), style="dim")
+
+
+def _terminal_table(rows: Sequence[Row], names: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column()
+    table.add_column("covered", justify="right", style="dim", no_wrap=True)
+    for name in names:
+        table.add_column(Text(name), justify="right", overflow="fold")
+    for heading, group in sections(rows):
+        table.add_row(Text(heading, "bold"))
+        for row in group:
+            label = Text(f"  {row.title}")
+            for reference, value in row.references.items():
+                label.append(f"\n    {reference} {value:.3f}", "dim")
+            table.add_row(label, row.coverage, *(_terminal_cell(row, name) for name in names))
+    return table
+
+
+def _terminal_cell(row: Row, name: str) -> Text:
+    cell = Text(str(row.scores.get(name, "-")), "bold" if row.is_best(name) else "")
+    if difference := row.difference(name):
+        cell.append(f"\n{difference}", f"not bold {_STYLES[row.verdict(difference)]}")
+    return cell
+
+
+def as_markdown(results: Results) -> str:
+    names = [entry.name for entry in results.vectors]
+    lines = [["", "covered", *map(_escape_markdown, names)], [":--", *["--:"] * (len(names) + 1)]]
+    for heading, group in sections(results.rows):
+        lines.append([f"**{heading}**", *[""] * (len(names) + 1)])
+        for row in group:
+            references = (f" ({name} {value:.3f})" for name, value in row.references.items())
+            label = _escape_markdown(row.title) + "".join(references)
+            lines.append([label, row.coverage, *(_markdown_cell(row, name) for name in names)])
+    table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    return f"{table}\n{_legend(results)}\n"
+
+
+def _markdown_cell(row: Row, name: str) -> str:
+    value = f"**{row.scores[name]}**" if row.is_best(name) else str(row.scores.get(name, "-"))
+    difference = row.difference(name)
+    return f"{value} ({difference})" if difference else value
+
+
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
+
+
+def as_csv(results: Results) -> str:
+    """A line per row and set of vectors, and one for each reference, such as chance."""
+    output = io.StringIO()
+    writer = csv.DictWriter(output, CSV_COLUMNS.split(","))
+    writer.writeheader()
+    for row in results.rows:
+        shared = {key: value for key, value in vars(row).items() if key in writer.fieldnames}
+        for record in _csv_records(row):
+            writer.writerow({key: _inert(value) for key, value in (shared | record).items()})
+    return output.getvalue()
+
+
+def _csv_records(row: Row) -> Iterator[dict[str, object]]:
+    for name, score in row.scores.items():
+        record: dict[str, object] = {
+            "vectors": name,
+            "value": score.value,
+            "deviation": score.deviation,
+            "seeds": len(score.by_seed),
+        }
+        if difference := row.difference(name):
+            record |= {"baseline": difference.baseline, "difference": difference.value}
+            if (margin := difference.margin) is not None:
+                record |= {"low": difference.value - margin, "high": difference.value + margin}
+        yield record
+    for name, value in row.references.items():
+        yield {"vectors": name, "value": value}
+
+
+def _inert(value: object) -> object:
+    """Keep a spreadsheet from running a name as a formula."""
+    if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")):
+        return f"'{value}"
+    return round(value, 6) if isinstance(value, float) else value
+
+
+def sections(rows: Sequence[Row]) -> Iterator[tuple[str, Iterator[Row]]]:
+    def heading(row: Row) -> str:
+        task = TASK_TITLES.get(row.task, row.task.capitalize())
+        return f"{task}: {row.metric}" + " (lower is better)" * row.lower_is_better
+
+    order = list(dict.fromkeys(map(heading, rows)))
+    return groupby(sorted(rows, key=lambda row: order.index(heading(row))), heading)
+
+
+def _legend(results: Results) -> str:
+    return (
+        "Differences are from the first score in each row, "
+        f"with paired {results.confidence:.0%} intervals."
+    )

@@ -1,0 +1,61 @@
+"""Do cosines rank word pairs as people did?"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from eval.intervals import on_halves
+from eval.metrics import cosines, spearman
+from eval.reading import absent, find_files, read_rows
+from eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
+from vico.errors import VicoError
+
+PUBLISHED = {"simlex": "SimLex-999", "men": "MEN", "wordsim": "WordSim-353"}
+COLUMNS = {
+    "first": ["word1"],
+    "second": ["word2"],
+    "rating": ["rating", "similarity", "score", "SimLex999"],
+}
+
+
+def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
+    if request.tasks.word_pairs:
+        yield Similarity("word pairs", read_ratings(request.tasks.word_pairs))
+        return
+    for data_set, name in PUBLISHED.items():
+        files = find_files(data_set, request.benchmarks.data)
+        yield Similarity(name, read_ratings(files[0])) if files else absent(name, data_set)
+
+
+class Similarity(Benchmark):
+    unit = "pairs"
+
+    def shortfall(self) -> str | None:
+        is_enough = len(self.items) >= 3 and len({item.truth for item in self.items}) >= 2
+        return None if is_enough else "3 pairs, not all rated alike"
+
+    def score(self, embedding: Embedding, seed: int) -> list[Score]:
+        sides = zip(*(item.words for item in self.items), strict=True)
+        found = cosines(*map(embedding.rows, sides))
+        rated = np.array([item.truth for item in self.items])
+        return [
+            Score("Spearman", spearman(rated, found), on_halves(spearman, rated, found), len(rated))
+        ]
+
+
+def read_ratings(uri: str) -> list[Item]:
+    items = []
+    for row in read_rows(uri, COLUMNS, is_data=lambda cells: math.isfinite(_number(cells[2]))):
+        words, rating = (row["first"], row["second"]), _number(row["rating"])
+        if not math.isfinite(rating):
+            raise VicoError(f"{uri}: the rating of {words} is {row['rating']!r}, not a number.")
+        items.append(Item(words, rating))
+    return items
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
