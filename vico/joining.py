@@ -5,9 +5,13 @@ import numpy as np
 from vico.nearest import unit_length
 from vico.vectors import Vectors
 
+# Beside a text part of length 1, this gives the visual part a third of each cosine.
+# Chosen on MEN, and on AP and Battig less the paper's words, where it beat 0.5 and 1.
+VISUAL_LENGTH = 0.7
 
-def join(text: Vectors, visual: Vectors) -> Vectors:
-    """Text part, then visual part, each of unit length so that neither drowns the other.
+
+def join(text: Vectors, visual: Vectors, *, keep_lengths: bool = False) -> Vectors:
+    """Text part, then visual part, each scaled to a set length unless `keep_lengths`.
 
     Every text word is kept. Its visual part is its own, else its lemma's, else the mean of all.
     A visual word that `text` lacks is left out, unless it is a phrase whose words `text` has.
@@ -17,11 +21,13 @@ def join(text: Vectors, visual: Vectors) -> Vectors:
     rows = np.array([_visual_row(visual, word) for word in words], np.intp)
 
     joined = np.empty((len(words), text.dim + visual.dim), np.float32)
-    joined[: len(text), : text.dim] = unit_length(text.vectors)
-    joined[len(text) :, : text.dim] = unit_length(text[phrases])
-    # The mean stays short: at unit length it would make all words without images look alike.
-    choices = np.vstack([visual.unit_vectors, visual.unit_vectors.mean(axis=0)])
-    joined[:, text.dim :] = choices[rows]
+    text_part, choices = joined[:, : text.dim], visual.vectors
+    text_part[: len(text)], text_part[len(text) :] = text.vectors, text[phrases]
+    if not keep_lengths:
+        text_part[:] = unit_length(text_part)
+        choices = VISUAL_LENGTH * visual.unit_vectors
+    # The mean stays short: at full length it would make all words without images look alike.
+    joined[:, text.dim :] = np.vstack([choices, choices.mean(axis=0)])[rows]
     return Vectors(
         words,
         joined,

@@ -103,6 +103,9 @@ def export(
         str | None,
         typer.Option(metavar="FILE", help="Join with text vectors, such as GloVe's; text first."),
     ] = None,
+    keep_lengths: Annotated[
+        bool, typer.Option("--keep-lengths", help="Join the two parts unscaled, as in the paper.")
+    ] = False,
     space: Space = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -114,7 +117,7 @@ def export(
     with progress("Exporting"):
         vectors = visual = vico.load(model).space(space)
         if with_text is not None:
-            vectors = vico.join(vico.load(with_text), visual)
+            vectors = vico.join(vico.load(with_text), visual, keep_lengths=keep_lengths)
         exporting.export(vectors, out, format, overwrite=overwrite)
     log.info(f"Wrote {len(vectors):,} words of {vectors.dim} dimensions to {out} ({format}).")
     if with_text is not None:

@@ -35,8 +35,8 @@ def test_a_word_takes_its_own_visual_vector_else_its_lemmas_else_the_mean(joined
     }
     assert joined.visual_words == set(sources)
     for word, source in sources.items():
-        assert joined[word][3:] == pytest.approx(VISUAL[source] / 3)
-    assert joined["the"][3:] == pytest.approx(np.full(7, 1 / 7))
+        assert joined[word][3:] == pytest.approx(0.7 * VISUAL[source] / 3)
+    assert joined["the"][3:] == pytest.approx(np.full(7, 0.7 / 7))
 
 
 def test_reading_only_some_text_words_changes_none_of_them(joined, tmp_path):
@@ -44,3 +44,9 @@ def test_reading_only_some_text_words_changes_none_of_them(joined, tmp_path):
     words = ["the", "mice", "red car", "hot dog"]
     few = vico.join(vico.load(tmp_path / "text.txt", words), VISUAL)
     assert np.array_equal(few[words], joined[words])
+
+
+def test_keeping_lengths_is_plain_concatenation():
+    joined = vico.join(TEXT, VISUAL, keep_lengths=True)
+    assert np.array_equal(joined["mice"], np.concatenate([TEXT["mice"], VISUAL["mouse"]]))
+    assert joined["the"][3:] == pytest.approx(VISUAL.vectors.mean(axis=0))
