@@ -11,7 +11,7 @@ from vico.manifest import FILE_NAME, is_finished, read_manifest
 from vico.model import Model
 from vico.storage import Uri
 from vico.vector_files import AUTHORS_MATRIX
-from vico.vectors import Vectors, entries_for
+from vico.vectors import Vectors, entries_for, listed
 
 
 def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
@@ -24,14 +24,11 @@ def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
         return Model(read_manifest(uri, "model"))
     if storage.file_info(uri).type == fs.FileType.Directory:
         if not storage.exists(matrix := storage.join(uri, AUTHORS_MATRIX)):
-            hint = (
-                f" Did you mean {model}?"
-                if is_finished(model := storage.join(uri, "model"))
-                else ""
-            )
+            inner = storage.join(uri, "model")
+            hint = f" Did you mean {inner}?" if is_finished(inner) else ""
             raise VicoError(f"{uri} is not a finished model folder: it has no {FILE_NAME}.{hint}")
         uri = matrix
 
     from vico.vector_files.reading import read_file
 
-    return read_file(os.fspath(uri), None if words is None else entries_for(words))
+    return read_file(os.fspath(uri), None if words is None else entries_for(listed(words)))

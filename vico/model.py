@@ -7,7 +7,7 @@ import numpy as np
 from vico.errors import VicoError
 from vico.manifest import Manifest
 from vico.model_format import TypeArrays, read_arrays
-from vico.vectors import Floats, Vectors
+from vico.vectors import Floats, Vectors, listed
 
 
 class Model(Vectors):
@@ -45,7 +45,7 @@ class Model(Vectors):
 
     def _own_rows(self, words: Sequence[str]) -> list[int]:
         rows = []
-        for word in [words] if isinstance(words, str) else words:
+        for word in listed(words):
             row, *others = self.known_rows_of(word)
             if others:
                 raise VicoError(f"{word!r} was never counted whole, so it has no predicted count.")

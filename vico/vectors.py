@@ -41,6 +41,14 @@ def pieces(phrase: str) -> list[str]:
     return phrase.replace("_", " ").split()
 
 
+def listed(terms: Term | Iterable[Term]) -> list[Any]:
+    """A lone word or vector is one term, not a sequence of letters or numbers."""
+    is_one = isinstance(terms, str) or (
+        isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind in "fi"
+    )
+    return [terms] if is_one else list(terms)
+
+
 def entries_for(words: Iterable[str]) -> set[str]:
     """Every entry that a look-up of one of `words` could use."""
     return {entry for word in words for part in (word, *pieces(word)) for entry in spellings(part)}
@@ -156,10 +164,7 @@ class Vectors:
         space: str | None = None,
     ) -> Neighbors:
         """The words nearest by cosine to a word, or to a sum of unit vectors; inputs left out."""
-        added, subtracted = (
-            [terms] if isinstance(terms, str | np.ndarray) else terms
-            for terms in (positive, negative)
-        )
+        added, subtracted = listed(positive), listed(negative)
         if not added and not subtracted:
             raise VicoError("most_similar needs at least one word.")
         within = self.space(space)
@@ -173,7 +178,7 @@ class Vectors:
     ) -> list[Neighbors]:
         """`most_similar` for each query, faster than a loop."""
         within = self.space(space)
-        return within._neighbors(*within._directions(list(queries)), topn)
+        return within._neighbors(*within._directions(listed(queries)), topn)
 
     def analogy(
         self, a: Term, b: Term, c: Term, topn: int = 10, space: str | None = None

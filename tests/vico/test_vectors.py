@@ -30,6 +30,8 @@ def test_queries_agree_with_gensim(ours_and_gensim):
     assert_same(ours.most_similar(ours["w1"]), theirs.most_similar(theirs["w1"]))
     assert_same(ours.most_similar(negative="w1"), theirs.most_similar(negative=["w1"]))
     assert_same(ours.analogy("w1", "w2", "w3"), theirs.most_similar(["w2", "w3"], ["w1"]))
+    assert_same(ours.most_similar(np.array(["w1", "w2"])), theirs.most_similar(["w1", "w2"]))
+    assert ours.most_similar_batch("w1") == [ours.most_similar("w1")]
     assert ours.similarity("w1", "w2") == pytest.approx(theirs.similarity("w1", "w2"), abs=1e-6)
 
 
