@@ -11,7 +11,7 @@ from importlib import import_module
 from eval import tables
 from eval.categories import read_labels
 from eval.comparison import Comparison
-from eval.contenders import gather, load_models, name_sources
+from eval.contenders import Contender, gather, load_models, name_sources
 from eval.report import render_report
 from eval.results import Entry, Omission, Results, Row
 from eval.settings import WORD_TASKS, BenchmarkSettings, TaskSettings, ZeroShotSettings
@@ -24,6 +24,7 @@ from vico.storage import Uri
 log = logging.getLogger("vico")
 
 FILES = ("results.json", "results.csv", "results.md", "report.html")
+PROBE = ".vico-eval-probe"
 DEFAULT_TASKS, DEFAULT_ZERO_SHOT = TaskSettings(), ZeroShotSettings()
 
 
@@ -38,6 +39,31 @@ def evaluate(
 ) -> Results:
     """Write `FILES` into `out`, and touch nothing else there."""
     _check_output(out, overwrite)
+    contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, zero_shot)
+    for line in tables.explain(skipped):
+        log.info(line)
+    # An output that cannot be written should fail now, not after the scoring.
+    storage.write_bytes(storage.join(out, PROBE, "empty"), b"")
+    storage.remove_folder(storage.join(out, PROBE))
+
+    entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
+    results = Results(entries, list(_run(comparisons)), skipped)
+    _check_output(out, overwrite)  # Another run may have finished meanwhile.
+    _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
+    _write(out, "results.csv", tables.as_csv(results))
+    _write(out, "results.md", tables.as_markdown(results))
+    with progress("Drawing the report"):
+        _write(out, "report.html", render_report(results, contenders, comparisons))
+    return results
+
+
+def plan(
+    vectors: Sequence[str],
+    benchmarks: BenchmarkSettings,
+    tasks: TaskSettings,
+    zero_shot: ZeroShotSettings,
+) -> tuple[list[Contender], list[Comparison], list[Omission]]:
+    """Read all the inputs, and settle what will be scored on which items."""
     check_inputs(benchmarks)
     sources, text = name_sources(vectors, benchmarks.with_text)
     models = load_models(sources)
@@ -67,18 +93,7 @@ def evaluate(
     _require(tasks.task, {comparison.task for comparison in comparisons}, skipped)
     if not comparisons and not models:
         raise VicoError(" ".join(["There is nothing to score.", *tables.explain(skipped)]))
-    for line in tables.explain(skipped):
-        log.info(line)
-
-    entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
-    results = Results(entries, list(_run(comparisons)), skipped)
-    _check_output(out, overwrite)  # Another run may have finished meanwhile.
-    _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
-    _write(out, "results.csv", tables.as_csv(results))
-    _write(out, "results.md", tables.as_markdown(results))
-    with progress("Drawing the report"):
-        _write(out, "report.html", render_report(results, contenders, comparisons))
-    return results
+    return contenders, comparisons, skipped
 
 
 def check_inputs(settings: BenchmarkSettings) -> None:
@@ -93,6 +108,8 @@ def check_inputs(settings: BenchmarkSettings) -> None:
 
 
 def _check_output(out: Uri, overwrite: bool) -> None:
+    if storage.file_info(out).is_file:
+        raise VicoError(f"{out} is a file, and --out needs a folder.")
     if not overwrite and (present := sorted(set(FILES) & set(storage.list_names(out)))):
         raise VicoError(
             f"{out} already holds {present[0]}. Choose another --out, or add --overwrite."

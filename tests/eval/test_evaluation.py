@@ -1,0 +1,164 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from eval.contenders import name_sources
+from eval.evaluation import FILES, evaluate
+from eval.settings import BenchmarkSettings, TaskSettings
+from vico import VicoError, storage
+
+CLUSTERING = TaskSettings(("clustering",))
+
+
+@pytest.fixture(scope="module")
+def compared(world, vico_command, tmp_path_factory):
+    out = tmp_path_factory.mktemp("results")
+    options = "--with-text", world.text, "--labels", world.labels, "--out", out
+    return out, vico_command("eval", f"+SUM(1)|x={world.model}", *options)
+
+
+def test_all_vectors_meet_the_same_items(compared):
+    results = json.loads((compared[0] / "results.json").read_text())
+    row = results["rows"][0]
+    assert (row["task"], row["covered"], row["total"]) == ("clustering", 36, 40)
+    assert {name: score["covers"] for name, score in row["scores"].items()} == {
+        "text": 36,
+        "+SUM(1)|x": 40,
+        "text++SUM(1)|x": 36,
+        "random(8)": 40,
+        "text+random(8)": 36,
+    }
+    assert len(row["differences"]) == 10
+    gain = row["differences"][0]
+    assert (gain["vectors"], gain["baseline"]) == ("+SUM(1)|x", "text")
+    assert gain["value"] == row["scores"]["+SUM(1)|x"]["value"] - row["scores"]["text"]["value"]
+    assert 0 < gain["margin"] < gain["value"]
+    # Words that the text vectors lack cost the model none of its held-out pairs.
+    assert [row["covered"] for row in results["rows"] if row["task"] == "held-out"] == [200, 200]
+
+
+def test_every_format_shows_the_same_score_and_keeps_names_as_text(compared):
+    out, result = compared
+    value = json.loads((out / "results.json").read_text())["rows"][0]["scores"]["+SUM(1)|x"][
+        "value"
+    ]
+    with (out / "results.csv").open(newline="") as file:
+        record = list(csv.DictReader(file))[1]
+    assert record["vectors"] == "'+SUM(1)|x"
+    assert float(record["value"]) == pytest.approx(value, abs=1e-6)
+    assert float(record["low"]) < float(record["difference"]) < float(record["high"])
+    markdown = (out / "results.md").read_text("utf-8")
+    assert "| +SUM(1)\\|x |" in markdown
+    for text in (markdown, result.stdout, (out / "report.html").read_text("utf-8")):
+        assert f"{value:.3f}" in text
+
+
+def test_absent_data_is_skipped_unless_asked_for(compared, world, tmp_path):
+    assert "vico fetch semeval simlex men wordsim" in compared[1].stderr
+    with pytest.raises(VicoError, match="vico fetch semeval"):
+        tasks = TaskSettings(("held-out", "discriminative-attributes"))
+        evaluate([world.model], tmp_path / "out", BenchmarkSettings(), tasks)
+    assert not (tmp_path / "out").exists()
+
+
+def test_several_tasks_may_follow_one_flag(world, vico_command, tmp_path):
+    tasks = "--task", "held-out", "partitioning"
+    vico_command("eval", world.model, *tasks, "--labels", world.labels, "--out", tmp_path)
+    rows = json.loads((tmp_path / "results.json").read_text())["rows"]
+    assert {row["task"] for row in rows} == {"held-out", "partitioning"}
+
+
+def test_a_misspelt_task_is_refused(world, vico_command, tmp_path):
+    result = vico_command("eval", world.model, "--task=cluster", "--out", tmp_path, succeeds=False)
+    assert "Did you mean clustering?" in result.stderr
+
+
+def test_results_are_replaced_only_on_request_and_repeat_exactly(world, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    arguments = [world.text], tmp_path, BenchmarkSettings(labels=str(world.labels))
+    first = evaluate(*arguments)
+    with pytest.raises(VicoError, match="--overwrite"):
+        evaluate(*arguments)
+    assert evaluate(*arguments, overwrite=True) == first
+    assert {path.name for path in tmp_path.iterdir()} == {*FILES, "notes.txt"}
+
+
+def test_a_file_as_the_output_fails_before_anything_is_read(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(VicoError, match="is a file"):
+        evaluate(["no such vectors"], tmp_path / "file", BenchmarkSettings())
+
+
+def test_models_are_compared_only_on_pairs_that_all_of_them_hid(world, tmp_path):
+    overlapping = world.write_model("overlapping", hidden=slice(100, 400))
+    results = evaluate([world.model, overlapping], tmp_path / "a", BenchmarkSettings())
+    assert [row.covered for row in results.rows] == [100, 100]
+    apart = world.write_model("apart", hidden=slice(300, 400))
+    with pytest.raises(VicoError, match="hid different pairs"):
+        tasks = TaskSettings(("held-out",))
+        evaluate([world.model, apart], tmp_path / "b", BenchmarkSettings(), tasks)
+
+
+def test_a_model_with_nothing_to_score_still_gets_a_report(world, tmp_path):
+    results = evaluate([world.write_model("bare", hidden=slice(0))], tmp_path, BenchmarkSettings())
+    assert results.rows == []
+    assert "none were hidden" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("fill", [None, 0.0, 1.0])
+def test_four_labelled_words_are_enough_whatever_their_vectors(world, tmp_path, fill):
+    vectors = np.eye(4) if fill is None else np.full((4, 4), fill)
+    (tmp_path / "labels.csv").write_text("word,category\na,x\nb,x\nc,y\nd,y\n")
+    settings = BenchmarkSettings(labels=str(tmp_path / "labels.csv"))
+    row = evaluate([world.write_vectors("four.txt", "abcd", vectors)], tmp_path, settings).rows[0]
+    assert row.scores["four"].curve == pytest.approx({1: 0, 4: 2 / 3})
+    assert row.differences[0].margin is None
+
+
+def test_labels_that_the_vectors_lack_are_named_as_the_cause(world, tmp_path):
+    (tmp_path / "labels.csv").write_text("word,category\na,x\nb,x\nc,y\ndog,y\n")
+    settings = BenchmarkSettings(labels=str(tmp_path / "labels.csv"))
+    with pytest.raises(VicoError, match="cover 1 of 4 words"):
+        evaluate([world.model], tmp_path, settings, CLUSTERING)
+
+
+def test_open_analogies_face_words_beyond_the_questions(world, tmp_path):
+    vectors = [[1, 0, 0], [1, 0, 1], [0, 1, 0], [0, 1, -1], [0, 1, 1]]
+    path = world.write_vectors("royal.txt", ["man", "king", "woman", "girl", "queen"], vectors)
+    (tmp_path / "questions.txt").write_text("Man King Woman Girl\n")
+    tasks = TaskSettings(("analogies",), analogies=str(tmp_path / "questions.txt"))
+    (row,) = evaluate([path], tmp_path, BenchmarkSettings(), tasks).rows
+    assert (row.covered, row.scores["royal"].value) == (1, 0)
+
+
+def test_names_are_as_short_as_tells_them_apart():
+    paths = ["a/model", "b/model/", "glove.6B.txt.gz", "x.txt", "x.bin", "Mine=s3://bucket/k=1"]
+    sources, text = name_sources(paths, "glove.zip/glove.txt")
+    names = ["a/model", "b/model", "glove.6B", "x.txt", "x.bin", "Mine", "text"]
+    assert [source.name for source in (*sources, text)] == names
+    with pytest.raises(VicoError, match="given twice"):
+        name_sources(["a", "./a"], None)
+
+
+def test_inputs_and_results_may_be_on_s3(world, s3_bucket):
+    folder = f"{s3_bucket}/evaluation"
+    storage.write_bytes(f"{folder}/data/word-benchmarks/ap.csv", world.labels.read_bytes())
+    storage.write_bytes(f"{folder}/glove.txt", storage.read_bytes(world.text))
+    settings = BenchmarkSettings(data=f"{folder}/data")
+    results = evaluate([f"{folder}/glove.txt"], f"{folder}/out", settings, CLUSTERING)
+    assert results.rows[0].benchmark == "AP"
+    assert storage.list_names(f"{folder}/out") == sorted(FILES)
+
+
+def test_glove_scores_its_known_values(real_data, tmp_path):
+    tasks = TaskSettings(
+        ("clustering", "discriminative-attributes", "similarity"), no_controls=True
+    )
+    glove = f"GloVe={real_data}/glove/glove.6B.100d.subset.txt.gz"
+    rows = evaluate([glove], tmp_path, BenchmarkSettings(str(real_data)), tasks).rows
+    found = {row.title: row.scores["GloVe"].value for row in rows if row.headline}
+    known = {"ViCo fine": 0.478, "ViCo coarse": 0.495, "SimLex-999": 0.298, "MEN": 0.681}
+    assert {name: round(found[name], 3) for name in known} == known
+    assert found["SemEval test"] == pytest.approx(0.599, abs=0.002)

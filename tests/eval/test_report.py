@@ -1,0 +1,127 @@
+"""The report, driven in headless Chromium."""
+
+import os
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import vico
+from eval.evaluation import evaluate
+from eval.report import search
+from eval.settings import BenchmarkSettings
+from vico.counts import WORDS_FILE
+from vico.manifest import Attempt
+
+NAME = "<img src=x onerror=alert(1)>"
+QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = "chromium", "chromium-browser", "google-chrome"
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("Chromium is not on PATH (on Debian: apt-get install chromium)")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def open_report(browser):
+    """Any console error, dialog or request for another file fails the test."""
+    context, problems = browser.new_context(offline=True), []
+
+    def open_page(folder, width=1280):
+        page, address = context.new_page(), (folder / "report.html").as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.set_default_timeout(15_000)
+        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url != address and problems.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []
+
+
+@pytest.fixture(scope="module")
+def report(world, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    with Attempt(out / "counts", "counts") as attempt:
+        as_attribute = 9 * (world.category == 3)
+        words = {"word": world.words, "as_object": [5] * 40, "as_attribute": as_attribute}
+        pq.write_table(pa.table(words), attempt.file(WORDS_FILE))
+        attempt.commit({}, [], {"types": {}})
+    model = world.write_model("reported", counts=out / "counts")
+    os.rename(model, out / NAME)
+    settings = BenchmarkSettings(labels=str(world.labels), with_text=world.text)
+    return out, evaluate([str(out / NAME)], out, settings)
+
+
+def test_the_table_follows_its_controls(report, open_report):
+    page, row = open_report(report[0]), report[1].rows[0]
+    cells = page.locator("#comparison tbody td")
+    for baseline in ("text", "random(8)"):
+        page.select_option("#baseline", label=baseline)
+        expected = f"{row.scores[NAME]} {row.difference(NAME, baseline)}"
+        expect(cells.nth(1)).to_have_text(expected, use_inner_text=True)
+    page.select_option("#baseline", label=NAME)
+    expect(cells.first.locator("small:visible")).to_have_class("worse")
+
+    expect(page.get_by_text("Clustering: ARI")).to_be_hidden()
+    page.check("#all-metrics")
+    expect(page.get_by_text("Clustering: ARI")).to_be_visible()
+    expect(page.locator("#curves .scatterlayer .trace")).to_have_count(5)
+    expect(page.locator("#losses .scatterlayer .trace")).to_have_count(4)
+    expect(page.locator("#counts")).to_contain_text("1,234,567")
+
+
+def test_search_agrees_with_the_library(report, world, open_report):
+    page, model = open_report(report[0]), vico.load(world.model)
+    page.fill("#word", " CAFÉ")
+    for space, card in zip([None, *model.types], page.locator(".lists .card").all(), strict=True):
+        words = card.locator("button").all_inner_texts()
+        shown = list(map(float, card.locator("li span").all_inner_texts()))
+        best = [cosine for _, cosine in model.most_similar("café", space=space)]
+        assert shown == pytest.approx(best, abs=0.015)
+        own = [model.similarity("café", word, space) for word in words]
+        assert shown == pytest.approx(own, abs=0.015)
+
+    page.fill("#word", "dog")
+    expect(page.locator(".lists .card").last).to_contain_text("Absent")
+    page.get_by_role("button", name=world.words[0]).first.click()
+    expect(page.locator("#word")).to_have_value(world.words[0])
+    page.fill("#word", "do")
+    expect(page.locator(".lists button")).to_have_text(["dog"])
+
+
+def test_maps_show_words_as_text_on_hover(report, world, open_report):
+    page = open_report(report[0])
+    expect(page.locator("#maps .point")).to_have_count(3 * 36)
+    expect(page.locator("#maps .legend")).to_contain_text("<b>colour</b>")
+    page.select_option("#colouring", "roles")
+    expect(page.locator("#maps .legend li")).to_have_text(["attribute", "object"])
+    first = page.locator("#maps .point").first
+    first.hover(force=True)
+    expect(page.locator("#maps .hovertext")).to_have_text(f"{world.words[0]}animal · object")
+    first.click(force=True)
+    expect(page.locator("#word")).to_have_value(world.words[0])
+
+
+def test_a_phone_needs_no_sideways_scrolling(report, open_report):
+    assert open_report(report[0], 360).evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, monkeypatch):
+    monkeypatch.setattr(search, "MOST_NUMBERS", 8 * 20)
+    evaluate([world.model], tmp_path, BenchmarkSettings())
+    page = open_report(tmp_path)
+    expect(page.locator("nav a")).to_have_text(["Scores", "Neighbours", "Training", "Counts"])
+    expect(page.locator("#search-scope")).to_contain_text("20 most frequent of 40")
