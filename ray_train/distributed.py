@@ -18,6 +18,7 @@ from ray_train.checkpoints import Checkpoints
 from ray_train.fit import Fitted, fit
 from ray_train.loop import Progress
 from ray_train.plan import Plan
+from ray_train.prepared import Prepared
 from ray_train.worker import Worker
 from vico import storage
 from vico.errors import VicoError
@@ -85,7 +86,7 @@ def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -
     _join_process_group(worker)
     send = messages.put if worker.rank == 0 else lambda _: None
     try:
-        send(fit(plan, worker, checkpoints, send))
+        send(fit(plan, Prepared(plan, worker), checkpoints, send))
     except VicoError as mistake:  # Trying again would not help.
         messages.put(mistake)
     torch.distributed.destroy_process_group()

@@ -10,15 +10,14 @@ from ray_train.checkpoints import Checkpoints
 from ray_train.large_steps import LargeSteps, TypeStream, kernel_for
 from ray_train.loop import AddGradient, Loop, Progress
 from ray_train.model import LogBilinear
-from ray_train.objective import TypeData, split_types, whole_batch
+from ray_train.objective import TypeData, whole_batch
 from ray_train.pair_keys import unpack
 from ray_train.plan import Plan
+from ray_train.prepared import Prepared
 from ray_train.settings import TrainSettings
-from ray_train.shard import Shard, load_shard
+from ray_train.shard import Shard
 from ray_train.small_steps import SmallSteps
-from ray_train.start import start_spectrally, start_warm
-from ray_train.worker import Worker
-from vico.counts import Counts
+from ray_train.start import start_from, start_warm
 from vico.model_format import ModelArrays, TypeArrays, read_arrays
 
 
@@ -30,13 +29,13 @@ class Fitted(NamedTuple):
 
 def fit(
     plan: Plan,
-    worker: Worker,
+    prepared: Prepared,
     checkpoints: Checkpoints | None = None,
     report: Callable[[Progress], None] = lambda _: None,
 ) -> Fitted:
     """`report` hears first where the run starts or resumes, and then each record of losses."""
     with _flushed_denormals():
-        trainer = Trainer(plan, worker)
+        trainer = Trainer(plan, prepared)
         if checkpoints:
             checkpoints.restore(trainer.loop.state)
         report(trainer.loop.progress)
@@ -45,20 +44,17 @@ def fit(
 
 
 class Trainer:
-    def __init__(self, plan: Plan, worker: Worker) -> None:
-        settings = plan.settings
-        self.shard = load_shard(Counts(plan.counts), settings, worker)
-        self.types = split_types(self.shard, settings)
-        own_pairs = torch.tensor([sum(len(pairs.keys) for pairs in self.shard.types.values())])
-        self.pairs_per_worker = [int(n) for n in worker.gather(own_pairs.to(worker.device))]
-
+    def __init__(self, plan: Plan, prepared: Prepared) -> None:
+        settings, worker = plan.settings, prepared.shard.worker
+        self.shard, self.types = prepared.shard, prepared.types
+        self.pairs_per_worker = prepared.pairs_per_worker
         assert settings.dim is not None
         is_select = settings.transform == "select"
         self.model = LogBilinear(
             len(self.shard.words), settings.dim, settings.widths(), is_select, settings.seed
         ).to(worker.device)
         if settings.recipe == "default":
-            start_spectrally(self.model, self.types, settings, worker)
+            start_from(self.model, prepared.start(settings), self.types)
         if plan.earlier_model:
             start_warm(self.model, self.shard.words, settings, read_arrays(plan.earlier_model))
         for values in self.model.state_dict().values():

@@ -11,23 +11,23 @@ from ray_train.model import Pairs
 from ray_train.simd import add_scaled, as_rows, dot, last, load, store, with_last, zeros_like
 
 PAIRS_PER_THREAD_AND_WORD = 8  # With fewer, adding up a thread's copy costs more than it saves.
+NUMBA_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def gradient_copies(words: int, pairs: int) -> int:
     """Each thread adds into its own copy of the gradient, so results repeat exactly."""
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-    return max(1, min(threads, pairs // (PAIRS_PER_THREAD_AND_WORD * words)))
+    return max(1, min(torch.get_num_threads(), pairs // (PAIRS_PER_THREAD_AND_WORD * words)))
 
 
 def accumulate(table: Tensor, pairs: Pairs, hinge: bool, gradients: Tensor, loss: Tensor) -> None:
     threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(min(threads, NUMBA_THREADS))
     torch.set_num_threads(threads)  # Starting Numba's pool can resize the one that they share.
     arrays = (values.numpy() for values in pairs)
     loss += _in_parallel(as_rows(table.numpy()), *arrays, hinge, as_rows(gradients.numpy())).sum()
 
 
-@numba.njit(cache=True, parallel={"prange": True} | dict.fromkeys(["numpy", "setitem"], False))
+@numba.njit(cache=True, parallel=True)
 def _in_parallel(
     table: Any, rows: Any, columns: Any, targets: Any, weights: Any, hinge: bool, gradients: Any
 ) -> Any:

@@ -12,8 +12,8 @@ from ray_train.model import Batch, LogBilinear, Pairs
 from ray_train.pair_keys import Purpose, bucket, pack
 from ray_train.worker import Worker
 
-NONZERO_PAIRS_PER_STEP = 1_000_000
-ZERO_PAIRS_PER_STEP = 400_000
+NONZERO_PAIRS_PER_STEP = 500_000
+ZERO_PAIRS_PER_STEP = 200_000
 MOST_BLOCKS = 32  # Beyond this, steps grow with the data, so that each pair is still met often.
 ROW_ALIGNMENT = 16  # floats in a cache line
 

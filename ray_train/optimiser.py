@@ -12,7 +12,7 @@ from ray_train.settings import TrainSettings
 
 WARM_UP_SHARE = 0.06
 RELATIVE_RATES = {"vectors": 1.0, "biases": 1.0, "heads": 0.5}
-BETAS = 0.9, 0.99
+BETAS = 0.9, 0.95
 
 
 class Optimiser:

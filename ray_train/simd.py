@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 from numpy.typing import NDArray
 
 FAST_MATH = ("reassoc", "contract", "nsz")  # Not "fast": a NaN must survive to be noticed.
+
+intrinsic: Any = extending.intrinsic  # Numba's own annotation miscounts the arguments.
 
 
 def as_rows(array: NDArray[np.float32]) -> NDArray[Any]:

@@ -65,7 +65,7 @@ class Ppmi:
 
 
 def spectral_vectors(
-    matrices: Sequence[Ppmi], weights: Sequence[float], words: int, rank: int, seed: int
+    matrices: Sequence[Ppmi], weights: Sequence[float], words: int, rank: int
 ) -> Tensor:
     """U·S of the joined matrix, by subspace iteration. Columns beyond its own rank are zero."""
     worker = matrices[0].worker
@@ -76,7 +76,7 @@ def spectral_vectors(
             product.index_add_(0, matrix.members, matrix.gram_times(basis), alpha=weight**2)
         return worker.sum(product)
 
-    random = torch.Generator().manual_seed(seed)
+    random = torch.Generator().manual_seed(0)
     product = torch.randn(words, rank + OVERSAMPLING, generator=random).to(worker.device)
     for _ in range(POWER_ITERATIONS):
         product = gram_times(product)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from ray_train.model import LogBilinear
@@ -18,24 +19,26 @@ SPECTRAL_WEIGHTS = {"object_hypernym": 2.0}
 ABSENT_BIAS = -30.0  # Makes any pair of a word that a type lacks a safely zero pair.
 
 
-@torch.no_grad()
-def start_spectrally(
-    model: LogBilinear, types: Sequence[TypeData], settings: TrainSettings, worker: Worker
-) -> None:
-    words, dim = model.vectors.shape
+def spectral_start(types: Sequence[TypeData], settings: TrainSettings, worker: Worker) -> Tensor:
+    assert settings.dim is not None
+    words = len(types[0].frequency)
     matrices = [Ppmi(data, worker) for data in types]
     if settings.transform == "select":
         parts = [
-            spectral_vectors([matrix], [1.0], words, width, settings.seed)
-            for matrix, width in zip(matrices, model.widths, strict=True)
+            spectral_vectors([matrix], [1.0], words, width)
+            for matrix, width in zip(matrices, settings.widths(), strict=True)
         ]
     else:
         weights = [
             SPECTRAL_WEIGHTS.get(data.name, 1.0) * weight**0.5
             for data, weight in zip(types, settings.weights(), strict=True)
         ]
-        parts = [spectral_vectors(matrices, weights, words, dim, settings.seed)]
-    spectral = torch.cat([functional.normalize(part) for part in parts], dim=1)
+        parts = [spectral_vectors(matrices, weights, words, settings.dim)]
+    return torch.cat([functional.normalize(part) for part in parts], dim=1)
+
+
+@torch.no_grad()
+def start_from(model: LogBilinear, spectral: Tensor, types: Sequence[TypeData]) -> None:
     # The model's own small noise stays, since an all-zero row or column gets no gradient.
     model.vectors.mul_(0.1).add_(spectral, alpha=VECTOR_LENGTH)
     for bias, data in zip(model.biases, types, strict=True):

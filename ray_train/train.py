@@ -13,6 +13,7 @@ from ray_train.fit import Fitted, fit
 from ray_train.loop import Progress
 from ray_train.losses import LossReporter, loss_curves
 from ray_train.plan import Plan
+from ray_train.prepared import Prepared
 from ray_train.settings import Resources
 from ray_train.worker import Worker
 from vico.manifest import Attempt, Manifest
@@ -56,7 +57,7 @@ def _fit_on(
         if resources.workers == 1:
             torch.set_num_threads(resources.threads or min(cpus, torch.get_num_threads()))
             worker = Worker(device=torch.device("cuda" if bundle["GPU"] else "cpu"))
-            return fit(plan, worker, checkpoints, report)
+            return fit(plan, Prepared(plan, worker), checkpoints, report)
     with ray_session(address, cpus, verbose):
         from ray_train.distributed import fit_on_ray
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import io
 import logging
 import os
 import sys
@@ -84,6 +85,8 @@ def run_app(app: typer.Typer) -> None:
     log = logging.getLogger("vico")
     log.handlers, log.propagate = [_StandardErrorHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A word may not fit the locale.
     try:
         app()
     except (VicoError, OSError) as error:

@@ -3,7 +3,7 @@
 import typer
 
 from vico.flags import run_app
-from vico_cli import counting, evaluating, fetching, querying, running, training
+from vico_cli import counting, evaluating, fetching, querying, running, sweeping, training
 
 app = typer.Typer(
     name="vico",
@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (running, counting, training, querying, evaluating, fetching):
+for commands in (running, counting, training, querying, evaluating, sweeping, fetching):
     app.add_typer(commands.app)
 
 

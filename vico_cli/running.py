@@ -1,3 +1,135 @@
+"""`vico run`: counting, training and scoring in one go."""
+
+import logging
+from dataclasses import replace
+from typing import Annotated
+
 import typer
 
+from eval.settings import BenchmarkSettings
+from ray_train.settings import Resources, TrainSettings
+from spark_jobs.settings import CountSettings
+from vico.errors import VicoError
+from vico.flags import Overwrite, Verbose, settings_as_flags
+from vico_cli.training import train_and_report
+
 app = typer.Typer()
+log = logging.getLogger("vico")
+
+SHOWN_WORDS = "dog", "fork", "bus", "red"
+AFTER_THE_SAMPLE = """
+That was the built-in sample: its scores show that ViCo works, and nothing more. For real data:
+  vico run --paper --out out/paper                 Visual Genome and ImageNet, downloaded
+  vico run --annotations labels.csv --out out/own  your own labels"""
+
+
+@app.command()
+@settings_as_flags
+def run(
+    sources: CountSettings,
+    training: TrainSettings,
+    resources: Resources,
+    benchmarks: BenchmarkSettings,
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="Folder for counts, model and report.")
+    ] = "out/run",
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Download the paper's data and run on it.")
+    ] = False,
+    overwrite: Overwrite = False,
+    verbose: Verbose = False,
+) -> None:
+    """Count, train and score. With no sources, on a small built-in sample."""
+    from eval.evaluation import check_inputs
+    from vico import storage
+    from vico.sample import write_sample
+
+    check_inputs(benchmarks)
+    is_sample = not (paper or sources.has_sources)
+    if paper:
+        sources = _with_the_papers_data(sources, benchmarks)
+    elif is_sample:
+        if sources != CountSettings():
+            raise VicoError("Name what to count: --annotations, --visual-genome or --imagenet.")
+        log.info("No sources given, so this runs on the built-in sample of made-up images.")
+        sample = write_sample(storage.join(out, "sample"))
+        sources = CountSettings(annotations=(sample.annotations,), taxonomy=sample.taxonomy)
+        benchmarks = replace(benchmarks, labels=benchmarks.labels or sample.labels)
+
+    counts, model = storage.join(out, "counts"), storage.join(out, "model")
+    _count_unless_current(sources, counts, overwrite, verbose)
+    _train_unless_current(counts, training, resources, model, overwrite, verbose)
+    _score(model, benchmarks, out)
+    if is_sample:
+        print(AFTER_THE_SAMPLE)
+
+
+def _with_the_papers_data(sources: CountSettings, benchmarks: BenchmarkSettings) -> CountSettings:
+    from vico.datasets import DATASETS
+    from vico.downloads import fetch
+
+    if not (benchmarks.data or benchmarks.labels):
+        fetch("vico-categories")
+    return replace(
+        sources,
+        visual_genome=sources.visual_genome or str(fetch("visual-genome")),
+        imagenet=sources.imagenet or str(fetch("imagenet") / DATASETS["imagenet"].files[0].name),
+    )
+
+
+def _count_unless_current(sources: CountSettings, out: str, overwrite: bool, verbose: bool) -> None:
+    from spark_jobs.inputs import is_current
+    from spark_jobs.summary import summary
+    from vico.manifest import is_finished, read_manifest
+
+    if is_finished(out) and is_current(read_manifest(out, "counts"), sources):
+        log.info(f"Reusing {out}: its inputs and settings are unchanged.")
+        return
+    _require_room(out, overwrite)
+    from spark_jobs.job import count
+
+    log.info(summary(count(sources, out, overwrite=overwrite, verbose=verbose)))
+
+
+def _train_unless_current(
+    counts: str,
+    settings: TrainSettings,
+    resources: Resources,
+    out: str,
+    overwrite: bool,
+    verbose: bool,
+) -> None:
+    from ray_train.plan import make_plan
+    from vico.manifest import is_finished, read_manifest
+
+    plan = make_plan(counts, settings)
+    if is_finished(out) and plan.made(read_manifest(out, "model")):
+        log.info(f"Reusing {out}: its counts and settings are unchanged.")
+        return
+    _require_room(out, overwrite)
+    train_and_report(plan, out, resources, overwrite, verbose)
+
+
+def _require_room(out: str, overwrite: bool) -> None:
+    from vico.manifest import is_finished
+
+    if is_finished(out) and not overwrite:
+        raise VicoError(
+            f"{out} was made from other inputs or settings. "
+            "Choose another --out, or add --overwrite to replace it."
+        )
+
+
+def _score(model_uri: str, benchmarks: BenchmarkSettings, out: str) -> None:
+    import vico
+    from eval.evaluation import evaluate
+    from eval.tables import print_results
+
+    results = evaluate([model_uri], out, benchmarks, overwrite=True)
+    model = vico.load(model_uri)
+    print("\nNeighbours")
+    for word in [word for word in SHOWN_WORDS if word in model] or model.words[:3]:
+        print(f"  {word}: {', '.join(near for near, _ in model.most_similar(word, topn=5))}")
+    print()
+    print_results(results)
+    print(f"Report: {out}/report.html")

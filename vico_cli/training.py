@@ -2,20 +2,23 @@
 
 import logging
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ray_train.settings import Resources, TrainSettings
 from vico.flags import Overwrite, Verbose, settings_as_flags
 
+if TYPE_CHECKING:
+    from ray_train.plan import Plan
+
 app = typer.Typer()
 log = logging.getLogger("vico")
 
 
-@app.command("train")
+@app.command()
 @settings_as_flags
-def train_command(
+def train(
     counts: Annotated[str, typer.Argument(metavar="COUNTS", help="A folder from `vico count`.")],
     out: Annotated[str, typer.Option(metavar="URI", help="Folder for the model.")],
     settings: TrainSettings,
@@ -24,10 +27,15 @@ def train_command(
     verbose: Verbose = False,
 ) -> None:
     """Fit word vectors to counts. After an interruption, the same command resumes."""
-    started = time.monotonic()
     from ray_train.plan import make_plan
 
-    plan = make_plan(counts, settings)
+    train_and_report(make_plan(counts, settings), out, resources, overwrite, verbose)
+
+
+def train_and_report(
+    plan: "Plan", out: str, resources: Resources, overwrite: bool, verbose: bool
+) -> None:
+    started = time.monotonic()
     from ray_train.train import train
 
     model = train(plan, out, resources, overwrite=overwrite, verbose=verbose)

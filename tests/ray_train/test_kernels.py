@@ -9,6 +9,7 @@ from ray_train import kernel_cpu, large_steps
 from ray_train.fit import Trainer
 from ray_train.gradient_check import relative_errors
 from ray_train.plan import make_plan
+from ray_train.prepared import Prepared
 from ray_train.settings import TrainSettings
 from ray_train.worker import Worker
 
@@ -20,7 +21,8 @@ CASES = [
 
 
 def errors_of(kernel, counts, settings, device="cpu"):
-    trainer = Trainer(make_plan(counts, settings), Worker(device=torch.device(device)))
+    plan = make_plan(counts, settings)
+    trainer = Trainer(plan, Prepared(plan, Worker(device=torch.device(device))))
     model, streams = trainer.model, trainer.loop.add_gradient.streams
     torch.manual_seed(settings.seed)
     with torch.no_grad():

@@ -100,5 +100,5 @@ def test_spectral_vectors_match_a_dense_svd(counts, planted):
     left, values, _ = np.linalg.svd(np.hstack(blocks)[shard.stored_ids])
     expected = left[:, :6] * values[:6]
     matrices = [Ppmi(data, Worker()) for data in types]
-    ours = spectral_vectors(matrices, weights, len(shard.words), rank=6, seed=0).numpy()
+    ours = spectral_vectors(matrices, weights, len(shard.words), rank=6).numpy()
     assert ours @ ours.T == pytest.approx(expected @ expected.T, abs=2e-3)

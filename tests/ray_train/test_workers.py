@@ -20,6 +20,7 @@ ONE_STEP = """
 import sys, torch
 from ray_train import large_steps
 from ray_train.fit import Trainer
+from ray_train.prepared import Prepared
 from ray_train.plan import make_plan
 from ray_train.settings import TrainSettings
 from ray_train.worker import Worker
@@ -28,7 +29,8 @@ counts, folder, rank, count = *sys.argv[1:3], *map(int, sys.argv[3:])
 meeting_place = f"file://{folder}/{count}"
 torch.distributed.init_process_group("gloo", meeting_place, world_size=count, rank=rank)
 large_steps.NONZERO_PAIRS_PER_STEP = large_steps.ZERO_PAIRS_PER_STEP = 500
-trainer = Trainer(make_plan(counts, TrainSettings(dim=6, held_out=0.1)), Worker(rank, count))
+plan = make_plan(counts, TrainSettings(dim=6, held_out=0.1))
+trainer = Trainer(plan, Prepared(plan, Worker(rank, count)))
 start = trainer.model.vectors.detach().clone()
 torch.manual_seed(0)
 trainer.model.vectors.data.normal_()
