@@ -1,9 +1,9 @@
 """Seconds per word-level task for one set of vectors, intervals included.
 
-    python benchmarks/eval_speed.py VECTORS [--with-text FILE] [--data DIR]
+    python benchmarks/eval_speed.py VECTORS [--with-text FILE] [--data DIR] [--plain]
 
-Beside clustering and partitioning stands the plain way with scikit-learn, a fit for each number of
-clusters or depth, without any interval.
+--plain also times clustering and partitioning the plain way in scikit-learn: a fit for each number
+of clusters or depth, and no interval.
 """
 
 import argparse

@@ -57,8 +57,6 @@ def read_categories(
 def read_labels(uri: str) -> tuple[list[Item], tuple[str, ...]]:
     """Sorted by word. A word with a blank category, or with two different ones, is left out."""
     rows = list(read_rows(uri, {"word": ["word"]}, LABELLINGS))
-    if not rows:
-        raise VicoError(f"{uri} has a header but no words.")
     columns = [name for name in LABELLINGS if name in rows[0]]
     if not columns:
         raise VicoError(f"{uri} needs a column named category, or columns named fine and coarse.")

@@ -12,7 +12,7 @@ from eval.intervals import margin
 from eval.results import Difference, Measurement, Row
 from eval.task import Benchmark, Embedding, Score, covered
 
-MOST_SHARED_WORDS = 100_000  # Files list the frequent words first.
+MOST_SHARED_WORDS = 30_000  # As in word2vec's demo. Files list the frequent words first.
 
 
 class Cell(NamedTuple):

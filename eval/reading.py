@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from eval.task import Skipped
 from vico import downloads, storage
 from vico.datasets import DATASETS
+from vico.errors import VicoError
 from vico.tables import Names, read_columns
 
 
@@ -24,6 +25,10 @@ def read_rows(
     optional: Names | None = None,
     is_data: Callable[[list[str]], bool] | None = None,
 ) -> Iterator[dict[str, str]]:
+    """Each row's cells by column, stripped. A table without rows is a mistake."""
+    batch = None
     for batch in read_columns(uri, required, optional, is_data=is_data):
         for cells in zip(*batch.values(), strict=True):
             yield {key: cell.strip() for key, cell in zip(batch, cells, strict=True)}
+    if batch is None:
+        raise VicoError(f"{uri} has a header but no rows.")

@@ -27,8 +27,8 @@ class BenchmarkSettings(Settings):
     )
     labels: str | None = setting(
         None,
-        "Your word categories, in place of the published ones: a table with a `word` column "
-        "and one column per labelling.",
+        "Your word categories, in place of the published ones: a table with the columns "
+        "word and category, or word, fine and coarse.",
         metavar="FILE",
     )
     with_text: str | None = setting(

@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from eval.results import Omission, Results, Row
@@ -22,7 +22,7 @@ CSV_COLUMNS = (
     "task,benchmark,subset,metric,vectors,value,deviation,seeds,covered,total,"
     "baseline,difference,low,high"
 )
-_LABEL_WIDTH, _SCORE_WIDTH = 36, 15
+_GAP = 2
 _STYLES = {"better": "green", "worse": "red", "unclear": "dim"}
 
 
@@ -39,31 +39,58 @@ def explain(skipped: Sequence[Omission]) -> list[str]:
 def print_results(results: Results) -> None:
     """The headline rows, in as many tables as it takes to fit the vectors to the terminal."""
     console = Console(markup=False, highlight=False, emoji=False)
-    names = [entry.name for entry in results.vectors]
     if not console.is_terminal:
         console.width = 10_000
-    at_once = max(1, (console.width - _LABEL_WIDTH) // _SCORE_WIDTH)
     rows = [row for row in results.rows if row.headline]
-    for start in range(0, len(names) if rows else 0, at_once):
-        console.print(_terminal_table(rows, names[start : start + at_once]))
+    if not rows:
+        return
+    lead_widths = [
+        _width(map(_terminal_label, rows)),
+        _width(["covered", *(row.coverage for row in rows)]),
+    ]
+    tables: list[dict[str, int]] = [{}]
+    for entry in results.vectors:
+        if cells := [_terminal_cell(row, entry.name) for row in rows if entry.name in row.scores]:
+            widths = [*lead_widths, *tables[-1].values(), _width([entry.name, *cells])]
+            if tables[-1] and sum(widths) + _GAP * (len(widths) - 1) > console.width:
+                tables.append({})
+            tables[-1][entry.name] = widths[-1]
+    for columns in tables:
+        its_rows = [row for row in rows if row.scores.keys() & columns.keys()]
+        _print_table(console, its_rows, list(columns), [*lead_widths, *columns.values()])
     if any(row.differences for row in rows):
         console.print(_legend(results), style="dim")
 
 
-def _terminal_table(rows: Sequence[Row], names: Sequence[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column()
-    table.add_column("covered", justify="right", style="dim", no_wrap=True)
-    for name in names:
-        table.add_column(Text(name), justify="right", overflow="fold")
+def _print_table(
+    console: Console, rows: Sequence[Row], names: Sequence[str], widths: Sequence[int]
+) -> None:
+    def print_line(label: Text, *cells: Text) -> None:
+        line = Table.grid(Column(width=widths[0]))
+        for width in widths[1:]:
+            line.add_column(width=width + _GAP, justify="right", overflow="fold")
+        line.add_row(label, *cells)
+        console.print(line)
+
+    # Line by line, so that a heading can run across the columns.
+    print_line(Text(), Text("covered", "dim"), *(Text(name, "bold") for name in names))
     for heading, group in sections(rows):
-        table.add_row(Text(heading, "bold"))
+        console.print(heading, style="bold")
         for row in group:
-            label = Text(f"  {row.title}")
-            for reference, value in row.references.items():
-                label.append(f"\n    {reference} {value:.3f}", "dim")
-            table.add_row(label, row.coverage, *(_terminal_cell(row, name) for name in names))
-    return table
+            cells = (_terminal_cell(row, name) for name in names)
+            print_line(_terminal_label(row), Text(row.coverage, "dim"), *cells)
+    console.print()
+
+
+def _width(cells: Iterable[Text | str]) -> int:
+    return max(cell_len(line) for cell in cells for line in str(cell).split("\n"))
+
+
+def _terminal_label(row: Row) -> Text:
+    label = Text(f"  {row.title}")
+    for reference, value in row.references.items():
+        label.append(f"\n   {reference} {value:.3f}", "dim")
+    return label
 
 
 def _terminal_cell(row: Row, name: str) -> Text:
@@ -83,7 +110,9 @@ def as_markdown(results: Results) -> str:
             label = _escape_markdown(row.title) + "".join(references)
             lines.append([label, row.coverage, *(_markdown_cell(row, name) for name in names)])
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-    return f"{table}\n{_legend(results)}\n"
+    if any(row.differences for row in results.rows):
+        return f"{table}\n{_escape_markdown(_legend(results))}\n"
+    return table
 
 
 def _markdown_cell(row: Row, name: str) -> str:
@@ -142,7 +171,6 @@ def sections(rows: Sequence[Row]) -> Iterator[tuple[str, Iterator[Row]]]:
 
 
 def _legend(results: Results) -> str:
-    return (
-        "Differences are from the first score in each row, "
-        f"with paired {results.confidence:.0%} intervals."
-    )
+    used = {row.differences[0].baseline for row in results.rows if row.differences}
+    baselines = ", or else from ".join(one.name for one in results.vectors if one.name in used)
+    return f"Differences are from {baselines}, with paired {results.confidence:.0%} intervals."

@@ -19,7 +19,7 @@ def evaluate(
     vectors: Annotated[
         list[str],
         typer.Argument(
-            metavar="VECTORS...",
+            metavar="VECTORS",
             help="Model folders or vector files. NAME=PATH gives one a name in the results.",
         ),
     ],

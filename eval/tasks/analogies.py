@@ -98,6 +98,8 @@ def read_questions(uri: str) -> list[Item]:
     with open_text(uri) as text:
         lines = [(number, line.strip()) for number, line in enumerate(text, 1)]
     lines = [(number, line) for number, line in lines if line and line[0] not in ":#"]
+    if not lines:
+        raise VicoError(f"{uri} has no questions.")
     if any(len(re.split(f"[{DELIMITERS}]", line)) >= 4 for _, line in lines):
         rows = read_rows(uri, COLUMNS, {"candidates": ["candidates"]}, lambda cells: all(cells[:4]))
         return list(map(_question, rows))

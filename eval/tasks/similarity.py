@@ -15,7 +15,7 @@ PUBLISHED = {"simlex": "SimLex-999", "men": "MEN", "wordsim": "WordSim-353"}
 COLUMNS = {
     "first": ["word1"],
     "second": ["word2"],
-    "rating": ["rating", "similarity", "score", "SimLex999"],
+    "rating": ["rating", "similarity", "score", "sim", "SimLex999", "Human (mean)"],
 }
 
 
@@ -46,10 +46,15 @@ class Similarity(Benchmark):
 
 def read_ratings(uri: str) -> list[Item]:
     items = []
-    for row in read_rows(uri, COLUMNS, is_data=lambda cells: math.isfinite(_number(cells[2]))):
+    for row in read_rows(uri, COLUMNS, is_data=lambda cells: all(cells[:2])):
         words, rating = (row["first"], row["second"]), _number(row["rating"])
+        if not all(words):
+            continue
         if not math.isfinite(rating):
-            raise VicoError(f"{uri}: the rating of {words} is {row['rating']!r}, not a number.")
+            raise VicoError(
+                f"{uri}: the rating of {words} is {row['rating']!r}, not a number. "
+                "A header, if any, names the columns word1, word2 and rating."
+            )
         items.append(Item(words, rating))
     return items
 

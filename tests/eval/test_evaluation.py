@@ -3,10 +3,12 @@ import json
 
 import numpy as np
 import pytest
+from rich.text import Text
 
 from eval.contenders import name_sources
 from eval.evaluation import FILES, evaluate
 from eval.settings import BenchmarkSettings, TaskSettings
+from eval.tables import print_results
 from vico import VicoError, storage
 
 CLUSTERING = TaskSettings(("clustering",))
@@ -53,6 +55,18 @@ def test_every_format_shows_the_same_score_and_keeps_names_as_text(compared):
     assert "| +SUM(1)\\|x |" in markdown
     for text in (markdown, result.stdout, (out / "report.html").read_text("utf-8")):
         assert f"{value:.3f}" in text
+
+
+def test_a_narrow_terminal_cuts_no_number(world, tmp_path, capsys, monkeypatch):
+    settings = BenchmarkSettings(labels=str(world.labels), with_text=world.text)
+    results = evaluate([world.model], tmp_path, settings, CLUSTERING)
+    for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "60"}.items():
+        monkeypatch.setenv(name, value)
+    print_results(results)
+    shown, row = Text.from_ansi(capsys.readouterr().out).plain, results.rows[0]
+    assert max(map(len, shown.splitlines())) <= 60
+    for name, score in row.scores.items():
+        assert all(str(part) in shown for part in (name, score, row.difference(name) or ""))
 
 
 def test_absent_data_is_skipped_unless_asked_for(compared, world, tmp_path):

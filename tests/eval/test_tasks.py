@@ -129,7 +129,7 @@ def test_labels_as_people_save_them(tmp_path, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["cat\tdog\t7.5\r\n", "Word 1,Word 2,Human (mean)\ncat,dog,7.5\n", "cat;dog;7,5\n"],
+    ["cat\tdog\t7.5\r\n", "Word 1,Word 2,Human (mean)\ncat,dog,7.5\n", "cat;dog;7,5\nTotal;;7,5\n"],
 )
 def test_ratings_as_people_save_them(tmp_path, text):
     assert read(read_ratings, tmp_path, text) == [Item(("cat", "dog"), 7.5)]
@@ -155,9 +155,11 @@ def test_questions_in_each_layout(tmp_path, text, wrong):
     ("reader", "text", "message"),
     [
         (read_labels, "word,colour\ncat,black\n", "category"),
-        (read_labels, "word,category\n", "no words"),
+        (read_labels, "word,category\n", "no rows"),
         (read_labels, "cat,animal\n", "no header"),
         (read_ratings, "cat,dog,7\ncat,car,low\n", "'low', not a number"),
+        (read_ratings, "cat,dog,n/a\ncat,car,1\n", "'n/a', not a number"),
+        (read_questions, "", "no questions"),
         (read_questions, "a b c d\nman king woman\n", "line 2"),
     ],
 )
