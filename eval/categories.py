@@ -17,7 +17,7 @@ from vico.words import normalize
 
 log = logging.getLogger("vico")
 
-PUBLISHED = {"vico-categories": "ViCo", "ap": "AP", "battig": "Battig"}
+PUBLISHED = {"vico-categories": "ViCo-495", "ap": "AP", "battig": "Battig"}
 LABELLINGS = {"fine": ["fine"], "coarse": ["coarse"], "category": ["category", "class", "label"]}
 MOST_WORDS = 20_000  # Clustering holds the distance of every pair.
 

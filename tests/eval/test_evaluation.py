@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 
 import numpy as np
 import pytest
@@ -82,6 +83,14 @@ def test_several_tasks_may_follow_one_flag(world, vico_command, tmp_path):
     vico_command("eval", world.model, *tasks, "--labels", world.labels, "--out", tmp_path)
     rows = json.loads((tmp_path / "results.json").read_text())["rows"]
     assert {row["task"] for row in rows} == {"held-out", "partitioning"}
+
+
+def test_word_tasks_need_no_training_library(world, vico_command, tmp_path):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    result = vico_command("eval", world.model, "--out", tmp_path, env=environment)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "sklearn" in imported
+    assert not imported & {"torch", "ray", "pyspark", "numba"}
 
 
 def test_a_misspelt_task_is_refused(world, vico_command, tmp_path):
@@ -173,6 +182,6 @@ def test_glove_scores_its_known_values(real_data, tmp_path):
     glove = f"GloVe={real_data}/glove/glove.6B.100d.subset.txt.gz"
     rows = evaluate([glove], tmp_path, BenchmarkSettings(str(real_data)), tasks).rows
     found = {row.title: row.scores["GloVe"].value for row in rows if row.headline}
-    known = {"ViCo fine": 0.478, "ViCo coarse": 0.495, "SimLex-999": 0.298, "MEN": 0.681}
+    known = {"ViCo-495 fine": 0.478, "ViCo-495 coarse": 0.495, "SimLex-999": 0.298, "MEN": 0.681}
     assert {name: round(found[name], 3) for name in known} == known
     assert found["SemEval test"] == pytest.approx(0.599, abs=0.002)
