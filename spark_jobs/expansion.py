@@ -13,8 +13,6 @@ from spark_jobs.lexicon import Lexicon
 from spark_jobs.plan import Partitioning, task_count
 from spark_jobs.tally import TermPairs, Totals
 
-TYPES = ("object_attribute", "attribute_attribute", "context", "object_hypernym", "synonym")
-
 Shipment = tuple[str, sparse.csr_matrix]
 
 

@@ -1,6 +1,7 @@
 """From the paths that a user gave to the files that they stand for. Needs no Spark."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -21,7 +22,7 @@ _PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_nam
 
 
 class Kind(StrEnum):
-    """What a file is for. The first three are sources, each with its own space of image ids."""
+    """What a file is for."""
 
     VISUAL_GENOME = "visual_genome"
     ANNOTATIONS = "annotations"
@@ -33,12 +34,15 @@ class Kind(StrEnum):
     WORDNET = "wordnet"
 
 
+SOURCES = (Kind.VISUAL_GENOME, Kind.ANNOTATIONS, Kind.IMAGENET)  # each has its own image ids
+
+
 @dataclass(frozen=True, order=True)
 class InputFile:
     kind: Kind
     uri: str
     size: int
-    modified_ns: int | None
+    modified_ns: int
 
 
 def find_inputs(settings: CountSettings) -> list[InputFile]:
@@ -113,7 +117,8 @@ def _annotations(pattern: str) -> list[InputFile]:
 def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
     first_of_name: dict[str, InputFile] = {}
     for file in files:
-        name = file.uri.rpartition(".")[0] if storage.is_compressed(file.uri) else file.uri
+        name = file.uri if file.uri.startswith("s3://") else os.path.realpath(file.uri)
+        name = name.rpartition(".")[0] if storage.is_compressed(name) else name
         if (first := first_of_name.setdefault(name, file)) is not file:
             raise VicoError(
                 f"{first.uri} and {file.uri} look like one file, which would be counted twice. "
@@ -123,7 +128,10 @@ def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
 
 
 def _input(kind: Kind, pattern: str, info: fs.FileInfo) -> InputFile:
-    return InputFile(kind, _uri(pattern, info), info.size, info.mtime_ns)
+    uri, modified_ns = _uri(pattern, info), info.mtime_ns or 0
+    if uri.startswith("s3://"):
+        modified_ns -= modified_ns % 10**9  # listings are more exact than single look-ups
+    return InputFile(kind, uri, info.size, modified_ns)
 
 
 def _uri(pattern: str, info: fs.FileInfo) -> str:

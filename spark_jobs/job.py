@@ -17,13 +17,14 @@ from py4j.protocol import Py4JError
 from pyspark import SparkContext, StorageLevel
 
 from spark_jobs import output, stages
-from spark_jobs.expansion import TYPES, expand
-from spark_jobs.inputs import Kind, find_inputs, recorded_inputs, recorded_settings
+from spark_jobs.expansion import expand
+from spark_jobs.inputs import SOURCES, find_inputs, recorded_inputs, recorded_settings
 from spark_jobs.plan import Partitioning, Plan, make_plan
 from spark_jobs.session import spark_starting, tracked
 from spark_jobs.settings import CountSettings
 from spark_jobs.summary import reason_lines
 from spark_jobs.tally import Totals
+from vico import storage
 from vico.errors import VicoError
 from vico.manifest import Attempt, Manifest
 from vico.storage import Uri
@@ -81,17 +82,22 @@ def _run(spark: SparkContext, plan: Plan, sizes: Partitioning, folder: str) -> d
             .collect()
         )
     buckets.unpersist()
+    if not {file.name for file in pair_files} <= set(storage.list_names(folder)):
+        raise VicoError(
+            f"The driver cannot see what the executors wrote to {folder}. On a cluster, --out "
+            "must be an s3:// address or a folder that every machine shares."
+        )
     output.write_words(folder, words, roles)
     return {
         "words": len(words),
-        "types": output.describe_types(pair_files, TYPES),
+        "types": output.describe_types(pair_files),
         "lexicon": plan.lexicon.description(),
         "sources": {
             source: {
                 "images": totals.images[source],
                 "files": sorted(name for kind, name in totals.image_files if kind == source),
             }
-            for source in Kind
+            for source in SOURCES
             if totals.images[source]
         },
         "dropped": dropped,

@@ -42,7 +42,7 @@ class Role(IntEnum):
     UNNAMED = 6  # a class id that has no name
 
 
-def image_ids(ids: Iterable[Any]) -> pa.Array:
+def as_ids(ids: Iterable[Any]) -> pa.Array:
     """One spelling for 17, 17.0 and "17"."""
     texts = (str(value).strip() for value in ids)
     return pa.array(

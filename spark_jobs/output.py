@@ -13,6 +13,7 @@ from scipy import sparse
 from vico import storage
 from vico.counts import PAIR_SCHEMA, ROLE_COLUMNS, WORDS_FILE
 
+TYPES = ("object_attribute", "attribute_attribute", "context", "object_hypernym", "synonym")
 EXAMPLES_KEPT = 10
 
 
@@ -51,7 +52,7 @@ def write_image_ids(folder: str, part: int, ids: pa.Array) -> str:
     return name
 
 
-def describe_types(files: Iterable[PairFile], order: Iterable[str]) -> dict[str, Any]:
+def describe_types(files: Iterable[PairFile]) -> dict[str, Any]:
     by_type = defaultdict(list)
     for file in files:
         by_type[file.type_name].append(file)
@@ -62,7 +63,7 @@ def describe_types(files: Iterable[PairFile], order: Iterable[str]) -> dict[str,
             "entries": sum(part.entries for part in parts),
             "sum": sum(part.total for part in parts),
         }
-        for name in order
+        for name in dict.fromkeys([*TYPES, *by_type])
         if (parts := by_type[name])
     }
 

@@ -1,8 +1,10 @@
 """Getting a Spark context: the running one, the submitted one, or an embedded one."""
 
 import importlib.util
+import logging
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -26,7 +28,6 @@ _CODE_ROOT = Path(__file__).resolve().parent.parent
 _SHIPPED_PACKAGES = ("vico", "spark_jobs")
 _OPENED_MODULES = ["java.lang", "java.lang.invoke", "java.io", "java.net", "java.nio", "java.util",
                    "java.util.concurrent", "sun.nio.ch"]  # fmt: skip
-_GIGABYTES_PER_CORE = 1
 
 
 @contextmanager
@@ -38,6 +39,7 @@ def spark_starting(verbose: bool) -> Iterator[Callable[[], SparkContext]]:
     if running := SparkContext._active_spark_context:
         yield lambda: running
         return
+    logging.getLogger().addFilter(_is_not_from_py4j)  # it logs a traceback for Ctrl-C
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     with tempfile.TemporaryDirectory(prefix="vico-spark-", ignore_cleanup_errors=True) as scratch:
         start = _submitted if is_submitted else _embedded
@@ -70,6 +72,10 @@ def tracked(spark: SparkContext, description: str) -> Iterator[None]:
         finally:
             finished.set()
             follower.join()
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    return "py4j" not in record.pathname
 
 
 @contextmanager
@@ -128,19 +134,24 @@ def _embedded(scratch: Path, verbose: bool) -> Iterator[Callable[[], SparkContex
                         "PYSPARK_GATEWAY_SECRET": UTF8Deserializer().loads(address),
                         "PYSPARK_PYTHON": sys.executable,
                     }
-                cleanup.callback(_disconnect)
+                cleanup.callback(_forget_context)
+                on_interrupt = signal.getsignal(signal.SIGINT)
                 with patch.dict(os.environ, gateway):
-                    return SparkContext()
+                    spark = SparkContext()
+                if threading.current_thread() is threading.main_thread():
+                    signal.signal(signal.SIGINT, on_interrupt)  # PySpark's would outlive Java
+                return spark
 
         yield connect
 
 
-def _disconnect() -> None:
-    with suppress(Py4JError, OSError):
-        if SparkContext._active_spark_context:
-            SparkContext._active_spark_context.stop()
-        if SparkContext._gateway:
-            SparkContext._gateway.shutdown()
+def _forget_context() -> None:
+    """In place of `stop`, which waits a second for pollers. Java is about to be killed."""
+    if (spark := SparkContext._active_spark_context) and (server := spark._accumulatorServer):
+        server.handle_error = lambda *_: None  # type: ignore[method-assign]
+        threading.Thread(target=server.shutdown, daemon=True).start()
+    if SparkContext._gateway:
+        SparkContext._gateway.close()
     SparkContext._active_spark_context = SparkContext._gateway = SparkContext._jvm = None
 
 
@@ -170,10 +181,10 @@ def _java_command(scratch: Path, verbose: bool) -> list[str]:
 
 
 def _cores() -> int:
-    """All that this process may use, unless memory is too short for so many workers."""
+    """All that this process may use, up to one per gigabyte of memory."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 30
-    return max(1, min(cores, gigabytes // _GIGABYTES_PER_CORE - 1))
+    return max(1, min(cores, gigabytes - 1))
 
 
 def _find_java() -> str:

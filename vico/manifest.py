@@ -66,7 +66,9 @@ class Attempt:
         self.kind = kind
         self.data = f"data-{uuid.uuid4().hex[:16]}"
         self._may_be_committed = False
-        self._replaced = read_manifest(uri, kind) if is_finished(uri) else None
+        self._manifest_uri = storage.join(self.uri, FILE_NAME)
+        self._seen = storage.read_bytes(self._manifest_uri) if is_finished(uri) else None
+        self._replaced = None if self._seen is None else read_manifest(uri, kind)
         if self._replaced and not overwrite:
             raise VicoError(
                 f"{uri} already holds a finished result. Choose another --out, or add --overwrite."
@@ -96,9 +98,10 @@ class Attempt:
         # Set first: a write that raises may still have landed, and then its files must stay.
         self._may_be_committed = True
         try:
-            storage.write_bytes(
-                storage.join(self.uri, FILE_NAME), content, exclusive=not self._replaced
-            )
+            if self._seen is None:
+                storage.write_bytes(self._manifest_uri, content, exclusive=True)
+            else:
+                storage.replace_bytes(self._manifest_uri, self._seen, content)
         except FileExistsError:
             # A retried request can collide with its own first try.
             if read_manifest(self.uri, self.kind).data != self.data:
@@ -109,4 +112,8 @@ class Attempt:
                 ) from None
         if self._replaced:
             storage.remove_folder(self._replaced.file())
-        return read_manifest(self.uri, self.kind)
+        stored = json.loads(content)
+        statistics = {name: stored[name] for name in statistics}
+        return Manifest(
+            self.uri, self.kind, self.data, stored["settings"], stored["inputs"], statistics
+        )

@@ -61,9 +61,9 @@ def _filesystem(bucket: str, _valid_for: object) -> fs.S3FileSystem:
     )
 
 
-def create_object(uri: str, content: bytes) -> None:
-    """Write an object unless it exists, which raises FileExistsError."""
-    import boto3  # pyarrow cannot send If-None-Match.
+def swap_object(uri: str, expected: bytes | None, content: bytes) -> None:
+    """Write an object that holds `expected`, or is absent if that is None; else FileExistsError."""
+    import boto3  # pyarrow cannot send a conditional write.
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
 
@@ -73,7 +73,13 @@ def create_object(uri: str, content: bytes) -> None:
         client = boto3.Session().client(
             "s3", endpoint_url=_endpoint(), region_name=_region(), config=config
         )
-        client.put_object(Bucket=bucket, Key=key, Body=content, IfNoneMatch="*")
+        condition = {"IfNoneMatch": "*"}
+        if expected is not None:
+            current = client.get_object(Bucket=bucket, Key=key)
+            if current["Body"].read() != expected:
+                raise FileExistsError(uri)
+            condition = {"IfMatch": current["ETag"]}
+        client.put_object(Bucket=bucket, Key=key, Body=content, **condition)
     except ClientError as error:
         code = error.response["Error"]["Code"]
         if code in ("PreconditionFailed", "ConditionalRequestConflict"):

@@ -157,13 +157,28 @@ def write_bytes(uri: Uri, content: bytes, *, exclusive: bool = False) -> None:
     if not text.startswith("s3://"):
         _write_file(Path(text), content, exclusive)
     elif exclusive:
-        s3.create_object(text, content)
+        s3.swap_object(text, None, content)
     else:
         with (
             located(text) as (filesystem, path),
             filesystem.open_output_stream(path, compression=None) as stream,
         ):
             stream.write(content)
+
+
+def replace_bytes(uri: Uri, expected: bytes, content: bytes) -> None:
+    """Replace a file that still holds `expected`. Raise FileExistsError if it has changed."""
+    text = absolute(uri)
+    if text.startswith("s3://"):
+        s3.swap_object(text, expected, content)
+        return
+    from filelock import FileLock
+
+    path = Path(text)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if path.read_bytes() != expected:
+            raise FileExistsError(text)
+        _write_file(path, content, exclusive=False)
 
 
 def remove_folder(uri: Uri) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from typing import NamedTuple
 
 from vico import storage
 from vico.errors import VicoError
@@ -16,6 +17,13 @@ HEADER_SEARCH_LINES = 30
 _BATCH_ROWS = 100_000
 
 Names = Mapping[str, Sequence[str]]
+
+
+class _Layout(NamedTuple):
+    lines_before_data: int
+    delimiter: str
+    first_row: list[str]
+    positions: dict[str, int]
 
 
 @contextmanager
@@ -45,18 +53,15 @@ def read_columns(
     """
     with open_text(uri, member) as text:
         head = list(islice(text, HEADER_SEARCH_LINES))
-        for skipped, delimiter, header in _candidate_rows(head):
-            if positions := find_columns(header, required, optional or {}, uri):
-                skipped += 1
-                break
-        else:
-            positions = {key: index for index, key in enumerate(required)}
-            skipped, delimiter, header = _first_data_row(uri, head, required, is_data, advice)
+        layout = _with_header(uri, head, required, optional or {})
+        has_header = layout is not None
+        skipped, delimiter, header, positions = layout or _without_header(
+            uri, head, required, is_data, advice
+        )
         rows = csv.reader(
             chain(head[skipped:], text), delimiter=delimiter, skipinitialspace=True, strict=True
         )
         least, most = 1 + max(positions[key] for key in required), len(header)
-        has_header = bool(find_columns(header, required, {}, uri))
         batch: list[list[str]] = []
         line = 0
         try:
@@ -118,20 +123,26 @@ def _candidate_rows(head: list[str]) -> Iterator[tuple[int, str, list[str]]]:
                 yield index, delimiter, row
 
 
-def _first_data_row(
+def _with_header(uri: Uri, head: list[str], required: Names, optional: Names) -> _Layout | None:
+    for index, delimiter, row in _candidate_rows(head):
+        if positions := find_columns(row, required, optional, uri):
+            return _Layout(index + 1, delimiter, row, positions)
+    return None
+
+
+def _without_header(
     uri: Uri,
     head: list[str],
     required: Names,
     is_data: Callable[[list[str]], bool] | None,
     advice: str,
-) -> tuple[int, str, list[str]]:
+) -> _Layout:
     for index, delimiter, row in _candidate_rows(head):
         if is_data and len(row) >= len(required) and is_data(row):
-            return index, delimiter, row
+            return _Layout(index, delimiter, row, {key: at for at, key in enumerate(required)})
     first = next((line.strip() for line in head if line.strip()), None)
     if first is None:
         raise VicoError(f"{uri} is empty.")
     wanted = " and ".join(repr(names[0]) for names in required.values())
-    raise VicoError(
-        f"{uri} has no header with the columns {wanted}; it starts {first[:100]!r}. {advice}".strip()
-    )
+    cause = f"{uri} has no header with the columns {wanted}; it starts {first[:100]!r}."
+    raise VicoError(f"{cause} {advice}".strip())

@@ -2,7 +2,13 @@
 
 import unicodedata
 
+_FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\ufeff"))
+_PLAIN = _FULL_WIDTH_TO_ASCII | _INVISIBLE
+
 
 def normalize(label: str) -> str:
     """Lower case, composed accents, and single spaces in place of underscores and blanks."""
-    return " ".join(unicodedata.normalize("NFC", label.lower()).replace("_", " ").split())
+    if not label.isascii() or "\0" in label:
+        label = unicodedata.normalize("NFC", label.translate(_PLAIN).lower())
+    return " ".join(label.lower().replace("_", " ").split())

@@ -25,7 +25,6 @@ def merge(
 ) -> None:
     """Add up counts, with the same result as counting all their sources at once."""
     from spark_jobs.merge import merge_counts
-
     from spark_jobs.summary import summary
 
     print(summary(merge_counts(counts, out, separate_images=separate_images, overwrite=overwrite)))

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from spark_jobs.mentions import Role, image_ids, mentions, terms
+from spark_jobs.mentions import Role, as_ids, mentions, terms
 from spark_jobs.readers import records
 from spark_jobs.readers.splits import Split, json_error
 from vico.errors import VicoError
@@ -18,21 +18,22 @@ from vico.words import normalize
 _IMAGES_PER_TABLE = 5_000
 
 T = TypeVar("T")
+_Id = int | float | str
 
 
 class _Category(msgspec.Struct):
-    id: int | str
+    id: _Id
     name: str
     synset: str | None = None  # LVIS
 
 
 class _Annotation(msgspec.Struct, gc=False):
-    image_id: int | str
-    category_id: int | str
+    image_id: _Id
+    category_id: _Id
 
 
 class _CocoImage(msgspec.Struct, gc=False):
-    id: int | str
+    id: _Id
 
 
 class _Coco(msgspec.Struct):
@@ -79,13 +80,15 @@ def _gqa_record(image_id: str, graph: _GqaImage) -> records.Record:
 
 
 def _coco(split: Split, coco: _Coco) -> Iterator[pa.Table]:
-    listed = image_ids(image.id for image in coco.images)
+    listed = as_ids(image.id for image in coco.images)
     yield mentions(listed, np.arange(len(listed)), Role.IMAGE)
-    term_of = {str(c.id): records.word_with_sense(c.name, c.synset) for c in coco.categories}
-    ids = image_ids(annotation.image_id for annotation in coco.annotations)
-    classes = [str(annotation.category_id) for annotation in coco.annotations]
-    is_named = np.array([name in term_of for name in classes], bool)
-    labels = terms(classes, lambda name: term_of.get(name) or normalize(name))
+    known = as_ids(category.id for category in coco.categories).to_pylist()
+    words = (records.word_with_sense(entry.name, entry.synset) for entry in coco.categories)
+    term_of = dict(zip(known, words, strict=True))
+    ids = as_ids(annotation.image_id for annotation in coco.annotations)
+    classes = as_ids(annotation.category_id for annotation in coco.annotations)
+    is_named = np.array([name in term_of for name in classes.to_pylist()], bool)
+    labels = terms(classes, lambda name: term_of.get(name, normalize(name)))
     key = split.new_regions(len(ids))
     for role, chosen in ((Role.OBJECT, is_named), (Role.UNNAMED, ~is_named)):
         yield mentions(ids, np.flatnonzero(chosen), role, key[chosen], labels.filter(chosen))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.mentions import Role, flatten, image_ids, mentions, terms
+from spark_jobs.mentions import Role, as_ids, flatten, mentions, terms
 from spark_jobs.readers.splits import Lookups, Split
 from spark_jobs.settings import KEEP_CELLS_WHOLE, CountSettings
 from vico.errors import VicoError
@@ -99,7 +99,7 @@ def from_columns(split: Split, lookups: Lookups, batches: Iterable[Columns]) -> 
 
 def _images(split: Split, columns: Columns) -> tuple[pa.Array, np.ndarray]:
     encoded = columns["image"].fill_null("").dictionary_encode()
-    ids, image = image_ids(encoded.dictionary.to_pylist()), encoded.indices.to_numpy()
+    ids, image = as_ids(encoded.dictionary.to_pylist()), encoded.indices.to_numpy()
     if (empty := pc.index(ids, "").as_py()) >= 0:
         label = columns["object"][int(np.argmax(image == empty))].as_py()
         raise VicoError(f"{split.name}: a row with the object {label!r} has no image id.")

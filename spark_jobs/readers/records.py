@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.mentions import SENSE_MARK, Role, flatten, image_ids, mentions, terms
+from spark_jobs.mentions import SENSE_MARK, Role, as_ids, flatten, mentions, terms
 from spark_jobs.readers.splits import Split, blocks
 from vico import storage
 from vico.errors import VicoError
@@ -97,7 +97,7 @@ def _mentions(
     synsets: pa.Array,
     attributes: pa.Array,
 ) -> Iterator[pa.Table]:
-    ids = image_ids(raw_ids)
+    ids = as_ids(raw_ids)
     if None in raw_ids or pc.any(pc.equal(ids, "")).as_py():
         raise VicoError(f"{split.name}: a record has an empty image_id.")
     key = split.new_regions(len(image))

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from spark_jobs.mentions import SYNSET_MARK, Role, image_ids, mentions, terms
+from spark_jobs.mentions import SYNSET_MARK, Role, as_ids, mentions, terms
 from spark_jobs.readers.splits import Lookups, Split, blocks, json_error
 from vico import storage
 from vico.errors import VicoError
@@ -58,7 +58,7 @@ def read(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
             ids = [image.id if image.image_id is None else image.image_id for image in images]
             if None in ids:
                 raise VicoError(f"{split.name}, after byte {offset:,}: an image has no image_id.")
-            names = image_ids(ids)
+            names = as_ids(ids)
             yield mentions(names, np.arange(len(ids)), Role.IMAGE)
             for role, regions in (
                 (Role.OBJECT, [image.objects or [] for image in images]),
