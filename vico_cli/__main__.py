@@ -1,9 +1,12 @@
 """The entry point. Command modules import their heavy parts only when they run."""
 
+from importlib import import_module
+
 import typer
 
 from vico.flags import run_app
-from vico_cli import counting, evaluating, fetching, querying, running, sweeping, training
+
+COMMAND_MODULES = "running counting training querying evaluating classifying sweeping fetching"
 
 app = typer.Typer(
     name="vico",
@@ -12,8 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (running, counting, training, querying, evaluating, sweeping, fetching):
-    app.add_typer(commands.app)
+for name in COMMAND_MODULES.split():
+    app.add_typer(import_module(f"vico_cli.{name}").app)
 
 
 def main() -> None:
