@@ -50,7 +50,7 @@ def wordnet_ancestors(wordnet: WordNet, word: str) -> set[str]:
 
 def choose_sense(wordnet: WordNet, phrase: str) -> str | None:
     """The most frequent noun sense that is a kind of visible thing, or else the most frequent."""
-    candidates = []
+    candidates: list[tuple[bool, bool, bool, int, str]] = []
     for lemma in _spellings(wordnet, phrase):
         attested = wordnet.attested_senses.get(lemma, 0)
         for rank, name in enumerate(wordnet.noun_senses(lemma)):

@@ -1,13 +1,12 @@
 """From the paths that a user gave to the files that they stand for. Needs no Spark."""
 
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from operator import itemgetter
 from typing import Any
 
 from pyarrow import fs
@@ -19,6 +18,10 @@ from vico.manifest import Manifest
 
 ANNOTATION_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv")
 _PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names")
+_WILDCARD = re.compile(r"[*?[]")
+_CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
+
+_Entry = tuple[str, fs.FileInfo]
 
 
 class Kind(StrEnum):
@@ -48,10 +51,10 @@ class InputFile:
 def find_inputs(settings: CountSettings) -> list[InputFile]:
     if not settings.has_sources:
         raise VicoError("Nothing to count: give --annotations, --visual-genome or --imagenet.")
-    files = list(_visual_genome(settings.visual_genome)) if settings.visual_genome else []
+    files = _visual_genome(settings.visual_genome) if settings.visual_genome else []
     for kind in (Kind.IMAGENET, Kind.TAXONOMY, Kind.CLASS_NAMES, Kind.WORDNET):
         if pattern := getattr(settings, kind):
-            files += [_input(kind, pattern, info) for info in _matches(pattern)]
+            files += _files(kind, pattern)
     taken = {file.uri for file in files if file.kind in (Kind.TAXONOMY, Kind.CLASS_NAMES)}
     annotations = {file for pattern in settings.annotations for file in _annotations(pattern)}
     files += _without_copies(file for file in sorted(annotations) if file.uri not in taken)
@@ -66,7 +69,7 @@ def recorded_settings(settings: CountSettings) -> dict[str, Any]:
 
 
 def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:
-    return list(json.loads(json.dumps([asdict(file) for file in files])))
+    return [asdict(file) for file in files]
 
 
 def is_current(manifest: Manifest, settings: CountSettings) -> bool:
@@ -83,35 +86,34 @@ def holds_annotations(name: str) -> bool:
     return plain.endswith(ANNOTATION_SUFFIXES) or name.lower().endswith(".zip")
 
 
-def _visual_genome(folder: str) -> Iterator[InputFile]:
+def _visual_genome(folder: str) -> list[InputFile]:
+    if storage.file_info(folder).type != fs.FileType.Directory:
+        raise VicoError(f"--visual-genome takes a folder, and {folder} is not one.")
     # In reverse order, so that objects.json wins over a slower objects.json.zip beside it.
-    entries = sorted(_matches(folder, recursive=False), key=lambda info: info.path, reverse=True)
-    found = {storage.plain_name(info.path).removesuffix(".json"): info for info in entries}
-    names = [name for name in ("objects", "attributes") if name in found]
-    if "objects" not in found and "scene_graphs" in found:
-        names.append("scene_graphs")
+    entries = sorted(_entries(storage.absolute(folder)), key=itemgetter(0), reverse=True)
+    found = {
+        storage.plain_name(uri).removesuffix(".json"): (uri, info)
+        for uri, info in entries
+        if info.type == fs.FileType.File
+    }
+    names = found.keys() & {"objects", "attributes"}
+    if len(names) < 2 and "scene_graphs" in found:
+        names = {"scene_graphs"}
     if not names:
         raise VicoError(
             f"{folder} holds no objects.json, attributes.json or scene_graphs.json, zipped or not. "
             "`vico fetch visual-genome` downloads them."
         )
-    yield from (_input(Kind.VISUAL_GENOME, folder, found[name]) for name in names)
-    for kind in (Kind.OBJECT_SYNSETS, Kind.ATTRIBUTE_SYNSETS):
-        if kind in found:
-            yield _input(kind, folder, found[kind])
+    maps = [kind for kind in (Kind.OBJECT_SYNSETS, Kind.ATTRIBUTE_SYNSETS) if kind in found]
+    files = [_input(Kind.VISUAL_GENOME, *found[name]) for name in names]
+    return files + [_input(kind, *found[kind]) for kind in maps]
 
 
 def _annotations(pattern: str) -> list[InputFile]:
-    files = []
-    for info in _matches(pattern):
-        is_names = re.search(r"class(es)?[-_]description", info.base_name.lower())
-        file = _input(Kind.CLASS_NAMES if is_names else Kind.ANNOTATIONS, pattern, info)
-        is_named = file.uri == storage.absolute(pattern) or _is_match(file.uri, pattern, True)
-        if is_named or holds_annotations(info.base_name):
-            files.append(file)
-    if not files:
-        raise VicoError(f"{pattern} holds no {', '.join(ANNOTATION_SUFFIXES)} file.")
-    return files
+    return [
+        replace(file, kind=Kind.CLASS_NAMES) if _CLASS_NAMES_FILE.search(file.uri) else file
+        for file in _files(Kind.ANNOTATIONS, pattern, holds_annotations)
+    ]
 
 
 def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
@@ -127,51 +129,63 @@ def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
     return list(first_of_name.values())
 
 
-def _input(kind: Kind, pattern: str, info: fs.FileInfo) -> InputFile:
-    uri, modified_ns = _uri(pattern, info), info.mtime_ns or 0
+def _files(kind: Kind, pattern: str, is_wanted: Callable[[str], bool] = bool) -> list[InputFile]:
+    """The files that a path or glob names, and the wanted ones within the folders that it names."""
+    whole = storage.absolute(pattern)
+    is_literal = storage.exists(whole)
+    found = []
+    for uri, info in [(whole, storage.file_info(whole))] if is_literal else _glob(whole):
+        if info.type == fs.FileType.File:
+            found.append((uri, info))
+        else:
+            found += [entry for entry in _files_below(uri) if is_wanted(entry[1].base_name)]
+    if not found and is_literal:
+        raise VicoError(f"{pattern} holds no file of a kind that ViCo reads.")
+    if not found:
+        is_glob = _WILDCARD.search(pattern)
+        raise VicoError(f"No file matches {pattern}." if is_glob else f"{pattern} does not exist.")
+    return [_input(kind, *entry) for entry in found]
+
+
+def _input(kind: Kind, uri: str, info: fs.FileInfo) -> InputFile:
+    modified_ns = info.mtime_ns or 0
     if uri.startswith("s3://"):
         modified_ns -= modified_ns % 10**9  # listings are more exact than single look-ups
     return InputFile(kind, uri, info.size, modified_ns)
 
 
-def _uri(pattern: str, info: fs.FileInfo) -> str:
-    return f"s3://{info.path}" if storage.absolute(pattern).startswith("s3://") else info.path
+def _glob(pattern: str) -> list[_Entry]:
+    if not (wildcard := _WILDCARD.search(pattern)):
+        return []
+    root = pattern[: pattern.rindex("/", 0, wildcard.start()) + 1]
+    return list(_walk(root, pattern.removeprefix(root).split("/")))
 
 
-def _matches(pattern: str, *, recursive: bool = True) -> list[fs.FileInfo]:
-    """The file itself, the files in a folder, or those that a glob matches. None is hidden."""
-    whole = storage.absolute(pattern)
-    info = storage.file_info(whole)
-    if info.type == fs.FileType.File:
-        return [info]
-    is_glob = info.type == fs.FileType.NotFound
-    if is_glob and not re.search(r"[*?[]", whole):
-        raise VicoError(f"{pattern} does not exist.")
-    root = re.split(r"[*?[]", whole)[0].rpartition("/")[0] or "/" if is_glob else whole
-    with storage.located(root) as (filesystem, path):
-        entries = filesystem.get_file_info(
-            fs.FileSelector(path, allow_not_found=True, recursive=recursive)
-        )
-    files = [
-        entry
+def _walk(folder: str, globs: list[str]) -> Iterator[_Entry]:
+    first, *rest = globs
+    if first == "**" and rest:
+        yield from _walk(folder, rest)
+    for uri, info in _entries(folder):
+        if not rest and fnmatchcase(info.base_name, first):
+            yield uri, info
+        elif info.type == fs.FileType.Directory and fnmatchcase(info.base_name, first):
+            yield from _walk(uri, globs if first == "**" else rest)
+
+
+def _files_below(folder: str) -> Iterator[_Entry]:
+    for uri, info in _entries(folder):
+        if info.type == fs.FileType.Directory:
+            yield from _files_below(uri)
+        else:
+            yield uri, info
+
+
+def _entries(folder: str) -> list[_Entry]:
+    """Less what is hidden, and what Spark and macOS leave among data."""
+    with storage.located(folder) as (filesystem, path):
+        entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
+    return [
+        (storage.join(folder, entry.base_name), entry)
         for entry in entries
-        if entry.type == fs.FileType.File
-        and not re.search(r"/(\.|_temporary/|_SUCCESS$|__MACOSX/)", entry.path.removeprefix(path))
-        and (not is_glob or _is_match(_uri(whole, entry), whole, False))
+        if not entry.base_name.startswith((".", "_SUCCESS", "_temporary", "__MACOSX"))
     ]
-    if not files:
-        raise VicoError(f"No file matches {pattern}." if is_glob else f"{pattern} is empty.")
-    return files
-
-
-def _is_match(uri: str, pattern: str, whole_path: bool) -> bool:
-    """Whether a glob matches the file or, unless `whole_path`, a folder above it."""
-
-    def match(parts: tuple[str, ...], globs: tuple[str, ...]) -> bool:
-        if not globs:
-            return not (parts and whole_path)
-        if globs[0] == "**":
-            return any(match(parts[skip:], globs[1:]) for skip in range(len(parts)))
-        return bool(parts) and fnmatchcase(parts[0], globs[0]) and match(parts[1:], globs[1:])
-
-    return match(PurePosixPath(uri).parts, PurePosixPath(storage.absolute(pattern)).parts)

@@ -98,13 +98,14 @@ def _embedded(scratch: Path, verbose: bool) -> Iterator[Callable[[], SparkContex
     # Java is started here rather than by PySpark, whose launcher costs a second JVM, prints
     # to the terminal, outlives the job, and makes workers compile PySpark from a zip archive.
     address_file, log_file = scratch / "gateway", scratch / "java.log"
+    import_paths = [str(_CODE_ROOT), *filter(None, sys.path)]
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith("SPARK_")
     } | {
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_HOSTNAME": "localhost",
         "_PYSPARK_DRIVER_CONN_INFO_PATH": str(address_file),
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [_CODE_ROOT, *filter(None, sys.path)])),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, import_paths)),
     }
     with ExitStack() as cleanup:
         log = sys.stderr if verbose else cleanup.enter_context(log_file.open("w"))
@@ -158,7 +159,7 @@ def _forget_context() -> None:
 def _java_command(scratch: Path, verbose: bool) -> list[str]:
     properties = {
         "java.io.tmpdir": scratch,
-        "spark.master": f"local[{_cores()},2]",
+        "spark.master": f"local[{_threads()},2]",
         "spark.app.name": "vico count",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -169,7 +170,7 @@ def _java_command(scratch: Path, verbose: bool) -> list[str]:
     }
     return [
         _find_java(),
-        f"-Xmx{512 + 256 * _cores()}m",
+        f"-Xmx{512 + 256 * (os.cpu_count() or 1)}m",
         "-XX:+UseSerialGC",
         "-XX:TieredStopAtLevel=1",  # Java only moves bytes here, so starting quickly matters most
         "-XX:-UsePerfData",
@@ -180,11 +181,10 @@ def _java_command(scratch: Path, verbose: bool) -> list[str]:
     ]
 
 
-def _cores() -> int:
-    """All that this process may use, up to one per gigabyte of memory."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def _threads() -> int | str:
+    """One per core that Java may use, and at most one per gigabyte of memory."""
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 30
-    return max(1, min(cores, gigabytes - 1))
+    return "*" if (os.cpu_count() or 1) < gigabytes else max(1, gigabytes - 1)
 
 
 def _find_java() -> str:

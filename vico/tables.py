@@ -14,7 +14,7 @@ from vico.storage import Uri
 
 DELIMITERS = "\t,;|"
 HEADER_SEARCH_LINES = 30
-_BATCH_ROWS = 100_000
+_BATCH_ROWS = 2_000  # few enough to stay in the processor's cache
 
 Names = Mapping[str, Sequence[str]]
 

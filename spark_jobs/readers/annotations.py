@@ -19,11 +19,14 @@ SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
 
 
 def read(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
-    if not split.file.uri.lower().endswith(".zip"):
+    is_archive = split.file.uri.lower().endswith(".zip")
+    members = (
+        [*filter(holds_annotations, storage.zip_members(split.file.uri))] if is_archive else []
+    )
+    if not members:
         yield from _read_file(split, lookups)
-        return
-    members = storage.zip_members(split.file.uri)
-    for split.member in [name for name in members if holds_annotations(name)] or [None]:
+    for member in members:
+        split.member = member
         yield from _read_file(split, lookups)
 
 

@@ -1,13 +1,15 @@
 """Tables with a row per label: CSV, TSV or Parquet, Open Images' among them."""
 
-import hashlib
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.util import hash_array
 
 from spark_jobs.mentions import Role, as_ids, flatten, mentions, terms
 from spark_jobs.readers.splits import Lookups, Split
@@ -51,50 +53,56 @@ def read_class_names(uri: str) -> dict[str, str]:
 def read_text(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
     required, optional = wanted_columns(lookups.settings)
     batches = read_columns(split.file.uri, required, optional, advice=ADVICE, member=split.member)
-    as_arrays = ({key: pa.array(cells) for key, cells in batch.items()} for batch in batches)
-    return from_columns(split, lookups, as_arrays)
+    pieces = (
+        pa.table({key: pa.array(cells, pa.string()) for key, cells in batch.items()})
+        for batch in batches
+    )
+
+    def joined() -> Iterator[Columns]:
+        while group := list(islice(pieces, 100)):
+            table = pa.concat_tables(group)
+            yield {key: table[key].combine_chunks() for key in table.column_names}
+
+    return from_columns(split, lookups, joined())
 
 
 def from_columns(split: Split, lookups: Lookups, batches: Iterable[Columns]) -> Iterator[pa.Table]:
-    separator = lookups.settings.separator
+    separator, class_names = lookups.settings.separator, lookups.class_names
+    word_of = functools.cache(functools.partial(_word, split.name, class_names))
     for columns in batches:
         ids, image = _images(split, columns)
+        yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
+
         row, objects = _labels(split, columns["object"], "object", separator)
-        has_label = pc.not_equal(pc.utf8_trim_whitespace(objects), "")
-        row, objects = row[has_label.to_numpy(zero_copy_only=False)], objects.filter(has_label)
-        words = terms(objects, _word_of(split, lookups.class_names))
+        words = terms(objects, word_of)
         role = np.full(len(row), Role.OBJECT)
-        if lookups.class_names is not None:
-            unnamed = _per_distinct(objects, lambda label: label.strip() not in lookups.class_names)
-            role[unnamed & _per_distinct(objects, _is_class_id)] = Role.UNNAMED
+        if class_names is not None:
+            role[_per_distinct(objects, lambda label: _is_class_id(word_of(label)))] = Role.UNNAMED
         is_absent = np.zeros(len(image), bool)
         if "confidence" in columns:
             is_absent = _per_distinct(columns["confidence"], _is_zero)
         role[is_absent[row]] = Role.ABSENT
 
         # Without a region id, the rows of an image that name one object describe one region.
-        key = _per_distinct(words.dictionary, _region_key)[words.indices.to_numpy()]
+        key = _region_keys(words.dictionary)[words.indices.to_numpy()]
         key_of_row = split.new_regions(len(image))
         if "region" in columns:
-            given = _per_distinct(columns["region"], _given_region_key)
-            key_of_row = np.where(given < 0, key_of_row, given)
-            key = np.where(given[row] < 0, key, given[row])
-
-        yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
+            names = pc.utf8_trim_whitespace(columns["region"].fill_null(""))
+            is_given = pc.not_equal(names, "").to_numpy(zero_copy_only=False)
+            given = _region_keys(pc.replace_substring_regex(names, r"\.0$", ""), is_id=True)
+            key_of_row = np.where(is_given, given, key_of_row)
+            key = np.where(is_given[row], given[row], key)
         for kind in (Role.OBJECT, Role.ABSENT, Role.UNNAMED):
             chosen = role == kind
             yield mentions(ids, image[row[chosen]], kind, key[chosen], words.filter(chosen))
+
         if "attribute" in columns:
             # Each object on a row takes its attributes; a row with none is a region of its own.
-            bare = np.setdiff1d(np.flatnonzero(~is_absent), row, assume_unique=False)
+            bare = np.flatnonzero(~is_absent & (np.bincount(row, minlength=len(image)) == 0))
             owners = np.concatenate([row[role != Role.ABSENT], bare])
             keys = np.concatenate([key[role != Role.ABSENT], key_of_row[bare]])
-            cells = columns["attribute"].take(owners)
-            owner, labels = _labels(split, cells, "attribute", separator)
-            filled = pc.not_equal(pc.utf8_trim_whitespace(labels), "")
-            owner = owner[filled.to_numpy(zero_copy_only=False)]
-            attributes = terms(labels.filter(filled), normalize)
-            yield mentions(ids, image[owners[owner]], Role.ATTRIBUTE, keys[owner], attributes)
+            at, labels = _labels(split, columns["attribute"].take(owners), "attribute", separator)
+            yield mentions(ids, image[owners[at]], Role.ATTRIBUTE, keys[at], terms(labels, word_of))
 
 
 def _images(split: Split, columns: Columns) -> tuple[pa.Array, np.ndarray]:
@@ -114,11 +122,16 @@ def _images(split: Split, columns: Columns) -> tuple[pa.Array, np.ndarray]:
 def _labels(
     split: Split, cells: pa.Array, what: str, separator: str | None
 ) -> tuple[np.ndarray, pa.Array]:
-    """The labels in a column, and the row of each."""
-    if not pa.types.is_string(cells.type):
-        row, labels = flatten(cells)
-        return row, labels.fill_null("")
-    cells = cells.fill_null("")
+    """The labels in a column, and the row of each. A blank is no label."""
+    is_text = pa.types.is_string(cells.type)
+    row, labels = _split(split, cells.fill_null(""), what, separator) if is_text else flatten(cells)
+    is_filled = pc.not_equal(pc.utf8_trim_whitespace(labels), "").fill_null(False)
+    return row[is_filled.to_numpy(zero_copy_only=False)], labels.filter(is_filled)
+
+
+def _split(
+    split: Split, cells: pa.Array, what: str, separator: str | None
+) -> tuple[np.ndarray, pa.Array]:
     if not separator and (found := _plain_list(cells)):
         raise VicoError(
             f"{split.name}: the {what} column holds lists, such as {found[1]!r}. Add "
@@ -158,16 +171,17 @@ def _plain_list(cells: pa.Array) -> tuple[str, str] | None:
     return None
 
 
-def _word_of(split: Split, class_names: Mapping[str, str] | None) -> Callable[[str], str]:
-    def word(label: str) -> str:
-        if class_names is None and _is_class_id(label):
-            raise VicoError(
-                f"{split.name} has class ids such as {label!r}. Give the table of their names "
-                "(Open Images' class-descriptions.csv) with --class-names."
-            )
-        return normalize((class_names or {}).get(label.strip(), label))
-
-    return word
+def _word(file_name: str, class_names: Mapping[str, str] | None, label: str) -> str:
+    if class_names is not None and label.strip() in class_names:
+        return normalize(class_names[label.strip()])
+    if not _is_class_id(label):
+        return normalize(label)
+    if class_names is None:
+        raise VicoError(
+            f"{file_name} has class ids such as {label!r}. Give the table of their names "
+            "(Open Images' class-descriptions.csv) with --class-names."
+        )
+    return label.strip()
 
 
 def _per_distinct(cells: pa.Array, function: Callable[[str], int]) -> np.ndarray:
@@ -184,11 +198,7 @@ def _is_zero(confidence: str) -> bool:
     return bool(re.fullmatch(r"\s*(0+([.,]0*)?%?|false)\s*", confidence, re.IGNORECASE))
 
 
-def _given_region_key(cell: str) -> int:
-    name = cell.strip().removesuffix(".0")
-    return _region_key(f"_{name}") if name else -1
-
-
-def _region_key(name: str) -> int:
-    # 63 bits, to tell apart the regions of one image.
-    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()) >> 1
+def _region_keys(names: pa.Array, *, is_id: bool = False) -> np.ndarray:
+    """62 bits of a hash, to tell apart the regions of one image; ids never meet words."""
+    hashes = hash_array(names.to_numpy(zero_copy_only=False), categorize=False)
+    return np.asarray(hashes >> 2, np.int64) * 2 + is_id
