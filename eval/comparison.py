@@ -3,25 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
+from eval.cells import Cell
 from eval.contenders import Contender
 from eval.intervals import margin
 from eval.results import Difference, Measurement, Row
-from eval.task import Benchmark, Embedding, Score, covered
+from eval.task import Benchmark, Score, covered
 
 MOST_SHARED_WORDS = 30_000  # As in word2vec's demo. Files list the frequent words first.
-
-
-class Cell(NamedTuple):
-    """`benchmark.score(embedding, seed)`, waiting to be run."""
-
-    vectors: str
-    benchmark: Benchmark
-    embedding: Embedding
-    seed: int
 
 
 @dataclass(frozen=True)

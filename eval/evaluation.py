@@ -5,20 +5,30 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib import import_module
+from itertools import chain
 
 from eval import tables
 from eval.categories import read_labels
+from eval.cells import Runner, in_this_process, score_cells
 from eval.comparison import Comparison
 from eval.contenders import Contender, gather, load_models, name_sources
 from eval.report import render_report
-from eval.results import Entry, Omission, Results, Row
+from eval.results import Entry, Failure, Omission, Results, Row
 from eval.settings import WORD_TASKS, BenchmarkSettings, TaskSettings, ZeroShotSettings
 from eval.task import Benchmark, Request, Skipped
 from vico import storage
 from vico.errors import VicoError
 from vico.progress import progress
+from vico.ray_cluster import (
+    cluster_address,
+    cluster_capacity,
+    ray_session,
+    require_lasting,
+    wait_for_room,
+)
 from vico.storage import Uri
 
 log = logging.getLogger("vico")
@@ -36,8 +46,11 @@ def evaluate(
     zero_shot: ZeroShotSettings = DEFAULT_ZERO_SHOT,
     *,
     overwrite: bool = False,
+    ray_address: str | None = None,
+    verbose: bool = False,
 ) -> Results:
-    """Write `FILES` into `out`, and touch nothing else there."""
+    """Write `FILES` and the finished cells into `out`, and touch nothing else there."""
+    require_lasting(out)
     _check_output(out, overwrite)
     contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, zero_shot)
     for line in tables.explain(skipped):
@@ -47,13 +60,25 @@ def evaluate(
     storage.remove_folder(storage.join(out, PROBE))
 
     entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
-    results = Results(entries, list(_run(comparisons)), skipped)
+    with _runner(cluster_address(ray_address), verbose) as runner:
+        rows, failed = _run(comparisons, out, runner)
+    results = Results(entries, rows, skipped, failed)
     _check_output(out, overwrite)  # Another run may have finished meanwhile.
     _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
     _write(out, "results.csv", tables.as_csv(results))
     _write(out, "results.md", tables.as_markdown(results))
     with progress("Drawing the report"):
         _write(out, "report.html", render_report(results, contenders, comparisons))
+    if failed:
+        raise VicoError(
+            "\n".join(
+                [
+                    *map(str, failed),
+                    f"The other scores are in {out}. With --overwrite, "
+                    "the same command runs only what failed.",
+                ]
+            )
+        )
     return results
 
 
@@ -68,15 +93,9 @@ def plan(
     sources, text = name_sources(vectors, benchmarks.with_text)
     models = load_models(sources)
 
-    request = Request(benchmarks, tasks, zero_shot, list(models.values()))
-    found: list[tuple[str, Benchmark]] = []
-    skipped: list[Omission] = []
-    for task in dict.fromkeys(tasks.task or WORD_TASKS):
-        for one in import_module(f"eval.tasks.{task.replace('-', '_')}").benchmarks(request):
-            if isinstance(one, Skipped):
-                skipped.append(Omission(task, *one))
-            else:
-                found.append((task, one))
+    found, skipped = find_benchmarks(
+        tasks.task or WORD_TASKS, Request(benchmarks, tasks, zero_shot, list(models.values()))
+    )
     _require(tasks.task, {task for task, _ in found}, skipped)
 
     words = _words_to_load([benchmark for _, benchmark in found])
@@ -94,6 +113,20 @@ def plan(
     if not comparisons and not models:
         raise VicoError(" ".join(["There is nothing to score.", *tables.explain(skipped)]))
     return contenders, comparisons, skipped
+
+
+def find_benchmarks(
+    tasks: Sequence[str], request: Request
+) -> tuple[list[tuple[str, Benchmark]], list[Omission]]:
+    found: list[tuple[str, Benchmark]] = []
+    skipped: list[Omission] = []
+    for task in dict.fromkeys(tasks):
+        for one in import_module(f"eval.tasks.{task.replace('-', '_')}").benchmarks(request):
+            if isinstance(one, Skipped):
+                skipped.append(Omission(task, *one))
+            else:
+                found.append((task, one))
+    return found, skipped
 
 
 def check_inputs(settings: BenchmarkSettings) -> None:
@@ -129,15 +162,35 @@ def _words_to_load(benchmarks: Sequence[Benchmark]) -> set[str] | None:
     return {word for one in benchmarks if not one.needs_model for word in one.words()}
 
 
-def _run(comparisons: Sequence[Comparison]) -> Iterator[Row]:
-    for comparison in comparisons:
-        outcomes = defaultdict(list)
-        title = f"Scoring {comparison.task}: {comparison.benchmark.name}"
-        with progress(title, len(comparison.contenders) * comparison.seeds) as show:
-            for done, cell in enumerate(comparison.cells(), 1):
-                outcomes[cell.vectors].append(cell.benchmark.score(cell.embedding, cell.seed))
-                show(done)
-        yield from comparison.rows(outcomes)
+@contextmanager
+def _runner(address: str | None, verbose: bool) -> Iterator[Runner]:
+    if not address:
+        yield in_this_process
+        return
+    with ray_session(address, 0, verbose):
+        from eval.fan_out import AsRayTasks
+
+        wait_for_room({"CPU": 1, "GPU": 0}, 1)
+        yield AsRayTasks(has_gpus=cluster_capacity().gpus > 0)
+
+
+def _run(
+    comparisons: Sequence[Comparison], out: Uri, runner: Runner
+) -> tuple[list[Row], list[Failure]]:
+    cells = [list(comparison.cells()) for comparison in comparisons]
+    with progress("Scoring", sum(map(len, cells))) as show:
+        outcomes = iter(score_cells(list(chain(*cells)), out, runner, show))
+    rows: list[Row] = []
+    failed: list[Failure] = []
+    for comparison, its_cells in zip(comparisons, cells, strict=True):
+        scores, errors = defaultdict(list), {}
+        for cell, outcome in zip(its_cells, outcomes, strict=False):
+            scores[cell.vectors].append(outcome.scores)
+            if outcome.error:
+                errors[cell.vectors] = outcome.error
+        rows += comparison.rows({name: scores[name] for name in scores if name not in errors})
+        failed += (Failure(comparison.task, comparison.benchmark.name, *e) for e in errors.items())
+    return rows, failed
 
 
 def _write(out: Uri, name: str, text: str) -> None:

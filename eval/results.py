@@ -1,6 +1,6 @@
 """What an evaluation found. `results.json` is this, field for field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from eval.intervals import CONFIDENCE
@@ -96,9 +96,21 @@ class Omission:
 
 
 @dataclass(frozen=True)
+class Failure:
+    task: str
+    benchmark: str
+    vectors: str
+    error: str
+
+    def __str__(self) -> str:
+        return f"Failed: {self.task} on {self.benchmark} for {self.vectors}: {self.error}"
+
+
+@dataclass(frozen=True)
 class Results:
     vectors: list[Entry]
     rows: list[Row]
     skipped: list[Omission]
+    failed: list[Failure] = field(default_factory=list)
     confidence: float = CONFIDENCE
     format_version: int = 1

@@ -63,6 +63,7 @@ class Benchmark(ABC):
 
     unit: ClassVar[str]  # what the items are, in the plural
     needs_model: ClassVar[bool] = False
+    wants_gpu: ClassVar[bool] = False
     default_seeds: ClassVar[int] = 1
 
     @property

@@ -1,74 +1,55 @@
-"""Whether the machine or cluster has what a run asks for. Ray itself would wait for ever."""
+"""Sharing out a machine or cluster among workers, and refusing what it can never hold."""
 
-import logging
-from collections.abc import Mapping
+from typing import NamedTuple
 
 from ray_train.settings import Resources
 from vico.errors import VicoError
-
-log = logging.getLogger("vico")
+from vico.ray_cluster import Bundle, Capacity
 
 MOST_DEFAULT_THREADS = 8
-WAIT_S = 600
 
 
-def worker_bundle(
-    resources: Resources, node_cpus: list[int], gpus: int, place: str
-) -> dict[str, int]:
-    """The CPUs and GPUs of each worker."""
-    workers = resources.workers
+class Layout(NamedTuple):
+    """`runs` training runs at once, each of `workers` with `threads` and `gpus` apiece."""
+
+    runs: int
+    workers: int
+    threads: int
+    gpus: float
+
+    @property
+    def bundle(self) -> Bundle:
+        return {"CPU": self.threads, "GPU": self.gpus}
+
+
+def lay_out(
+    resources: Resources, capacity: Capacity, runs: int = 1, runs_per_gpu: int = 1
+) -> Layout:
+    """Up to `runs` at once, and at least one. Spare cores become threads."""
+    workers, gpus = resources.workers, capacity.gpus
     use_gpu = resources.device == "cuda" or (resources.device == "auto" and gpus > 0)
     if use_gpu and workers > gpus:
         raise VicoError(
-            f"Training asks for {workers} GPU(s), one per worker, and {place} has {gpus}. "
+            f"Training asks for {workers} GPU(s), one per worker, and {capacity.place} has {gpus}. "
             "Use fewer --workers, or --device cpu."
         )
-    for threads in [resources.threads] if resources.threads else range(MOST_DEFAULT_THREADS, 0, -1):
-        if sum(cpus // threads for cpus in node_cpus) >= workers:
-            return {"CPU": threads, "GPU": int(use_gpu)}
-    raise VicoError(
-        f"Training asks for {workers} worker(s) of {threads} CPU(s) each, and {place} has "
-        f"{sum(node_cpus)} CPU(s), at most {max(node_cpus, default=0)} on a node."
-    )
+    sharing = runs_per_gpu if workers == 1 else 1  # NCCL refuses two workers on one GPU.
+    nodes = [node for node in capacity.nodes if node.gpus or not use_gpu]
 
-
-def cluster_bundle(resources: Resources) -> dict[str, int]:
-    """As `worker_bundle` on the joined cluster, once it has room for all workers."""
-    import ray
-    from ray._private.state import state  # Nothing public tells how far a cluster can grow.
-
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if limits := state.get_max_resources_from_cluster_config():
-        # The nodes to come are of unknown size, so ask for little.
-        node_cpus = [resources.threads or 1] * min(
-            resources.workers, limits.get("CPU", 0) // (resources.threads or 1)
+    def runs_that_fit(threads: int) -> int:
+        places = (
+            min(node.cpus // threads, node.gpus * sharing if use_gpu else node.cpus)
+            for node in nodes
         )
-        bundle = worker_bundle(
-            resources, node_cpus, limits.get("GPU", 0), "the cluster at its largest"
+        return min(runs, sum(places) // workers)
+
+    choices = [resources.threads] if resources.threads else range(MOST_DEFAULT_THREADS, 0, -1)
+    threads = max(choices, key=runs_that_fit)
+    if not runs_that_fit(threads):
+        cpus = [node.cpus for node in nodes]
+        raise VicoError(
+            f"Training asks for {workers} worker(s) of {min(choices)} CPU(s) each, and "
+            f"{capacity.place} has {sum(cpus)} CPU(s){' beside its GPUs' * use_gpu}, "
+            f"at most {max(cpus, default=0)} on a node."
         )
-    else:
-        node_cpus = [int(node.get("CPU", 0)) for node in nodes]
-        gpus = sum(int(node.get("GPU", 0)) for node in nodes)
-        bundle = worker_bundle(resources, node_cpus, gpus, "the cluster")
-    _wait_for_room(bundle, resources.workers)
-    return bundle
-
-
-def _wait_for_room(bundle: Mapping[str, int], workers: int) -> None:
-    import ray
-
-    wanted = {name: float(amount) for name, amount in bundle.items() if amount}
-    group = ray.util.placement_group([wanted] * workers)
-    try:
-        if group.wait(timeout_seconds=2):
-            return
-        log.info(f"Waiting up to {WAIT_S // 60} minutes for the cluster to grow or free up.")
-        if not group.wait(timeout_seconds=WAIT_S):
-            free = ray.available_resources()
-            raise VicoError(
-                f"Training asks for {workers * bundle['CPU']} CPU(s) and {workers * bundle['GPU']} "
-                f"GPU(s). The cluster still has only {free.get('CPU', 0):g} and "
-                f"{free.get('GPU', 0):g} free."
-            )
-    finally:
-        ray.util.remove_placement_group(group)
+    return Layout(runs_that_fit(threads), workers, threads, use_gpu / sharing)

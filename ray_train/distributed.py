@@ -1,6 +1,7 @@
 """Running `fit` on several workers under Ray Train. Import it inside a Ray session."""
 
 import functools
+import os
 import socket
 import threading
 import uuid
@@ -14,6 +15,7 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Empty, Queue
 
+from ray_train.capacity import Layout
 from ray_train.checkpoints import Checkpoints
 from ray_train.fit import Fitted, fit
 from ray_train.loop import Progress
@@ -27,20 +29,20 @@ MOST_FAILURES = 3
 
 
 def fit_on_ray(
-    plan: Plan,
-    workers: int,
-    bundle: dict[str, int],
-    checkpoints: Checkpoints,
-    report: Callable[[Progress], None],
+    layout: Layout, plan: Plan, checkpoints: Checkpoints, report: Callable[[Progress], None]
 ) -> Fitted:
-    # Not ray.train.report, which stops every worker for up to two seconds a call.
+    # Ray Train learns only this often that its workers have finished or failed.
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
+    # Not ray.train.report, which stops every worker until that next check.
     messages = Queue(actor_options={"num_cpus": 0})
     filesystem, path = storage.locate(checkpoints.own_folder)
     trainer = TorchTrainer(
-        functools.partial(_work, plan, bundle["CPU"], checkpoints, messages),
+        functools.partial(_work, plan, layout.threads, checkpoints, messages),
         torch_config=_OwnProcessGroup(),
         scaling_config=ray.train.ScalingConfig(
-            num_workers=workers, use_gpu=bool(bundle["GPU"]), resources_per_worker=bundle
+            num_workers=layout.workers,
+            use_gpu=bool(layout.gpus),
+            resources_per_worker=dict(layout.bundle),
         ),
         run_config=ray.train.RunConfig(
             name=f"ray-{uuid.uuid4().hex}",  # Ray silently resumes a name that it has seen.
@@ -70,12 +72,12 @@ def fit_on_ray(
             report(message)
         else:
             outcome = message
+    supervisor.join()
     if isinstance(outcome, VicoError):
         raise outcome
     if outcome is None:
         cause = str(failures[0]).strip().splitlines()[-1]
         raise VicoError(f"Training failed {MOST_FAILURES + 1} times (see --verbose): {cause}")
-    supervisor.join()
     return outcome
 
 

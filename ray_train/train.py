@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import joblib
 import torch
 
-from ray_train.capacity import cluster_bundle, worker_bundle
+from ray_train.capacity import Layout, lay_out
 from ray_train.checkpoints import Checkpoints
 from ray_train.fit import Fitted, fit
 from ray_train.loop import Progress
@@ -19,15 +20,31 @@ from ray_train.worker import Worker
 from vico.manifest import Attempt, Manifest
 from vico.model_format import write_arrays
 from vico.progress import progress
-from vico.ray_cluster import cluster_address, ray_session
+from vico.ray_cluster import (
+    Capacity,
+    Node,
+    cluster_address,
+    cluster_capacity,
+    ray_session,
+    require_lasting,
+    wait_for_room,
+)
 from vico.storage import Uri
 
 log = logging.getLogger("vico")
+
+Report = Callable[[Progress], None]
+Fitter = Callable[[Plan, Checkpoints, Report], Fitted]
 
 
 def train(
     plan: Plan, out: Uri, resources: Resources, *, overwrite: bool = False, verbose: bool = False
 ) -> Manifest:
+    require_lasting(out)
+    return train_with(partial(_fit_on, resources, verbose), plan, out, overwrite=overwrite)
+
+
+def train_with(fitter: Fitter, plan: Plan, out: Uri, *, overwrite: bool) -> Manifest:
     with Attempt(out, "model", overwrite=overwrite) as attempt:
         checkpoints = Checkpoints(attempt.uri, [plan.stored_settings, plan.inputs])
         if checkpoints.of_other_runs():
@@ -35,34 +52,46 @@ def train(
                 f"Not resuming what is in {checkpoints.folder}: its settings or counts differ."
             )
         with progress("Training", plan.settings.schedule.steps) as advance:
-            report = LossReporter(plan.settings, attempt.uri, advance)
-            fitted = _fit_on(resources, plan, checkpoints, report, verbose)
+            fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.uri, advance))
         write_arrays(attempt, fitted.arrays)
         manifest = attempt.commit(plan.stored_settings, plan.inputs, _statistics(plan, fitted))
     checkpoints.remove()
     return manifest
 
 
+class InThisProcess:
+    """A one-worker fitter. It keeps the latest counts and their starts for the next plan."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.threads = layout.threads
+        self.worker = Worker(device=torch.device("cuda" if layout.gpus else "cpu"))
+        self.kept: dict[object, Prepared] = {}
+
+    def __call__(self, plan: Plan, checkpoints: Checkpoints, report: Report) -> Fitted:
+        torch.set_num_threads(self.threads)
+        if (key := Prepared.key_of(plan)) not in self.kept:
+            self.kept.clear()
+            self.kept[key] = Prepared(plan, self.worker)
+        return fit(plan, self.kept[key], checkpoints, report)
+
+
 def _fit_on(
-    resources: Resources,
-    plan: Plan,
-    checkpoints: Checkpoints,
-    report: Callable[[Progress], None],
-    verbose: bool,
+    resources: Resources, verbose: bool, plan: Plan, checkpoints: Checkpoints, report: Report
 ) -> Fitted:
     address, cpus = cluster_address(resources.ray_address), joblib.cpu_count()
     if not address:
         gpus = 0 if resources.device == "cpu" else torch.cuda.device_count()
-        bundle = worker_bundle(resources, [cpus], gpus, "this machine")
+        layout = lay_out(resources, Capacity([Node(cpus, gpus)], "this machine"))
         if resources.workers == 1:
-            torch.set_num_threads(resources.threads or min(cpus, torch.get_num_threads()))
-            worker = Worker(device=torch.device("cuda" if bundle["GPU"] else "cpu"))
-            return fit(plan, Prepared(plan, worker), checkpoints, report)
+            threads = resources.threads or min(cpus, torch.get_num_threads())
+            return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)
     with ray_session(address, cpus, verbose):
         from ray_train.distributed import fit_on_ray
 
-        bundle = cluster_bundle(resources) if address else bundle
-        return fit_on_ray(plan, resources.workers, bundle, checkpoints, report)
+        if address:
+            layout = lay_out(resources, cluster_capacity())
+            wait_for_room(layout.bundle, layout.workers)
+        return fit_on_ray(layout, plan, checkpoints, report)
 
 
 def _statistics(plan: Plan, fitted: Fitted) -> dict[str, Any]:

@@ -4,15 +4,19 @@ import logging
 import os
 import secrets
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
+from vico import storage
 from vico.errors import VicoError
 
+log = logging.getLogger("vico")
+
 EMBEDDED_ENVIRONMENT = {
+    "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled://",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: keep to 127.0.0.1 everywhere.
@@ -21,6 +25,25 @@ EMBEDDED_ENVIRONMENT = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 QUIET_ENVIRONMENT = {"RAY_BACKEND_LOG_LEVEL": "fatal", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+WAIT_S = 600
+MOST_NODES_PER_GROUP = 1000
+
+Bundle = Mapping[str, float]  # CPUs and GPUs on one node, under Ray's names
+
+
+class Node(NamedTuple):
+    cpus: int
+    gpus: int = 0
+    memory_bytes: int = 0  # 0 if unknown
+
+
+class Capacity(NamedTuple):
+    nodes: Sequence[Node]
+    place: str  # for messages, such as "this machine"
+
+    @property
+    def gpus(self) -> int:
+        return sum(node.gpus for node in self.nodes)
 
 
 def cluster_address(asked: str | None) -> str | None:
@@ -29,48 +52,102 @@ def cluster_address(asked: str | None) -> str | None:
     return asked or (os.environ.get("RAY_ADDRESS", "auto") if is_job else None)
 
 
+def require_lasting(out: storage.Uri) -> None:
+    if "working_dir_files" in Path(storage.absolute(out)).parts:
+        raise VicoError(
+            f"{out} is in this Ray job's copy of the working folder, which Ray deletes. "
+            "Give --out an s3:// address, or an absolute path that all nodes share."
+        )
+
+
 @contextmanager
 def ray_session(address: str | None, cpus: int, verbose: bool) -> Iterator[None]:
     """Join the cluster at `address`; without one, run a cluster of `cpus` for this block."""
-    with ExitStack() as stack:
-        # Ray reads some of these as it is imported.
-        stack.enter_context(_environment({} if address else EMBEDDED_ENVIRONMENT))
-        stack.enter_context(_environment({} if verbose else QUIET_ENVIRONMENT))
-        if not address:
-            # Given no token, Ray would write one into the user's home folder.
-            token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
-            stack.enter_context(_environment({"RAY_AUTH_TOKEN": token}))
+    # Ray reads some of these as it is imported.
+    variables = {} if verbose else dict(QUIET_ENVIRONMENT)
+    if not address:
+        # Given no token, Ray would write one into the user's home folder.
+        variables |= EMBEDDED_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with patch.dict(os.environ, variables), ExitStack() as stack:
         import ray
 
-        if ray.is_initialized():
-            yield
-            return
-        stack.callback(ray.shutdown)
-        options: dict[str, Any] = {"log_to_driver": verbose}
-        options["logging_level"] = logging.INFO if verbose else logging.CRITICAL
-        if address:
-            try:
-                ray.init(address, **options)
-            except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
-                raise VicoError(f"Cannot join the Ray cluster at {address}: {error}") from error
-        else:
-            # Ray asks cloud metadata addresses unless its home has this file. Workers get the
-            # real home back, since they need the user's credentials.
-            scratch_home = stack.enter_context(tempfile.TemporaryDirectory())
-            Path(scratch_home, "ray_bootstrap_config.yaml").write_text("{}")
-            options["runtime_env"] = {"env_vars": {"HOME": str(Path.home())}}
-            with _environment({"HOME": scratch_home}):
-                ray.init("local", num_cpus=cpus, include_dashboard=False, **options)
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            options: dict[str, Any] = {"log_to_driver": verbose}
+            options["logging_level"] = logging.INFO if verbose else logging.CRITICAL
+            if address:
+                _join(address, options)
+            else:
+                _start(cpus, options, verbose)
         yield
 
 
-@contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
+def _join(address: str, options: Mapping[str, Any]) -> None:
+    import ray
+
+    if "://" in address:
+        raise VicoError(
+            "--ray-address takes the head's HOST:PORT, on a machine of the cluster. "
+            "From elsewhere, use: ray job submit --working-dir . -- python -m vico_cli ..."
+        )
     try:
-        yield
+        ray.init(address, **options)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise VicoError(f"Cannot join the Ray cluster at {address}: {error}") from error
+
+
+def _start(cpus: int, options: Mapping[str, Any], verbose: bool) -> None:
+    import ray
+    from ray._private.node import Node as RayNode
+    from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
+    from ray.experimental.internal_kv import _internal_kv_put
+
+    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
+        os.environ.pop(name, None)  # Or Ray Train asks that cluster about this one's workers.
+    # Ray has no option to leave these processes out. They are more than half of its time to start
+    # and stop, and the first asks cloud metadata addresses even with usage statistics off.
+    unused = ["start_api_server", "start_monitor", *([] if verbose else ["start_log_monitor"])]
+    with patch.multiple(RayNode, **dict.fromkeys(unused, lambda *_, **__: None)):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, **options)
+    # Ray Train would look for the dashboard's address for 40 s. An empty one fails at once.
+    _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)
+
+
+def cluster_capacity() -> Capacity:
+    """The joined cluster's nodes; if it autoscales, all that it may come to have."""
+    import ray
+    from ray._private.state import state  # Nothing public tells how far a cluster can grow.
+
+    def sized(resources: Bundle) -> Node:
+        return Node(*(int(resources.get(name, 0)) for name in ("CPU", "GPU", "memory")))
+
+    config = state.get_cluster_config()
+    possible = [
+        sized(group.resources)
+        for group in (config.node_group_configs if config else [])
+        for _ in range(MOST_NODES_PER_GROUP if group.max_count < 0 else group.max_count)
+    ]
+    if any(node.cpus for node in possible):
+        return Capacity(possible, "the cluster at its largest")
+    alive = [sized(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+    return Capacity(alive, "the cluster")
+
+
+def wait_for_room(bundle: Bundle, count: int) -> None:
+    """Return once `count` bundles are free together. Ray itself would wait for ever."""
+    import ray
+
+    group = ray.util.placement_group([{name: n for name, n in bundle.items() if n}] * count)
+    try:
+        if group.wait(timeout_seconds=2):
+            return
+        log.info(f"Waiting up to {WAIT_S / 60:.0f} minutes for the cluster to grow or free up.")
+        if not group.wait(timeout_seconds=WAIT_S):
+            free = ray.available_resources()
+            raise VicoError(
+                f"This needs {count * bundle['CPU']:g} CPU(s) and {count * bundle['GPU']:g} "
+                f"GPU(s). The cluster still has only {free.get('CPU', 0):g} and "
+                f"{free.get('GPU', 0):g} free."
+            )
     finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+        ray.util.remove_placement_group(group)

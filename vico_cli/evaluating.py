@@ -8,7 +8,7 @@ import typer
 
 from eval.settings import TASKS, BenchmarkSettings, TaskSettings, ZeroShotSettings
 from vico.errors import VicoError
-from vico.flags import Overwrite, settings_as_flags
+from vico.flags import Overwrite, Verbose, settings_as_flags
 
 app = typer.Typer()
 
@@ -29,7 +29,14 @@ def evaluate(
     benchmarks: BenchmarkSettings,
     tasks: TaskSettings,
     zero_shot: ZeroShotSettings,
+    ray_address: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Score on this Ray cluster. In a Ray job, that job's."
+        ),
+    ] = None,
     overwrite: Overwrite = False,
+    verbose: Verbose = False,
 ) -> None:
     """Score word vectors, compare them, and write a report."""
     # In `--task clustering similarity`, the parser takes the second name for a path.
@@ -41,6 +48,15 @@ def evaluate(
     from eval import evaluation, tables
     from vico import storage
 
-    results = evaluation.evaluate(vectors, out, benchmarks, tasks, zero_shot, overwrite=overwrite)
+    results = evaluation.evaluate(
+        vectors,
+        out,
+        benchmarks,
+        tasks,
+        zero_shot,
+        overwrite=overwrite,
+        ray_address=ray_address,
+        verbose=verbose,
+    )
     tables.print_results(results)
     print(f"Report: {storage.join(out, 'report.html')}")

@@ -42,7 +42,7 @@ def render_report(
     return environment.get_template("page.html").render(
         results=results,
         sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
-        skipped=tables.explain(results.skipped),
+        skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
         counts=_count_statistics({name: one.statistics for name, one in models.items()}),
         data=data,
         plotly=_asset("plotly", "package_data/plotly.min.js"),

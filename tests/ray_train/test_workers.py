@@ -10,11 +10,14 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import vico
-from ray_train.capacity import worker_bundle
+from ray_train.capacity import Layout, lay_out
 from ray_train.settings import Resources
 from vico import VicoError
+from vico.ray_cluster import Capacity, Node
 
 ONE_STEP = """
 import sys, torch
@@ -97,12 +100,44 @@ def test_too_many_workers_fail_with_both_numbers(counts, tmp_path, vico_command)
     assert f"has {joblib.cpu_count()} CPU" in message
 
 
+def laid_out(nodes, runs=1, runs_per_gpu=1, **resources):
+    capacity = Capacity([Node(*node) for node in nodes], "it")
+    return lay_out(Resources(**resources), capacity, runs, runs_per_gpu)
+
+
 def test_workers_are_sized_to_fit_the_nodes():
-    assert worker_bundle(Resources(workers=3), [4, 6], 0, "it") == {"CPU": 3, "GPU": 0}
-    assert worker_bundle(Resources(workers=2), [64], 2, "it") == {"CPU": 8, "GPU": 1}
+    assert laid_out([[4], [6]], workers=3) == Layout(1, 3, threads=3, gpus=0)
+    assert laid_out([[64, 2]], workers=2) == Layout(1, 2, threads=8, gpus=1)
+    assert laid_out([[64], [4, 1]]) == Layout(1, 1, threads=4, gpus=1)
     with pytest.raises(VicoError, match=r"2 GPU.*has 1"):
-        worker_bundle(Resources(workers=2), [64], 1, "it")
+        laid_out([[64, 1]], workers=2)
     with pytest.raises(VicoError, match=r"1 GPU.*has 0"):
-        worker_bundle(Resources(device="cuda"), [64], 0, "it")
+        laid_out([[64]], device="cuda")
     with pytest.raises(VicoError, match=r"8 CPU.*at most 6"):
-        worker_bundle(Resources(threads=8), [4, 6], 0, "it")
+        laid_out([[4], [6]], threads=8)
+
+
+def test_many_runs_share_cores_and_gpus():
+    assert laid_out([[8]], runs=16) == Layout(8, 1, threads=1, gpus=0)
+    assert laid_out([[8]], runs=2) == Layout(2, 1, threads=4, gpus=0)
+    assert laid_out([[8, 1]], runs=16, runs_per_gpu=4) == Layout(4, 1, threads=2, gpus=0.25)
+    assert laid_out([[8, 4]], runs=16, runs_per_gpu=4, workers=2) == Layout(2, 2, 2, gpus=1)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(
+    nodes=st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2)), min_size=1, max_size=4),
+    runs=st.integers(1, 20),
+    workers=st.integers(1, 6),
+    threads=st.none() | st.integers(1, 6),
+)
+def test_what_is_laid_out_can_all_be_placed_at_once(nodes, runs, workers, threads):
+    try:
+        layout = laid_out(nodes, runs, 4, workers=workers, threads=threads)
+    except VicoError:
+        return
+    free = [list(node) for node in nodes]
+    assert 1 <= layout.runs <= runs
+    for _ in range(layout.runs * workers):
+        node = next(n for n in free if n[0] >= layout.threads and n[1] >= layout.gpus)
+        node[:] = node[0] - layout.threads, node[1] - layout.gpus
