@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from eval import tables
@@ -30,8 +30,21 @@ def render_report(
             if manifest.statistics.get("losses", {}).get("steps")
         ],
     }
+    return render_page(
+        __name__,
+        "page.html",
+        results=results,
+        sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
+        skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
+        counts=_count_statistics({name: one.statistics for name, one in models.items()}),
+        data=data,
+    )
+
+
+def render_page(package: str, template: str, **values: Any) -> str:
+    """Fill in one of `package`'s templates, which extends base.html."""
     environment = Environment(
-        loader=PackageLoader(__name__, "."),
+        loader=ChoiceLoader([PackageLoader(package, "."), PackageLoader(__name__, ".")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -39,14 +52,10 @@ def render_report(
     )
     environment.filters["thousands"] = "{:,}".format
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("page.html").render(
-        results=results,
-        sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
-        skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
-        counts=_count_statistics({name: one.statistics for name, one in models.items()}),
-        data=data,
+    return environment.get_template(template).render(
         plotly=_asset("plotly", "package_data/plotly.min.js"),
         asset=lambda name: _asset(__name__, name),
+        **values,
     )
 
 

@@ -1,34 +1,5 @@
 // V-measure curves, t-SNE maps and loss curves.
 
-// Plotly reads some HTML in its labels.
-const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-
-function addCharts(section, titles) {
-  // All cards first: a chart takes its size from its card, which depends on their number.
-  const charts = titles.map(() => element("div", { className: "chart" }));
-  find(`${section} .grid`).append(...charts.map((chart, at) => card(titles[at], chart)));
-  return charts;
-}
-
-function draw(chart, traces, layout) {
-  const { color, fontFamily } = getComputedStyle(find("p"));
-  const shared = {
-    font: { color, family: fontFamily, size: 11 },
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
-    margin: { l: 4, r: 4, t: 8, b: 4 },
-    hovermode: "closest",
-    showlegend: false,
-    // On a touch screen, dragging has to scroll the page.
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-  };
-  Plotly.react(chart, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
-}
-
-const axis = (text, more) => ({
-  title: { text, standoff: 6 }, automargin: true, gridcolor: "#8883", zeroline: false, ...more,
-});
-
 function showLegend(section, names, colourOf) {
   const items = names.map((name) => {
     const swatch = element("i", { className: "swatch", style: `background: ${colourOf(name)}` });

@@ -1,0 +1,1 @@
+"""Many training runs under Ray Tune, each scored as it finishes."""

@@ -1,0 +1,200 @@
+"""`vico sweep` from end to end: check, train and score, choose, write."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import joblib
+import msgspec
+
+from eval.cells import in_this_process
+from eval.settings import BenchmarkSettings
+from ray_train.capacity import Layout, lay_out
+from ray_train.plan import make_plan
+from ray_train.settings import Resources
+from ray_train.sweep.definition import Definition, read_definition
+from ray_train.sweep.leaderboard import MeanScore, Record, mean_scores, rank
+from ray_train.sweep.records import Trial, digest, label, read_trials
+from ray_train.sweep.report import render_report
+from ray_train.sweep.scoring import score_parts
+from ray_train.sweep.search import Search
+from ray_train.sweep.settings import SweepSettings
+from ray_train.sweep.suite import HELD_OUT, hidden_by_all, load_suite
+from ray_train.sweep.trial import Job
+from vico import ray_cluster, storage
+from vico.errors import VicoError
+from vico.manifest import Attempt, is_finished, read_manifest
+from vico.model import Model
+from vico.model_format import read_arrays, write_arrays
+
+log = logging.getLogger("vico")
+
+IDENTITY, LEADERBOARD, REPORT, BEST = "sweep.json", "leaderboard.json", "report.html", "best"
+PROCESS_BYTES, BYTES_PER_ENTRY = 700 << 20, 60  # about what a trial needs
+
+
+def sweep(
+    file: str,
+    out: str,
+    settings: SweepSettings,
+    resources: Resources,
+    benchmarks: BenchmarkSettings,
+    *,
+    overwrite: bool = False,
+    verbose: bool = False,
+) -> list[Record]:
+    definition = _checked(read_definition(file, settings.counts))
+    ray_cluster.require_lasting(out)
+    job = Job(definition, load_suite(definition, benchmarks), storage.absolute(out))
+    judged_by = digest(job.suite.fingerprint, definition.seeds, definition.asha)
+    identity = _claim(job, judged_by, overwrite)
+
+    search = Search(definition, judged_by, read_trials(job.out, judged_by))
+    if done := search.total - search.remaining:
+        log.info(f"{done} of {search.total} trials are done already.")
+    if search.remaining:
+        _run(job, search, settings, resources, verbose)
+    if search.remaining:  # Tune returns as usual when it is told to stop.
+        raise VicoError(f"{search.remaining} trial(s) did not run. The same command resumes.")
+
+    trials = list(search.trials.values())
+    if job.suite.compares_hidden_pairs_last:
+        _rescore_on_shared_pairs(trials, job.out)
+    records = rank(trials, definition, job.out)
+    _write(job, records, identity)
+    if records[0].rank is None:
+        has_models = any(record.status == "finished" for record in records)
+        raise VicoError(
+            "The trials hid no pairs in common to be compared on. Run the same command with "
+            "--labels and --overwrite, or after: vico fetch ap battig men semeval"
+            if has_models
+            else f"No trial finished. {' '.join(records[0].errors[:1])}"
+        )
+    return records
+
+
+def _checked(definition: Definition) -> Definition:
+    counts = read_manifest(definition.counts, "counts").uri
+    for point in definition.corners():
+        try:
+            make_plan(counts, definition.settings_at(point))
+        except VicoError as error:
+            raise VicoError(f"With {label(point)}: {error}") from error
+
+    def absolute(value: object) -> object:
+        return (
+            list(map(absolute, value)) if isinstance(value, list) else storage.absolute(str(value))
+        )
+
+    # Trials have another working folder.
+    fixed, *spaces = (
+        {key: absolute(value) if key == "warm_start" else value for key, value in table.items()}
+        for table in (definition.fixed, *definition.spaces)
+    )
+    return replace(definition, counts=counts, fixed=fixed, spaces=spaces)
+
+
+def _claim(job: Job, judged_by: str, overwrite: bool) -> bytes:
+    """The same sweep may run again, to do what is missing. Another one needs `overwrite`."""
+    if storage.file_info(job.out).is_file:
+        raise VicoError(f"{job.out} is a file, and --out needs a folder.")
+    fingerprint = digest(judged_by, read_manifest(job.definition.counts, "counts").data)
+    identity = _as_json(asdict(job.definition) | {"fingerprint": fingerprint})
+    present = set(storage.list_names(job.out))
+    is_same = (
+        IDENTITY in present and storage.read_bytes(storage.join(job.out, IDENTITY)) == identity
+    )
+    if (results := sorted(present & {LEADERBOARD, REPORT, BEST})) and not (is_same or overwrite):
+        raise VicoError(
+            f"{job.out} already holds a {results[0]} from other settings, counts or benchmarks. "
+            "Choose another --out, or add --overwrite, which reuses the trials that still apply."
+        )
+    return identity
+
+
+def _run(
+    job: Job, search: Search, settings: SweepSettings, resources: Resources, verbose: bool
+) -> None:
+    def announce(trial: Trial) -> None:
+        score = "" if trial.validation is None else f", validation {trial.validation:.4f}"
+        count = f"[{search.total - search.remaining}/{search.total}]"
+        log.info(". ".join([f"{count} {label(trial.point)}: {trial.status}{score}", *trial.errors]))
+
+    address = ray_cluster.cluster_address(resources.ray_address)
+    with ray_cluster.ray_session(address, joblib.cpu_count(), verbose):
+        capacity = ray_cluster.cluster_capacity() if address else _this_machine()
+        runs = min(search.remaining, settings.at_once or _runs_in_memory(job, resources, capacity))
+        layout = lay_out(resources, capacity, runs, settings.trials_per_gpu)
+        if address:
+            ray_cluster.wait_for_room(layout.bundle, layout.workers)
+        log.info(f"Running {search.remaining} trial(s), {_described(layout)}.")
+        from ray_train.sweep.tuning import run_trials
+
+        run_trials(job, search, layout, announce)
+
+
+def _this_machine() -> ray_cluster.Capacity:
+    (node,) = ray_cluster.cluster_capacity().nodes
+    if node.gpus:  # Ray counts GPUs that this build of torch cannot use.
+        import torch
+
+        node = node._replace(gpus=min(node.gpus, torch.cuda.device_count()))
+    return ray_cluster.Capacity([node], "this machine")
+
+
+def _runs_in_memory(job: Job, resources: Resources, capacity: ray_cluster.Capacity) -> int:
+    types = read_manifest(job.definition.counts, "counts").statistics["types"].values()
+    entries = sum(sizes["entries"] for sizes in types)
+    needed = resources.workers * PROCESS_BYTES + BYTES_PER_ENTRY * entries
+    return max(1, sum(node.memory_bytes or node.cpus * needed for node in capacity.nodes) // needed)
+
+
+def _described(layout: Layout) -> str:
+    workers = f"{layout.workers} workers of " * (layout.workers > 1)
+    gpus = f" and {layout.gpus:.2g} GPU" * bool(layout.gpus)
+    return f"{layout.runs} at a time, each on {workers}{layout.threads} CPU(s){gpus}"
+
+
+def _rescore_on_shared_pairs(trials: Sequence[Trial], out: str) -> None:
+    def model(trial: Trial, folder: str) -> Model:
+        return Model(read_manifest(trial.folder(out, folder), "model"))
+
+    finished = [trial for trial in trials if trial.status == "finished"]
+    parts = hidden_by_all(model(trial, trial.runs[0].folder) for trial in finished)
+    for trial in finished:
+        for run in trial.runs:
+            scored = score_parts(
+                model(trial, run.folder), parts, trial.folder(out), in_this_process
+            )
+            others = [measure for measure in run.measures if measure.task != HELD_OUT]
+            run.measures, run.is_comparable = others + scored.run.measures, scored.run.is_comparable
+            trial.errors += scored.errors
+
+
+def _write(job: Job, records: Sequence[Record], identity: bytes) -> None:
+    storage.write_bytes(storage.join(job.out, IDENTITY), identity)
+    if records[0].rank:
+        _copy_model(records[0].models[0], storage.join(job.out, BEST))
+    text_scores: list[MeanScore] = []
+    if job.suite.text is not None:
+        scored = score_parts(job.suite.text, job.suite.parts, job.out, in_this_process)
+        text_scores = mean_scores([scored.run])
+    report = render_report(records, job.definition, job.suite.text_name, text_scores)
+    storage.write_bytes(storage.join(job.out, REPORT), report.encode())
+    storage.write_bytes(storage.join(job.out, LEADERBOARD), _as_json(records))
+
+
+def _copy_model(source: str, target: str) -> None:
+    model = read_manifest(source, "model")
+    if (
+        is_finished(target)
+        and read_manifest(target, "model").statistics.get("copy_of") == model.data
+    ):
+        return
+    with Attempt(target, "model", overwrite=True) as attempt:
+        write_arrays(attempt, read_arrays(model))
+        attempt.commit(model.settings, model.inputs, {**model.statistics, "copy_of": model.data})
+
+
+def _as_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"

@@ -1,0 +1,109 @@
+"""Scoring one model of a sweep, on the same items as every other."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from eval.cells import Cell, Runner, score_cells
+from eval.contenders import Contender
+from eval.task import Embedding, Score
+from ray_train.sweep.records import HALVES, Measure, Run
+from ray_train.sweep.suite import Part, Suite, covered_by, hidden_pairs, words_of
+from vico.joining import join
+from vico.model import Model
+from vico.vectors import Vectors
+
+LOSS = "training loss"
+
+
+class Scored(NamedTuple):
+    run: Run
+    errors: list[str]
+    seconds: float
+
+
+def score_model(
+    model: Model, suite: Suite, out: str, runner: Runner, *, validation_only: bool = False
+) -> Scored:
+    parts = covered_by(model, suite.parts) if suite.has_one_vocabulary else list(suite.parts)
+    parts += hidden_pairs(model) if suite.with_held_out else []
+    if validation_only:
+        parts = [part for part in parts if part.split == "validation"]
+    scored = score_parts(model, parts, out, runner, None if validation_only else suite.text)
+    if suite.has_one_vocabulary and not any(part.split == "validation" for part in parts):
+        scored.run.measures.append(_last_resort(model))
+    return scored
+
+
+def score_parts(
+    vectors: Vectors, parts: Sequence[Part], out: str, runner: Runner, text: Vectors | None = None
+) -> Scored:
+    """With `text`, also score the two joined. The vectors alone decide."""
+    of_words = [part for part in parts if not part.benchmark.needs_model]
+    words = sorted(words_of(of_words))
+    known = {word for word in words if vectors.rows_of(word)}
+    alone = Contender("alone", "given", _filled_in(vectors, words, known))
+    jobs = [(part, alone) for part in parts]
+    if text is not None:
+        joined = Contender("joined", "joined", join(text, vectors))
+        jobs += [(part, joined) for part in of_words]
+    cells = [
+        Cell(one.name, part.benchmark, _embed(one, part, vectors), seed=0) for part, one in jobs
+    ]
+    outcomes = score_cells(cells, out, runner)
+    run, errors = Run("", []), []
+    for (part, contender), outcome in zip(jobs, outcomes, strict=True):
+        if outcome.error:
+            errors.append(f"{part.task} on {part.benchmark.name} failed: {outcome.error}")
+            run.is_comparable &= part.split == "test" or contender is not alone
+        covered = part.benchmark if part.benchmark.needs_model else part.benchmark.restrict(known)
+        run.measures += _measures(part, outcome.scores, len(covered.items), contender is not alone)
+    return Scored(run, errors, sum(outcome.seconds for outcome in outcomes))
+
+
+def _filled_in(vectors: Vectors, words: list[str], known: set[str]) -> Vectors:
+    """A word that the model lacks gets a random vector: dropping hard words must not pay."""
+    table = np.random.default_rng(0).standard_normal((len(words), vectors.dim), np.float32)
+    rows = [row for row, word in enumerate(words) if word in known]
+    table[rows] = vectors[[words[row] for row in rows]]
+    return Vectors(words, table)
+
+
+def _embed(contender: Contender, part: Part, vectors: Vectors) -> Embedding:
+    if part.benchmark.needs_model:
+        assert isinstance(vectors, Model)
+        return Embedding({}, [], vectors)
+    return contender.embed(sorted(part.benchmark.words()), seed=0)
+
+
+def _measures(part: Part, scores: Sequence[Score], covered: int, joined: bool) -> Iterator[Measure]:
+    for score in scores:
+        if not score.headline:
+            continue
+        decides = part.split == "validation" and not joined and score.metric == scores[0].metric
+        yield Measure(
+            part.split,
+            part.task,
+            f"{part.benchmark.name} {score.subset}".strip(),
+            score.metric,
+            score.value,
+            covered,
+            part.total,
+            joined,
+            _merits(score) if decides else [],
+        )
+
+
+def _merits(score: Score) -> list[float]:
+    merits = np.full(1 + HALVES, score.value)  # Too few items to halve add nothing to a margin.
+    on_halves = score.on_halves[:HALVES]
+    merits[1 : 1 + len(on_halves)] = np.where(np.isfinite(on_halves), on_halves, score.value)
+    return (-merits if score.lower_is_better else merits).tolist()
+
+
+def _last_resort(model: Model) -> Measure:
+    """For counts so small that they can spare no pairs."""
+    curves = model.manifest.statistics["losses"]["types"].values()
+    loss = sum(values[-1] for curve in curves for values in curve.values())
+    return Measure("validation", LOSS, "all types", LOSS, loss, 0, 0, merits=[-loss] * (1 + HALVES))
