@@ -28,6 +28,13 @@ _CODE_ROOT = Path(__file__).resolve().parent.parent
 _SHIPPED_PACKAGES = ("vico", "spark_jobs")
 _OPENED_MODULES = ["java.lang", "java.lang.invoke", "java.io", "java.net", "java.nio", "java.util",
                    "java.util.concurrent", "sun.nio.ch"]  # fmt: skip
+_LOG_SETTINGS = """
+rootLogger = {level}, console
+appender.console.type = Console
+appender.console.name = console
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = %d %p %c: %m%n
+"""
 
 
 @contextmanager
@@ -157,6 +164,8 @@ def _forget_context() -> None:
 
 
 def _java_command(scratch: Path, verbose: bool) -> list[str]:
+    log_settings = scratch / "log4j2.properties"
+    log_settings.write_text(_LOG_SETTINGS.format(level="info" if verbose else "off"))
     properties = {
         "java.io.tmpdir": scratch,
         "spark.master": f"local[{_threads()},2]",
@@ -166,7 +175,7 @@ def _java_command(scratch: Path, verbose: bool) -> list[str]:
         "spark.driver.maxResultSize": 0,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "INFO" if verbose else "OFF",
+        "log4j2.configurationFile": log_settings,
     }
     return [
         _find_java(),

@@ -5,7 +5,7 @@ from Visual Genome, and takes several times as long.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,10 @@ VERSION = "3.0"
 FILE_SUFFIX_OF_PART = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 
 _PARENT = re.compile(r" @i? (\d{8}) ")
+# WordNet's lexicographer files for things that can be seen.
+_PERSON = 18
+_VISIBLE_TOPICS = {3, 5, 6, 8, 13, 17, _PERSON, 20, 27}
+_PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
 
 
 class Synset(NamedTuple):
@@ -45,12 +49,7 @@ class WordNet:
         return senses
 
     def ancestors(self, name: str) -> set[str]:
-        found, waiting = {name}, [name]
-        while waiting:
-            unseen = set(self.synsets[waiting.pop()].parents) - found
-            found |= unseen
-            waiting += unseen
-        return found - {name}
+        return all_ancestors(name, lambda child: self.synsets[child].parents)
 
     def words(self, name: str) -> set[str]:
         """The paper's words of a synset. One that WordNet lacks has the words of its name."""
@@ -59,8 +58,43 @@ class WordNet:
         return {part.removesuffix("'s") for lemma in lemmas for part in lemma.split("_")} - {""}
 
 
+def all_ancestors(name: str, parents_of: Callable[[str], Iterable[str]]) -> set[str]:
+    """Each once, through every parent, and even if the links form a cycle."""
+    found, waiting = {name}, [name]
+    while waiting:
+        unseen = set(parents_of(waiting.pop())) - found
+        found |= unseen
+        waiting += unseen
+    return found - {name}
+
+
 def lemma_of(synset_name: str) -> str:
     return re.sub(r"\.[nvasr]\.\d+$", "", synset_name).replace(" ", "_")
+
+
+def choose_sense(wordnet: WordNet, phrase: str) -> str | None:
+    """The most frequent noun sense that is a kind of visible thing, or else the most frequent."""
+    candidates: list[tuple[bool, bool, bool, int, str]] = []
+    for lemma in _spellings(wordnet, phrase):
+        attested = wordnet.attested_senses.get(lemma, 0)
+        for rank, name in enumerate(wordnet.noun_senses(lemma)):
+            synset = wordnet.synsets[name]
+            # Many nouns have a rare figurative sense for a person: "tiger", "hot dog".
+            is_figure = synset.topic == _PERSON and rank >= attested
+            is_unseen = synset.topic not in _VISIBLE_TOPICS
+            candidates.append((synset.is_instance, is_unseen, is_figure, len(candidates), name))
+    return min(candidates)[-1] if candidates else None
+
+
+def _spellings(wordnet: WordNet, phrase: str) -> Iterator[str]:
+    for lemma in dict.fromkeys(phrase.replace(" ", joint) for joint in ("_", "-", "")):
+        yield lemma
+        if lemma in wordnet.singular_of:
+            yield wordnet.singular_of[lemma]
+        elif not lemma.endswith("ss"):
+            for plural, singular in _PLURAL_ENDINGS:
+                if lemma.endswith(plural):
+                    yield lemma.removesuffix(plural) + singular
 
 
 def read_wordnet(uri: Uri) -> WordNet:

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from spark_jobs.hypernyms import choose_sense, wordnet_ancestors
+from spark_jobs.hypernyms import wordnet_ancestors
 from tests.spark_jobs.naive import json_lines, naive_counts, stored_counts
 from vico import VicoError
-from vico.wordnet import read_wordnet
+from vico.wordnet import choose_sense, read_wordnet
 
 IMAGES = [
     [(["null"], ["true", "n/a"]), (["007"], [])],
