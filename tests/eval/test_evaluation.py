@@ -105,7 +105,7 @@ def test_results_are_replaced_only_on_request_and_repeat_exactly(world, tmp_path
     with pytest.raises(VicoError, match="--overwrite"):
         evaluate(*arguments)
     assert evaluate(*arguments, overwrite=True) == first
-    assert {path.name for path in tmp_path.iterdir()} == {*FILES, "notes.txt"}
+    assert {path.name for path in tmp_path.iterdir()} == {*FILES, "cells", "notes.txt"}
 
 
 def test_a_file_as_the_output_fails_before_anything_is_read(tmp_path):
@@ -172,7 +172,7 @@ def test_inputs_and_results_may_be_on_s3(world, s3_bucket):
     settings = BenchmarkSettings(data=f"{folder}/data")
     results = evaluate([f"{folder}/glove.txt"], f"{folder}/out", settings, CLUSTERING)
     assert results.rows[0].benchmark == "AP"
-    assert storage.list_names(f"{folder}/out") == sorted(FILES)
+    assert storage.list_names(f"{folder}/out") == sorted([*FILES, "cells"])
 
 
 def test_glove_scores_its_known_values(real_data, tmp_path):

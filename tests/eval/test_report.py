@@ -12,6 +12,9 @@ import vico
 from eval.evaluation import evaluate
 from eval.report import search
 from eval.settings import BenchmarkSettings
+from ray_train.sweep.definition import Definition
+from ray_train.sweep.leaderboard import MeanScore, Record
+from ray_train.sweep.report import render_report as sweep_report
 from vico.counts import WORDS_FILE
 from vico.manifest import Attempt
 
@@ -125,3 +128,21 @@ def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, mo
     page = open_report(tmp_path)
     expect(page.locator("nav a")).to_have_text(["Scores", "Neighbours", "Training", "Counts"])
     expect(page.locator("#search-scope")).to_contain_text("20 most frequent of 40")
+
+
+def test_a_sweeps_report_charts_each_setting_and_keeps_text_as_text(open_report, tmp_path):
+    space = {"dim": [8, 16], "warm_start": [NAME]}
+    definition = Definition("counts", "grid", [space], {}, 2, 1, False, ())
+    score = MeanScore("test", "clustering", NAME, "V-measure", False, 0.25, [0.25], 4, 5)
+    rest = {"rungs": [], "settings": {}, "models": [], "training_s": 1, "scoring_s": 1}
+    first, second = definition.corners()
+    records = [
+        Record(1, "a", "finished", first, 0.5, 0, None, [score], errors=[], command=NAME, **rest),
+        Record(None, "b", "failed", second, *[None] * 3, [], errors=[NAME], command=None, **rest),
+    ]
+    page = sweep_report(records, definition, None, [])
+    (tmp_path / "report.html").write_text(page, "utf-8")
+    page = open_report(tmp_path)
+    expect(page.locator("#settings .js-plotly-plot .point")).to_have_count(2)
+    expect(page.locator("#leaderboard small.worse")).to_have_text(NAME)
+    expect(page.locator("#test td.best")).to_contain_text("0.250")
