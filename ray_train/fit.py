@@ -8,14 +8,14 @@ import torch
 
 from ray_train.checkpoints import Checkpoints
 from ray_train.large_steps import LargeSteps, TypeStream, kernel_for
-from ray_train.loop import AddGradient, Loop, Progress
+from ray_train.loop import Loop, Progress
 from ray_train.model import LogBilinear
-from ray_train.objective import TypeData, whole_batch
+from ray_train.objective import whole_batch
+from ray_train.optimiser import AdamThenAdagrad, AnchoredAdam
 from ray_train.pair_keys import unpack
 from ray_train.plan import Plan
 from ray_train.prepared import Prepared
 from ray_train.settings import TrainSettings
-from ray_train.shard import Shard
 from ray_train.small_steps import SmallSteps
 from ray_train.start import start_from, start_warm
 from vico.model_format import ModelArrays, TypeArrays, read_arrays
@@ -60,8 +60,7 @@ class Trainer:
         for values in self.model.state_dict().values():
             # Each worker must start from the very same numbers, whatever its hardware rounded.
             worker.sum(values.mul_(worker.rank == 0))
-        steps = _gradient_of_recipe(self.model, self.shard, self.types, settings)
-        self.loop = Loop(self.model, steps, settings, worker)
+        self.loop = _loop_of_recipe(self.model, prepared, settings)
 
     def result(self) -> Fitted:
         order = self.shard.stored_ids.argsort()  # back to the sorted order of the counts
@@ -79,18 +78,19 @@ class Trainer:
         return Fitted(arrays, self.loop.progress, self.pairs_per_worker)
 
 
-def _gradient_of_recipe(
-    model: LogBilinear, shard: Shard, types: list[TypeData], settings: TrainSettings
-) -> AddGradient:
-    worker, weights = shard.worker, settings.weights()
-    batches = (whole_batch(shard, data, settings) for data in types)
+def _loop_of_recipe(model: LogBilinear, prepared: Prepared, settings: TrainSettings) -> Loop:
+    worker, weights = prepared.shard.worker, settings.weights()
+    batches = (whole_batch(prepared.shard, data, settings) for data in prepared.types)
     if settings.recipe == "paper":
-        return SmallSteps(model, list(batches), weights, settings.seed, worker)
+        small_steps = SmallSteps(model, list(batches), weights, settings.seed, worker)
+        return Loop(model, small_steps, AdamThenAdagrad(model, settings.schedule), worker)
     streams = (
         TypeStream(batch, data.frequency > 0, settings.seed, worker)
-        for batch, data in zip(batches, types, strict=True)
+        for batch, data in zip(batches, prepared.types, strict=True)
     )
-    return LargeSteps(model, streams, weights, kernel_for(worker.device))
+    large_steps = LargeSteps(model, streams, weights, kernel_for(worker.device))
+    optimiser = AnchoredAdam(model, settings.schedule, sum(prepared.pairs_per_worker))
+    return Loop(model, large_steps, optimiser, worker)
 
 
 @contextmanager

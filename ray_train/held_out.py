@@ -13,7 +13,7 @@ FEWEST_PARTNERS = 5  # A word with fewer needs all its pairs.
 def choose_hidden(shard: Shard, pairs: CountedPairs, share: float) -> Tensor:
     """A mask over `pairs`. It ignores the seed, so that runs are scored on the same pairs."""
     rows, columns = unpack(pairs.keys)
-    partners = shard.row_sums(CountedPairs(pairs.keys, (rows != columns).long()))
+    partners = shard.partners(pairs)
     share = min(share, MOST_PER_TYPE / shard.worker.total(len(rows)))
     # Hashing a word's rank would pick other pairs whenever the set of types changes.
     stored_keys = pack(shard.stored_ids[rows], shard.stored_ids[columns])

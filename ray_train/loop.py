@@ -10,7 +10,6 @@ from torch import Tensor
 from ray_train.checkpoints import Checkpoints
 from ray_train.model import LogBilinear
 from ray_train.optimiser import Optimiser
-from ray_train.settings import TrainSettings
 from ray_train.worker import Worker
 from vico.errors import VicoError
 
@@ -29,10 +28,9 @@ class Progress(NamedTuple):
 
 class Loop:
     def __init__(
-        self, model: LogBilinear, add_gradient: AddGradient, settings: TrainSettings, worker: Worker
+        self, model: LogBilinear, add_gradient: AddGradient, optimiser: Optimiser, worker: Worker
     ) -> None:
-        self.add_gradient, self.settings, self.worker = add_gradient, settings, worker
-        self.optimiser = Optimiser(model, settings)
+        self.add_gradient, self.optimiser, self.worker = add_gradient, optimiser, worker
         # Views of one buffer, so that a step needs one all-reduce.
         trained = self.optimiser.parameters.values()
         self.gradient = model.vectors.new_zeros(sum(p.numel() for p in trained))
@@ -41,7 +39,7 @@ class Loop:
         ):
             parameter.grad = part.view_as(parameter)
 
-        steps = settings.schedule.steps
+        steps = optimiser.schedule.steps
         interval = max(FEWEST_STEPS_PER_RECORD, math.ceil(steps / MOST_LOSS_RECORDS))
         self.record_steps = [*range(interval, steps, interval), steps]
         self.losses = model.vectors.new_zeros(len(self.record_steps), len(model.widths), 2)
@@ -79,5 +77,5 @@ class Loop:
         if not sum(value.detach().norm() for value in values).isfinite():  # type: ignore[union-attr]
             raise VicoError(
                 f"The loss stopped being finite by step {self.record_steps[record]}, so no model "
-                f"was written. Try a --learning-rate below {self.settings.schedule.learning_rate}."
+                f"was written. Try a --learning-rate below {self.optimiser.schedule.learning_rate}."
             )

@@ -15,7 +15,7 @@ from ray_train.settings import TrainSettings
 from ray_train.shard import CountedPairs, Shard
 
 GLOVE_FULL_WEIGHT_COUNT = 100
-RANDOM_ZERO_WEIGHT = 0.1
+RANDOM_ZERO_WEIGHT = 0.07
 MOST_RANDOM_ZERO_PAIRS = 2_000_000
 
 

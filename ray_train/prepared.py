@@ -31,5 +31,5 @@ class Prepared:
         shape = settings.type_dim if settings.transform == "select" else settings.type_weight
         key = settings.transform, settings.dim, shape
         if key not in self._starts:
-            self._starts[key] = spectral_start(self.types, settings, self.shard.worker)
+            self._starts[key] = spectral_start(self.shard, self.types, settings)
         return self._starts[key]

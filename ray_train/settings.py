@@ -18,7 +18,7 @@ class Schedule(NamedTuple):
     learning_rate: float
 
 
-SCHEDULES = {"default": Schedule(300, 0.05), "paper": Schedule(160_000, 0.01)}
+SCHEDULES = {"default": Schedule(170, 0.14), "paper": Schedule(160_000, 0.01)}
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class Shard:
     def row_sums(self, pairs: CountedPairs) -> Tensor:
         return _row_sums(pairs, len(self.words), self.worker)
 
+    def partners(self, pairs: CountedPairs) -> Tensor:
+        """How many other words each word meets."""
+        return self.row_sums(pairs._replace(counts=torch.ne(*unpack(pairs.keys)).long()))
+
 
 def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard:
     types = {name: _read_own(counts.pairs(name), worker) for name in settings.types}

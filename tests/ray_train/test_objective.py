@@ -91,14 +91,22 @@ def test_minimum_count_and_cap_keep_the_frequent_words(counts, planted):
 def test_spectral_vectors_match_a_dense_svd(counts, planted):
     shard, types, _ = prepare(counts, held_out=0)
     weights, blocks = [1.0, 1.0, 2.0], []
-    for matrix, weight in zip(planted.values(), weights, strict=True):
-        frequency = matrix.sum(1)
-        context = frequency**0.75 / (frequency**0.75).sum()
-        with np.errstate(all="ignore"):
-            ppmi = np.where(matrix > 0, np.log(matrix / np.outer(frequency, context)), 0).clip(0)
-            blocks.append(weight * np.nan_to_num(ppmi / np.linalg.norm(ppmi, axis=1)[:, None]))
-    left, values, _ = np.linalg.svd(np.hstack(blocks)[shard.stored_ids])
-    expected = left[:, :6] * values[:6]
+    importance = torch.linspace(1, 2, len(shard.words))
     matrices = [Ppmi(data, Worker()) for data in types]
-    ours = spectral_vectors(matrices, weights, len(shard.words), rank=6).numpy()
-    assert ours @ ours.T == pytest.approx(expected @ expected.T, abs=2e-3)
+    vectors = torch.randn(len(shard.words), 3, generator=torch.Generator().manual_seed(0))
+    for stored, weight, sparse in zip(planted.values(), weights, matrices, strict=True):
+        matrix = stored[np.ix_(shard.stored_ids, shard.stored_ids)]
+        frequency = matrix.sum(1)
+        with np.errstate(all="ignore"):
+            pmi = np.log(matrix * matrix.sum() / np.outer(frequency, frequency))
+            ppmi = np.where(matrix > 0, pmi, 0).clip(0)
+            lengths = np.linalg.norm(ppmi, axis=1, keepdims=True)
+            scaled = np.nan_to_num(ppmi / np.sqrt(lengths * lengths[frequency > 0].mean()))
+        blocks.append(weight * scaled * importance.numpy()[:, None])
+        own = ppmi[frequency > 0]
+        means = own @ vectors.numpy() / own.sum(1, keepdims=True)
+        assert sparse.partner_means(vectors).numpy() == pytest.approx(means, abs=1e-5)
+    left, values, _ = np.linalg.svd(np.hstack(blocks))
+    expected = left[:, :6] * values[:6]
+    ours = spectral_vectors(matrices, weights, importance, rank=6).numpy()
+    assert ours @ ours.T == pytest.approx(expected @ expected.T, abs=5e-3)

@@ -47,12 +47,19 @@ def _images(objects: list[tuple[str, dict[str, str]]]) -> list[str]:
     for word, kind in objects:
         for scene in kind["scenes"].split(","):
             scenes.setdefault(scene, []).append((word, kind["attributes"].split(",")))
+    # As in real annotations, a few words are common and most are rare.
+    popularity = {word: draw.lognormvariate(0, 1) for word, _ in objects}
+    stray_attributes = sorted(
+        {word for _, kind in objects for word in kind["attributes"].split(",")}
+    )
     lines = []
     for image_id in range(IMAGES):
-        seen = draw.sample(scenes[draw.choice(sorted(scenes))], draw.randint(2, 5))
-        regions = [
-            {"names": [word], "attributes": draw.sample(attributes, draw.randint(0, 2))}
-            for word, attributes in seen
-        ]
+        scene = scenes[draw.choice(sorted(scenes))]
+        regions = []
+        for word, usual in draw.choices(scene, [popularity[word] for word, _ in scene], k=4):
+            attributes = stray_attributes if draw.random() < 0.15 else usual
+            regions.append(
+                {"names": [word], "attributes": draw.sample(attributes, draw.randint(0, 2))}
+            )
         lines.append(json.dumps({"image_id": str(image_id), "regions": regions}))
     return lines
