@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import socket
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -24,7 +25,7 @@ EMBEDDED_ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
-QUIET_ENVIRONMENT = {"RAY_BACKEND_LOG_LEVEL": "fatal", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 WAIT_S = 600
 MOST_NODES_PER_GROUP = 1000
 
@@ -91,8 +92,11 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
             "From elsewhere, use: ray job submit --working-dir . -- python -m vico_cli ..."
         )
     try:
+        host, _, port = address.rpartition(":")
+        if host:  # Ray would retry for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address, **options)
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, OverflowError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise VicoError(f"Cannot join the Ray cluster at {address}: {error}") from error
 
 

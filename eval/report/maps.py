@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.manifold import TSNE
 
 from eval.categories import Categories
 from eval.comparison import Comparison
@@ -42,6 +41,8 @@ def word_maps(comparisons: Sequence[Comparison]) -> dict[str, Any] | None:
 
 
 def _layout(vectors: Floats) -> list[list[float]]:
+    from sklearn.manifold import TSNE  # Slow to import, and a sweep draws no maps.
+
     if not np.ptp(unit := unit_length(vectors), axis=0).any():
         return [[0.0, 0.0]] * len(vectors)
     start = "pca" if vectors.shape[1] > 1 else "random"
