@@ -14,8 +14,11 @@ WORD_TASKS = (
     "analogies",
     "held-out",
 )
-TASKS = (*WORD_TASKS, "zero-shot")
+TASKS = (*WORD_TASKS, "zero-shot", "hypernyms")
 SEEN_CLASSES = (20, 40, 60, 80)
+HEAD_TITLES = {"cosine": "cosine", "devise": "DeViSE", "ss-voc": "SS-Voc", "softmax": "softmax"}
+FROM_SCRATCH = "none"
+LARGEST_IMAGE_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class TaskSettings(Settings):
 
     task: tuple[str, ...] = setting(
         (),
-        f"Any of {', '.join(TASKS)}. Default: all whose data is present, except zero-shot.",
+        f"Any of {', '.join(TASKS)}. Default: all whose data is present, except the last two.",
         metavar="NAME...",
     )
     word_pairs: str | None = setting(
@@ -69,16 +72,65 @@ class TaskSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ZeroShotSettings(Settings):
+class ImageSettings(Settings):
+    """Images."""
+
+    images: str = setting(
+        "cifar100",
+        "cifar100, awa2, or a folder or zip archive that holds a folder of images per class.",
+        metavar="NAME|DIR",
+    )
+    backbone: str = setting(
+        "facebook/dinov2-small",
+        "The frozen network that gives features: a Hugging Face name or a folder. "
+        f"{FROM_SCRATCH} trains the paper's ResNet with the head, which wants a GPU.",
+        metavar="NAME|DIR",
+    )
+    image_size: int = setting(
+        154, "Pixels a side that the backbone sees.", metavar="N", at_least=16
+    )
+    images_per_class: int | None = setting(
+        None, "Learn from at most this many images of each class.", metavar="N", at_least=1
+    )
+    epochs: int | None = setting(
+        None,
+        "Passes over the training images. Default: 50 from scratch, else enough for 200 steps.",
+        metavar="N",
+        at_least=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.image_size > LARGEST_IMAGE_SIZE:
+            raise VicoError(f"--image-size is at most {LARGEST_IMAGE_SIZE}, not {self.image_size}.")
+
+
+@dataclass(frozen=True)
+class ZeroShotSettings(ImageSettings):
     """The zero-shot task."""
 
-    seen: tuple[int, ...] = setting(
-        (), "A split, by its seen classes: 20, 40, 60 or 80. Default: all four.", metavar="N"
+    head: tuple[str, ...] = setting(
+        (), f"Any of {', '.join(HEAD_TITLES)}. Default: all; from scratch, cosine.", metavar="NAME"
     )
-    epochs: int = setting(50, "Passes over the training images.", metavar="N", at_least=1)
+    seen: tuple[int, ...] = setting(
+        (), "A split of CIFAR-100: 20, 40, 60 or 80 seen classes. Default: all.", metavar="N"
+    )
+    unseen: tuple[str, ...] = setting(
+        (),
+        "Which of your classes to keep from training. Default: those in the folder's "
+        "testclasses.txt, else every fifth.",
+        metavar="CLASS,...",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for count in self.seen:
             if count not in SEEN_CLASSES:
                 raise VicoError(f"--seen is one of 20, 40, 60 and 80, not {count}.")
+        for name in self.head:
+            if name not in HEAD_TITLES:
+                raise VicoError(f"--head is one of {', '.join(HEAD_TITLES)}, not {name!r}.")
+        if self.seen and self.images != "cifar100":
+            raise VicoError("--seen picks a split of CIFAR-100. For other images, use --unseen.")
+        if self.unseen and self.images == "cifar100":
+            raise VicoError("--unseen is for your own --images. For CIFAR-100, use --seen.")

@@ -240,6 +240,18 @@ DATASETS = {
             )
         ],
     ),
+    "awa2": Dataset(
+        "Animals with Attributes 2 images (13 GB)",
+        "awa2",
+        [
+            _file(
+                "https://cvml.ista.ac.at/AwA2",
+                "AwA2-data.zip",
+                "cc5a849879165acaa2b52f1de3f146ffcd1c475f6ef85bab0152c763e573744f",
+                found_as="A*2*",  # or unpacked, as Animals_with_Attributes2
+            )
+        ],
+    ),
 }
 
 

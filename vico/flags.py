@@ -20,7 +20,7 @@ Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's and Ray's
 
 EXTRA_OF_MODULE = dict.fromkeys(
     ["boto3", "msgspec", "numba", "pandas", "pyspark", "ray", "tensorboard", "torch"], "train"
-)
+) | dict.fromkeys(["huggingface_hub", "PIL", "transformers"], "vision")
 
 
 def settings_as_flags(command: Callable[..., None]) -> Callable[..., None]:

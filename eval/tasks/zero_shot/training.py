@@ -4,6 +4,7 @@ On a GPU a step of so small a network is hundreds of tiny kernels. So each learn
 as one CUDA graph, and several learners run at once, each on a stream of its own.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -14,39 +15,59 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from eval.tasks.zero_shot.images import Examples
-from eval.tasks.zero_shot.networks import Encoder, Head
+from eval.settings import ImageSettings
+from eval.tasks.zero_shot.encoders import CifarResNet, Encoder, FrozenFeatures
+from eval.tasks.zero_shot.examples import Examples
+from eval.tasks.zero_shot.heads import HEADS, Head
 from vico.vectors import Floats
 
-LEARNING_RATE = 0.01
-BATCH = 128
+FROZEN_BATCH = 256
+FROZEN_STEPS = 200
 TEST_BATCH = 1000
+SCORES_AT_ONCE = 1 << 22
 STEPS_BEFORE_CAPTURE = 3  # These create Adam's state and let cuDNN choose its kernels.
 
 
-class Lesson(NamedTuple):
-    """All that a learner is given: seen classes only. Label i means `words[i]`."""
+class Recipe(NamedTuple):
+    learning_rate: float
+    batch: int
+    epochs: int
 
-    training: Examples
-    validation: Examples
+
+PAPER_RECIPE = Recipe(0.01, 128, 50)
+
+
+class Lesson(NamedTuple):
+    """All that a learner is given. The images are of seen classes only: label i is `words[i]`."""
+
+    examples: Examples
     words: Floats
+    vocabulary: Floats  # other words, for SS-Voc
 
 
 class Learner:
-    def __init__(self, encoder: Encoder, head: Head, lesson: Lesson, seed: int) -> None:
+    def __init__(self, head: str, lesson: Lesson, settings: ImageSettings, seed: int) -> None:
+        examples = lesson.examples
+        if settings.images_per_class:
+            examples = examples.at_most(settings.images_per_class, seed)
+        training, validation = examples.hold_out()
+        words = torch.as_tensor(lesson.words), torch.as_tensor(lesson.vocabulary)
+        with _seeded(seed):
+            self.encoder, recipe = _encoder_and_recipe(training, HEADS[head])
+            self.head = HEADS[head](self.encoder.width, *words)
+        self.epochs = settings.epochs or recipe.epochs
+
         self.on_gpu = torch.cuda.is_available()
         self.device = torch.device("cuda" if self.on_gpu else "cpu")
         self.stream = torch.cuda.Stream() if self.on_gpu else None
         self.random = torch.Generator(self.device).manual_seed(seed)
-        self.encoder, self.head = encoder, head
         with self._working():
-            self.network = nn.ModuleList([encoder, head]).to(self.device)
-            self.words = self._on_device(lesson.words)
-            self.training = list(map(self._on_device, lesson.training))
-            self.validation = list(map(self._on_device, lesson.validation))
-            self.batch = [tensor[:BATCH].clone() for tensor in self.training]
+            self.network = nn.ModuleList([self.encoder, self.head]).to(self.device)
+            self.training = list(map(self._on_device, training))
+            self.validation = list(map(self._on_device, validation))
+            self.batch = [tensor[: recipe.batch].clone() for tensor in self.training]
         self.optimizer = torch.optim.Adam(
-            self.network.parameters(), LEARNING_RATE, fused=True, capturable=self.on_gpu
+            self.network.parameters(), recipe.learning_rate, fused=True, capturable=self.on_gpu
         )
         self.steps = 0
         self.graph: torch.cuda.CUDAGraph | None = None
@@ -78,10 +99,13 @@ class Learner:
                 self.graph.replay()
         self.steps += 1
 
+    @torch.no_grad()
     def keep_if_best(self) -> None:
+        """With too few images to hold any out, the last epoch is the best."""
         with self._working():
             inputs, labels = self.validation
-            right = int((self._predict(inputs, self.words) == labels).sum())
+            scores = self.head(self._encode(inputs), self.head.words)
+            right = int((scores.argmax(dim=1) == labels).sum())
             if right >= self.best_right:
                 self.best_right = right
                 self.best_state = [tensor.clone() for tensor in self.network.state_dict().values()]
@@ -92,23 +116,40 @@ class Learner:
             for tensor, best in zip(state, self.best_state, strict=True):
                 tensor.copy_(best)
 
-    def test(self, examples: Examples, words: Floats) -> NDArray[np.bool_]:
-        """For each example, whether its own word wins among `words`."""
+    def encode(self, inputs: NDArray[np.generic]) -> Tensor:
         with self._working():
-            predicted = self._predict(self._on_device(examples.inputs), self._on_device(words))
-            return np.asarray(predicted.cpu().numpy() == examples.labels)
+            return self._encode(self._on_device(inputs))
+
+    @torch.no_grad()
+    def scores(self, features: Tensor, words: Floats) -> Floats:
+        with self._working():
+            return np.asarray(self.head(features, self._on_device(words)).cpu().numpy())
+
+    @torch.no_grad()
+    def places(self, features: Tensor, words: Floats, own: NDArray[np.intp]) -> NDArray[np.int64]:
+        """How many other words score at least as well as each example's own."""
+        with self._working():
+            candidates = self._on_device(words)
+            own_words, rows = self._on_device(own).unique(return_inverse=True)
+            among_own = self.head(features, candidates[own_words])
+            to_beat = among_own.gather(1, rows[:, None])
+            others = torch.ones(len(words), dtype=torch.bool, device=self.device)
+            others[own_words] = False
+            ahead = (among_own >= to_beat).sum(dim=1) - 1
+            for some in candidates[others].split(max(1, SCORES_AT_ONCE // len(features))):
+                ahead += self.head(features, some).ge_(to_beat).sum(dim=1).long()
+            return np.asarray(ahead.cpu().numpy())
 
     def _update(self) -> None:
         inputs, labels = self.batch
         self.optimizer.zero_grad()
-        self.head.loss(self._features(inputs), self.words, labels).backward()
+        self.head.loss(self._features(inputs), labels).backward()
         self.optimizer.step()
 
     @torch.no_grad()
-    def _predict(self, inputs: Tensor, words: Tensor) -> Tensor:
+    def _encode(self, inputs: Tensor) -> Tensor:
         self.network.eval()
-        features = torch.cat([self._features(batch) for batch in inputs.split(TEST_BATCH)])
-        return self.head(features, words).argmax(dim=1)
+        return torch.cat([self._features(batch) for batch in inputs.split(TEST_BATCH)])
 
     def _features(self, inputs: Tensor) -> Tensor:
         # The head stays in float32: bfloat16 would tie close cosines.
@@ -125,21 +166,30 @@ class Learner:
             yield
 
 
-def train(learners: Sequence[Learner], epochs: int) -> None:
+def train(learners: Sequence[Learner]) -> None:
     """Leave each learner at the epoch that did best on its validation examples."""
-    for _ in range(epochs):
-        for batches in zip_longest(*(learner.epoch() for learner in learners)):
-            for learner, batch in zip(learners, batches, strict=True):
+    for epoch in range(max(learner.epochs for learner in learners)):
+        active = [learner for learner in learners if epoch < learner.epochs]
+        for batches in zip_longest(*(learner.epoch() for learner in active)):
+            for learner, batch in zip(active, batches, strict=True):
                 if batch is not None:
                     learner.step(*batch)
-        for learner in learners:
+        for learner in active:
             learner.keep_if_best()
     for learner in learners:
         learner.restore_best()
 
 
+def _encoder_and_recipe(training: Examples, head: type[Head]) -> tuple[Encoder, Recipe]:
+    if training.inputs.ndim == 4:
+        return CifarResNet(), PAPER_RECIPE
+    epochs = math.ceil(FROZEN_STEPS / max(1, len(training.labels) // FROZEN_BATCH))
+    centre = torch.as_tensor(training.inputs).float().mean(dim=0)
+    return FrozenFeatures(centre), Recipe(head.learning_rate, FROZEN_BATCH, epochs)
+
+
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def _seeded(seed: int) -> Iterator[None]:
     """Make new networks from `seed`, and leave the caller's random numbers as they were."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

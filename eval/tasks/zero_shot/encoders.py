@@ -1,6 +1,4 @@
-"""Encoders turn inputs into features; heads score features against word vectors."""
-
-import math
+"""Encoders turn inputs into the features that a head scores."""
 
 import torch
 from torch import Tensor, nn
@@ -10,32 +8,25 @@ CROP_PADDING = 4
 
 
 class Encoder(nn.Module):
+    width: int
+
     def augment(self, inputs: Tensor, random: torch.Generator) -> Tensor:
         """One epoch's variants of all the training inputs."""
         return inputs
 
 
-class Head(nn.Module):
-    """Called with features and word vectors, it scores every word for every example."""
+class FrozenFeatures(Encoder):
+    """A backbone's features, centred on the training images and scaled to length 1."""
 
-    def loss(self, features: Tensor, words: Tensor, labels: Tensor) -> Tensor:
-        raise NotImplementedError
+    centre: Tensor
 
-
-class CosineSoftmax(Head):
-    """The paper's Equation 4: a softmax over cosines, with a learned temperature."""
-
-    def __init__(self, feature_width: int, word_width: int) -> None:
+    def __init__(self, centre: Tensor) -> None:
         super().__init__()
-        self.project = nn.Linear(word_width, feature_width, bias=False)
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(0.1)))
+        self.width = len(centre)
+        self.register_buffer("centre", centre)
 
-    def forward(self, features: Tensor, words: Tensor) -> Tensor:
-        cosines = functional.normalize(features) @ functional.normalize(self.project(words)).T
-        return cosines / self.log_temperature.exp()
-
-    def loss(self, features: Tensor, words: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(self(features, words), labels)
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.normalize(features - self.centre)
 
 
 class CifarResNet(Encoder):

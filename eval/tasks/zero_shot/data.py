@@ -1,0 +1,46 @@
+"""The images that the settings name, in the form that the learners take."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from numpy.typing import NDArray
+
+from eval.reading import absent
+from eval.settings import FROM_SCRATCH, SEEN_CLASSES, ImageSettings
+from eval.task import Skipped
+from eval.tasks.zero_shot import cifar
+from eval.tasks.zero_shot.examples import ImageSet
+from eval.tasks.zero_shot.folders import read_folders
+from eval.vision.backbone import Backbone
+from eval.vision.feature_cache import cached_features
+from eval.vision.pictures import Picture, read_pixels
+from vico import downloads, storage
+
+RESNET_IMAGE_SIZE = 32
+TITLES = {"cifar100": cifar.NAME, "awa2": "AwA2"}
+
+
+def read_images(
+    images: str, data_dir: str | None, seen: Sequence[int] = (), unseen: Sequence[str] = ()
+) -> ImageSet | Skipped:
+    if images not in TITLES:
+        return read_folders(images, unseen)
+    if (folder := downloads.find(images, data_dir)) is None:
+        return absent(TITLES[images], images)
+    if images == "cifar100":
+        return cifar.read_cifar(folder, sorted(set(seen or SEEN_CLASSES)))
+    archives = [name for name in storage.list_names(folder) if fnmatchcase(name, "AwA2-data*.zip")]
+    return read_folders(storage.join(folder, *archives[:1]), unseen, TITLES[images])
+
+
+def backbone_of(settings: ImageSettings) -> Backbone | None:
+    is_frozen = settings.backbone != FROM_SCRATCH
+    return Backbone(settings.backbone, settings.image_size) if is_frozen else None
+
+
+def as_inputs(pictures: Sequence[Picture], backbone: Backbone | None) -> NDArray[Any]:
+    """A backbone's features or, without one, pixels for the ResNet."""
+    if backbone is None:
+        return read_pixels(pictures, RESNET_IMAGE_SIZE)
+    return cached_features(backbone, pictures)
