@@ -12,6 +12,7 @@ from eval.comparison import Comparison
 from eval.contenders import Contender
 from eval.report.maps import word_maps
 from eval.report.search import search_tables
+from eval.report.zero_shot import zero_shot_charts
 from eval.results import Results, Row
 
 
@@ -22,6 +23,7 @@ def render_report(
     data = {
         "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
         "curves": [_curves(row) for row in results.rows if row.metric == "V-measure"],
+        "zero_shot": zero_shot_charts(results.rows),
         "maps": word_maps(comparisons),
         "search": search_tables(contenders),
         "losses": [
