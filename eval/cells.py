@@ -4,17 +4,15 @@ import functools
 import hashlib
 import json
 import math
-import pickle
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from eval.task import Benchmark, Embedding, Score
+from eval.task import Benchmark, Embedding, Score, plainly_pickled
 from vico import storage
 from vico.errors import VicoError, one_line
 
@@ -81,11 +79,7 @@ def score_cells(
 
 def fingerprint(*values: object) -> str:
     """Of `values` and of the code that scores them."""
-    digest = hashlib.sha256(_code_digest())
-    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=5)
-    pickler.fast = True  # Otherwise the bytes depend on which equal objects are the same object.
-    pickler.dump(values)
-    return digest.hexdigest()[:24]
+    return hashlib.sha256(_code_digest() + plainly_pickled(values)).hexdigest()[:24]
 
 
 @functools.cache
@@ -96,7 +90,7 @@ def _code_digest() -> bytes:
 
 def _file_names(cells: Sequence[Cell]) -> list[str]:
     benchmarks = {id(cell.benchmark): cell.benchmark for cell in cells}
-    of_benchmark = {key: fingerprint(benchmark) for key, benchmark in benchmarks.items()}
+    of_benchmark = {key: fingerprint(benchmark.pickled) for key, benchmark in benchmarks.items()}
     names = []
     for _, benchmark, embedding, seed in cells:
         model = None if embedding.model is None else embedding.model.manifest.data

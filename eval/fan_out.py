@@ -1,5 +1,6 @@
 """Cells as Ray tasks. Import it inside a Ray session."""
 
+import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -31,11 +32,16 @@ class AsRayTasks:
                 stored[id(value)] = ray.put(value)
             return stored[id(value)]
 
-        waiting, running = iter(cells.items()), {}
+        waiting = iter(cells.items())
+        running: dict[Any, int] = {}
         while True:
             room = (self.lent_cpus or MOST_PENDING) - len(running)
             for number, (_, benchmark, embedding, seed) in islice(waiting, room):
-                arguments = once(benchmark), replace(embedding, model=None), once(embedding.model)
+                arguments = (
+                    once(benchmark.pickled),
+                    replace(embedding, model=None),
+                    once(embedding.model),
+                )
                 running[self._task_for(benchmark).remote(*arguments, seed)] = number
             if not running:
                 return
@@ -53,8 +59,8 @@ class AsRayTasks:
         return task.options(scheduling_strategy="DEFAULT")  # outside the caller's reservation
 
 
-def _score(benchmark: Benchmark, embedding: Embedding, model: Model | None, seed: int) -> Outcome:
-    return run_cell(benchmark, replace(embedding, model=model), seed)
+def _score(benchmark: bytes, embedding: Embedding, model: Model | None, seed: int) -> Outcome:
+    return run_cell(pickle.loads(benchmark), replace(embedding, model=model), seed)
 
 
 _on_cpu = ray.remote(num_cpus=1)(_score)

@@ -5,9 +5,12 @@ for each data set that it has, and a Skipped for each that it lacks. `Benchmark.
 of an evaluation: it keeps no state, and it, its arguments and its result can all be pickled.
 """
 
+import io
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -71,6 +74,11 @@ class Benchmark(ABC):
         """Whether the embedding should also hold every word that the compared vectors share."""
         return False
 
+    @cached_property
+    def pickled(self) -> bytes:
+        """What identifies its cells, and what is sent to other processes."""
+        return plainly_pickled(self)
+
     def words(self) -> set[str]:
         return {word for item in self.items for word in item.words}
 
@@ -83,6 +91,14 @@ class Benchmark(ABC):
 
     @abstractmethod
     def score(self, embedding: Embedding, seed: int) -> list[Score]: ...
+
+
+def plainly_pickled(value: object) -> bytes:
+    content = io.BytesIO()
+    pickler = pickle.Pickler(content, protocol=5)
+    pickler.fast = True  # Otherwise the bytes depend on which equal objects are the same object.
+    pickler.dump(value)
+    return content.getvalue()
 
 
 def covered(items: Iterable[Item], known: Set[str]) -> list[Item]:

@@ -22,6 +22,7 @@ EMBEDDED_ENVIRONMENT = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled://",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: keep to 127.0.0.1 everywhere.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_idle_worker_killing_time_threshold_ms": "600000",  # Or each trial's scoring starts anew.
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
@@ -111,7 +112,8 @@ def _start(cpus: int, options: Mapping[str, Any], verbose: bool) -> None:
     # Ray has no option to leave these processes out. They are more than half of its time to start
     # and stop, and the first asks cloud metadata addresses even with usage statistics off.
     unused = ["start_api_server", "start_monitor", *([] if verbose else ["start_log_monitor"])]
-    with patch.multiple(RayNode, **dict.fromkeys(unused, lambda *_, **__: None)):
+    skipped: dict[str, Any] = dict.fromkeys(unused, lambda *_, **__: None)
+    with patch.multiple(RayNode, **skipped):
         ray.init("local", num_cpus=cpus, include_dashboard=False, **options)
     # Ray Train would look for the dashboard's address for 40 s. An empty one fails at once.
     _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)

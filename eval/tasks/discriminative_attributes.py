@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.svm import LinearSVC
 
 from eval.intervals import on_halves
 from eval.metrics import cosines, mean_f1
@@ -44,6 +43,8 @@ class Attributes(Benchmark):
         return None if all(len(some) == 2 for some in answers) else "both answers in each split"
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
+        from sklearn.svm import LinearSVC  # Slow to import, and only scoring needs it.
+
         # Without balanced weights, the SVM answers "no" to nearly everything.
         svm = LinearSVC(class_weight="balanced", random_state=seed)
         svm.fit(*_examples(self.training, embedding))

@@ -102,8 +102,8 @@ def print_leaderboard(records: Sequence[Record]) -> None:
     style: dict[str, Any] = {"box": box.SIMPLE_HEAD, "pad_edge": False, "show_edge": False}
     board = Table("", "trial", "validation", "behind", **style)
     for record in records[:TERMINAL_ROWS]:
-        score = record.status if record.validation is None else f"{record.validation:.4f}"
-        board.add_row(str(record.rank or ""), label(record.swept), score, _gap(record))
+        shown_score = record.status if record.validation is None else f"{record.validation:.4f}"
+        board.add_row(str(record.rank or ""), label(record.swept), shown_score, _gap(record))
     console.print(board)
     if more := records[TERMINAL_ROWS:]:
         console.print(f"... and {len(more)} more")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import joblib
 import msgspec
@@ -30,7 +31,7 @@ from vico.model_format import read_arrays, write_arrays
 log = logging.getLogger("vico")
 
 IDENTITY, LEADERBOARD, REPORT, BEST = "sweep.json", "leaderboard.json", "report.html", "best"
-PROCESS_BYTES, BYTES_PER_ENTRY = 700 << 20, 60  # about what a trial needs
+PROCESS_BYTES, BYTES_PER_ENTRY = 1 << 30, 80  # about what a trial needs
 
 
 def sweep(
@@ -81,7 +82,7 @@ def _checked(definition: Definition) -> Definition:
         except VicoError as error:
             raise VicoError(f"With {label(point)}: {error}") from error
 
-    def absolute(value: object) -> object:
+    def absolute(value: Any) -> Any:
         return (
             list(map(absolute, value)) if isinstance(value, list) else storage.absolute(str(value))
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from eval.cells import Cell, Runner, score_cells
 from eval.contenders import Contender
-from eval.task import Embedding, Score
+from eval.task import Embedding, Score, covered
 from ray_train.sweep.records import HALVES, Measure, Run
 from ray_train.sweep.suite import Part, Suite, covered_by, hidden_pairs, words_of
 from vico.joining import join
@@ -40,44 +40,48 @@ def score_parts(
     vectors: Vectors, parts: Sequence[Part], out: str, runner: Runner, text: Vectors | None = None
 ) -> Scored:
     """With `text`, also score the two joined. The vectors alone decide."""
-    of_words = [part for part in parts if not part.benchmark.needs_model]
-    words = sorted(words_of(of_words))
+    words = sorted(words_of(part for part in parts if not part.benchmark.needs_model))
     known = {word for word in words if vectors.rows_of(word)}
-    alone = Contender("alone", "given", _filled_in(vectors, words, known))
-    jobs = [(part, alone) for part in parts]
+    embeddings = {False: _filled_in(vectors, words, known)}
+    jobs = [(part, False) for part in parts]
     if text is not None:
-        joined = Contender("joined", "joined", join(text, vectors))
-        jobs += [(part, joined) for part in of_words]
-    cells = [
-        Cell(one.name, part.benchmark, _embed(one, part, vectors), seed=0) for part, one in jobs
-    ]
+        embeddings[True] = Contender("", "joined", join(text, vectors)).embed(words, seed=0)
+        jobs += [(part, True) for part in parts if not part.benchmark.needs_model]
+    cells = [_cell(part, embeddings[joined], vectors) for part, joined in jobs]
     outcomes = score_cells(cells, out, runner)
+
     run, errors = Run("", []), []
-    for (part, contender), outcome in zip(jobs, outcomes, strict=True):
+    for (part, joined), outcome in zip(jobs, outcomes, strict=True):
+        benchmark = part.benchmark
         if outcome.error:
-            errors.append(f"{part.task} on {part.benchmark.name} failed: {outcome.error}")
-            run.is_comparable &= part.split == "test" or contender is not alone
-        covered = part.benchmark if part.benchmark.needs_model else part.benchmark.restrict(known)
-        run.measures += _measures(part, outcome.scores, len(covered.items), contender is not alone)
+            errors.append(f"{part.task} on {benchmark.name} failed: {outcome.error}")
+            run.is_comparable &= part.split == "test" or joined
+        items = benchmark.items if benchmark.needs_model else covered(benchmark.items, known)
+        run.measures += _measures(part, outcome.scores, len(items), joined)
     return Scored(run, errors, sum(outcome.seconds for outcome in outcomes))
 
 
-def _filled_in(vectors: Vectors, words: list[str], known: set[str]) -> Vectors:
+def _filled_in(vectors: Vectors, words: list[str], known: set[str]) -> Embedding:
     """A word that the model lacks gets a random vector: dropping hard words must not pay."""
     table = np.random.default_rng(0).standard_normal((len(words), vectors.dim), np.float32)
     rows = [row for row, word in enumerate(words) if word in known]
     table[rows] = vectors[[words[row] for row in rows]]
-    return Vectors(words, table)
+    return Embedding(_numbered(words), [table])
 
 
-def _embed(contender: Contender, part: Part, vectors: Vectors) -> Embedding:
+def _cell(part: Part, whole: Embedding, vectors: Vectors) -> Cell:
     if part.benchmark.needs_model:
         assert isinstance(vectors, Model)
-        return Embedding({}, [], vectors)
-    return contender.embed(sorted(part.benchmark.words()), seed=0)
+        return Cell("", part.benchmark, Embedding({}, [], vectors), seed=0)
+    embedding = Embedding(_numbered(part.words), whole.rows_by_part(part.words))
+    return Cell("", part.benchmark, embedding, seed=0)
 
 
-def _measures(part: Part, scores: Sequence[Score], covered: int, joined: bool) -> Iterator[Measure]:
+def _numbered(words: Sequence[str]) -> dict[str, int]:
+    return {word: row for row, word in enumerate(words)}
+
+
+def _measures(part: Part, scores: Sequence[Score], items: int, joined: bool) -> Iterator[Measure]:
     for score in scores:
         if not score.headline:
             continue
@@ -88,7 +92,7 @@ def _measures(part: Part, scores: Sequence[Score], covered: int, joined: bool) -
             f"{part.benchmark.name} {score.subset}".strip(),
             score.metric,
             score.value,
-            covered,
+            items,
             part.total,
             joined,
             _merits(score) if decides else [],

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -32,11 +32,16 @@ PAPERS_LABELS = PUBLISHED["vico-categories"]
 VALIDATION = {PUBLISHED["ap"], PUBLISHED["battig"], "MEN", "SemEval validation"}
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     split: Split
     task: str
     benchmark: Benchmark
     total: int  # its items before any were dropped for lack of a word
+
+    @cached_property
+    def words(self) -> list[str]:
+        return sorted(self.benchmark.words())
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,9 @@ class Suite:
 
     @property
     def fingerprint(self) -> str:
+        parts = [(part.split, part.task, part.benchmark.pickled) for part in self.parts]
         text = None if self.text is None else self.text.vectors.tobytes()
-        return fingerprint(self.parts, self.with_held_out, self.has_one_vocabulary, text)
+        return fingerprint(parts, self.with_held_out, self.has_one_vocabulary, text)
 
     @property
     def compares_hidden_pairs_last(self) -> bool:
@@ -85,17 +91,19 @@ def load_suite(definition: Definition, settings: BenchmarkSettings) -> Suite:
 
 
 def words_of(parts: Iterable[Part]) -> set[str]:
-    return {word for part in parts for word in part.benchmark.words()}
+    return {word for part in parts for word in part.words}
 
 
 def covered_by(vectors: Vectors, parts: Sequence[Part]) -> list[Part]:
-    known = {word for word in words_of(parts) if vectors.rows_of(word)}
-    return _usable(part._replace(benchmark=part.benchmark.restrict(known)) for part in parts)
+    words = words_of(parts)
+    if (known := {word for word in words if vectors.rows_of(word)}) == words:
+        return _usable(parts)
+    return _usable(replace(part, benchmark=part.benchmark.restrict(known)) for part in parts)
 
 
 def hidden_pairs(model: Model) -> list[Part]:
     """Each type's held-out pairs, in two halves."""
-    parts = []
+    parts: list[Part] = []
     for benchmark in held_out.benchmarks(_request(BenchmarkSettings(), model)):
         if isinstance(benchmark, Benchmark):
             sides = [zlib.crc32("\n".join(item.words).encode()) % 2 for item in benchmark.items]
@@ -113,7 +121,7 @@ def hidden_by_all(models: Iterable[Model]) -> list[Part]:
             if its := own.get((part.split, part.benchmark.name)):
                 items = set(part.benchmark.items) & set(its.benchmark.items)
                 seen = sorted(item for item in items if item.truth)
-                shared.append(part._replace(benchmark=replace(part.benchmark, items=seen)))
+                shared.append(replace(part, benchmark=replace(part.benchmark, items=seen)))
     return _usable(shared or [])
 
 

@@ -4,6 +4,7 @@ Tune's own saved state is not used: it is pickled, and would resume a changed sw
 """
 
 import functools
+import gc
 import os
 import tempfile
 from collections.abc import Callable
@@ -75,6 +76,7 @@ def _trainer(layout: Layout) -> Any:
     """One for each process, which Tune reuses, so that counts and starts outlive a trial."""
     from ray_train.train import InThisProcess, train_with
 
+    gc.freeze()  # Or each trial spends a fifth of a second on collecting through torch's modules.
     if layout.workers == 1:
         return functools.partial(train_with, InThisProcess(layout), overwrite=True)
     from ray_train.distributed import fit_on_ray
