@@ -30,6 +30,8 @@ _OPENED_MODULES = ["java.lang", "java.lang.invoke", "java.io", "java.net", "java
                    "java.util.concurrent", "sun.nio.ch"]  # fmt: skip
 _LOG_SETTINGS = """
 rootLogger = {level}, console
+logger.shell.name = org.apache.spark.api.python.PythonGatewayServer
+logger.shell.level = {level}
 appender.console.type = Console
 appender.console.name = console
 appender.console.layout.type = PatternLayout

@@ -17,6 +17,10 @@ SYNSETS = {
     "mouse.n.01": (["mouse"], 5, ["animal.n.01"]),
     "sign.n.01": (["sign"], 6, ["thing.n.01"]),
     "traffic_light.n.01": (["traffic_light", "light"], 6, ["sign.n.01"]),
+    "otter.n.01": (["otter"], 27, ["thing.n.01"]),
+    "otter.n.02": (["otter"], 5, ["animal.n.01"]),
+    "kid.n.01": (["kid"], 18, ["thing.n.01"]),
+    "kid.n.02": (["kid"], 5, ["animal.n.01"]),
     "restrain.v.01": (["restrain"], 35, ["inhibit.v.01"]),
     "inhibit.v.01": (["inhibit"], 35, ["restrain.v.01"]),
     "red.s.01": (["red", "ruddy(a)"], 0, []),
@@ -53,4 +57,5 @@ def write_wordnet(folder, version="3.0"):
         (folder / f"data.{suffix}").write_text("".join(data))
         (folder / f"index.{suffix}").write_text(licence + "".join(index))
     (folder / "noun.exc").write_text("mice mouse\n")
+    (folder / "cntlist.rev").write_text("kid%1:18:00:: 1 53\notter%1:27:00:: 1 1\n")
     return folder

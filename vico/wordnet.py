@@ -18,8 +18,8 @@ FILE_SUFFIX_OF_PART = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 
 _PARENT = re.compile(r" @i? (\d{8}) ")
 # WordNet's lexicographer files for things that can be seen.
-_PERSON = 18
-_VISIBLE_TOPICS = {3, 5, 6, 8, 13, 17, _PERSON, 20, 27}
+_ANIMAL, _PERSON, _SUBSTANCE = 5, 18, 27
+_VISIBLE_TOPICS = {3, _ANIMAL, 6, 8, 13, 17, _PERSON, 20, _SUBSTANCE}
 _PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
 
 
@@ -35,7 +35,7 @@ class WordNet:
     synsets: dict[str, Synset]  # by canonical name, such as "dog.n.01"
     aliases: dict[str, str]  # other names, such as "domestic_dog.n.01", to the canonical one
     noun_of_id: dict[str, str]  # "n02084071" to "dog.n.01"
-    attested_senses: dict[str, int]  # how many first senses of a noun were seen in tagged text
+    times_tagged: dict[tuple[str, int], int]  # by noun and sense number, in WordNet's corpus
     singular_of: dict[str, str]  # irregular nouns
 
     def canonical(self, name: str) -> str | None:
@@ -74,16 +74,21 @@ def lemma_of(synset_name: str) -> str:
 
 def choose_sense(wordnet: WordNet, phrase: str) -> str | None:
     """The most frequent noun sense that is a kind of visible thing, or else the most frequent."""
-    candidates: list[tuple[bool, bool, bool, int, str]] = []
+    candidates: list[tuple[bool, bool, bool, int, int, str]] = []
     for lemma in _spellings(wordnet, phrase):
-        attested = wordnet.attested_senses.get(lemma, 0)
-        for rank, name in enumerate(wordnet.noun_senses(lemma)):
-            synset = wordnet.synsets[name]
-            # Many nouns have a rare figurative sense for a person: "tiger", "hot dog".
-            is_figure = synset.topic == _PERSON and rank >= attested
+        for number, name in enumerate(wordnet.noun_senses(lemma), 1):
+            synset, tagged = wordnet.synsets[name], wordnet.times_tagged.get((lemma, number), 0)
             is_unseen = synset.topic not in _VISIBLE_TOPICS
-            candidates.append((synset.is_instance, is_unseen, is_figure, len(candidates), name))
-    return min(candidates)[-1] if candidates else None
+            is_figure = synset.topic == _PERSON and not tagged  # a show-off is a "hot dog"
+            order = len(candidates)
+            candidates.append((synset.is_instance, is_unseen, is_figure, order, tagged, name))
+    if not candidates:
+        return None
+    *_, tagged, best = min(candidates)
+    # An animal lends its name to people and to its fur, and WordNet often lists those first.
+    if wordnet.synsets[best].topic in (_PERSON, _SUBSTANCE) and tagged < 2:
+        return next((c[-1] for c in candidates if wordnet.synsets[c[-1]].topic == _ANIMAL), best)
+    return best
 
 
 def _spellings(wordnet: WordNet, phrase: str) -> Iterator[str]:
@@ -106,6 +111,10 @@ def read_wordnet(uri: Uri) -> WordNet:
         for line in _lines(uri, "noun.exc"):
             plural, singular, *_ = line.split()
             wordnet.singular_of[plural] = singular
+        for key, number, times in map(str.split, _lines(uri, "cntlist.rev")):
+            lemma, _, sense = key.partition("%")
+            if sense.startswith("1"):  # a noun
+                wordnet.times_tagged[lemma, int(number)] = int(times)
     except (ValueError, KeyError, IndexError) as error:
         raise VicoError(f"The WordNet at {uri} is damaged: {error!r}") from error
     return wordnet
@@ -124,8 +133,6 @@ def _add_part(wordnet: WordNet, uri: Uri, part: str) -> None:
     name_at, named_senses = {}, []
     for line in _lines(uri, f"index.{suffix}"):
         lemma, _, count, *fields = line.split()
-        if part == "n" and (attested := int(fields[-int(count) - 1])):
-            wordnet.attested_senses[lemma] = attested
         # Heads and satellites of adjectives are numbered together.
         for number, offset in enumerate(fields[-int(count) :], 1):
             for letter in "as" if part == "a" else part:

@@ -185,6 +185,7 @@ def test_the_choice_of_sense(wordnet):
     lexicon = read_wordnet(wordnet)
     chosen = [choose_sense(lexicon, word) for word in ("bats", "mice", "traffic light", "wug")]
     assert chosen == ["bat.n.02", "mouse.n.01", "traffic_light.n.01", None]
+    assert [choose_sense(lexicon, word) for word in ("otter", "kid")] == ["otter.n.02", "kid.n.01"]
     assert wordnet_ancestors(lexicon, "old signs on a dog") == {"sign.n.01", "thing.n.01"}
 
 
