@@ -10,7 +10,7 @@ from ray_train.checkpoints import Checkpoints
 from ray_train.large_steps import LargeSteps, TypeStream, kernel_for
 from ray_train.loop import Loop, Progress
 from ray_train.model import LogBilinear
-from ray_train.objective import whole_batch
+from ray_train.objective import loss_terms, whole_batch
 from ray_train.optimiser import AdamThenAdagrad, AnchoredAdam
 from ray_train.pair_keys import unpack
 from ray_train.plan import Plan
@@ -79,14 +79,14 @@ class Trainer:
 
 
 def _loop_of_recipe(model: LogBilinear, prepared: Prepared, settings: TrainSettings) -> Loop:
-    worker, weights = prepared.shard.worker, settings.weights()
-    batches = (whole_batch(prepared.shard, data, settings) for data in prepared.types)
+    shard, worker, weights = prepared.shard, prepared.shard.worker, settings.weights()
     if settings.recipe == "paper":
-        small_steps = SmallSteps(model, list(batches), weights, settings.seed, worker)
+        batches = [whole_batch(shard, data, settings) for data in prepared.types]
+        small_steps = SmallSteps(model, batches, weights, settings.seed, worker)
         return Loop(model, small_steps, AdamThenAdagrad(model, settings.schedule), worker)
     streams = (
-        TypeStream(batch, data.frequency > 0, settings.seed, worker)
-        for batch, data in zip(batches, prepared.types, strict=True)
+        TypeStream(loss_terms(shard, data, settings), data.frequency > 0, settings.seed, worker)
+        for data in prepared.types
     )
     large_steps = LargeSteps(model, streams, weights, kernel_for(worker.device))
     optimiser = AnchoredAdam(model, settings.schedule, sum(prepared.pairs_per_worker))

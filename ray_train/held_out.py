@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ray_train.pair_keys import HASH_RANGE, Purpose, hashed, is_among, pack, unpack
+from ray_train.pair_keys import MOST_BUCKETS, Purpose, bucket, by_chunks, is_among, pack, unpack
 from ray_train.shard import CountedPairs, Shard
 
 MOST_PER_TYPE = 2000
@@ -12,17 +12,17 @@ FEWEST_PARTNERS = 5  # A word with fewer needs all its pairs.
 
 def choose_hidden(shard: Shard, pairs: CountedPairs, share: float) -> Tensor:
     """A mask over `pairs`. It ignores the seed, so that runs are scored on the same pairs."""
-    rows, columns = unpack(pairs.keys)
     partners = shard.partners(pairs)
-    share = min(share, MOST_PER_TYPE / shard.worker.total(len(rows)))
-    # Hashing a word's rank would pick other pairs whenever the set of types changes.
-    stored_keys = pack(shard.stored_ids[rows], shard.stored_ids[columns])
-    hidden = hashed(stored_keys, Purpose.HOLD_OUT) < int(share * HASH_RANGE)
-    drawn = hidden.nonzero().squeeze(1)
-    first, second = rows[drawn], columns[drawn]
+    share = min(share, MOST_PER_TYPE / shard.worker.total(len(pairs.keys)))
+
+    def is_drawn(keys: Tensor) -> Tensor:
+        drawn = bucket(shard.stored_keys(keys), MOST_BUCKETS, Purpose.HOLD_OUT)
+        return drawn < int(share * MOST_BUCKETS)
+
+    hidden = by_chunks(is_drawn, pairs.keys)
+    first, second = unpack(pairs.keys[hidden])
     can_spare = torch.minimum(partners[first], partners[second]) >= FEWEST_PARTNERS
-    hidden[drawn] = can_spare & (first != second)
-    return hidden
+    return hidden.masked_scatter(hidden, can_spare & (first != second))
 
 
 def with_zero_pairs(shard: Shard, hidden: CountedPairs, seen_in_any_type: Tensor) -> CountedPairs:
@@ -36,5 +36,5 @@ def with_zero_pairs(shard: Shard, hidden: CountedPairs, seen_in_any_type: Tensor
     first, second = unpack(drawn)
     is_zero = shard.owns(drawn) & (first != second) & ~is_among(drawn, seen_in_any_type)
     zero = drawn[shard.worker.sum(is_zero.int()) > 0]
-    zero = zero[hashed(zero, Purpose.HOLD_OUT).argsort(stable=True)[: len(keys)]]
+    zero = zero[bucket(zero, MOST_BUCKETS, Purpose.HOLD_OUT).argsort(stable=True)[: len(keys)]]
     return CountedPairs(torch.cat([keys, zero]), torch.cat([counts[order], torch.zeros_like(zero)]))

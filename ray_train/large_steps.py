@@ -1,7 +1,7 @@
 """The default recipe's gradient: project each type's words once, then stream a block of pairs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from ray_train.model import Batch, LogBilinear, Pairs
-from ray_train.pair_keys import Purpose, bucket, pack
+from ray_train.objective import Term
+from ray_train.pair_keys import Purpose, bucket, by_chunks
 from ray_train.worker import Worker
 
 NONZERO_PAIRS_PER_STEP = 500_000
@@ -40,13 +41,13 @@ def kernel_for(device: torch.device) -> Kernel:
 class TypeStream:
     """One type's pairs in blocks, with ids that number only the words that occur in the type."""
 
-    def __init__(self, batch: Batch, present: Tensor, seed: int, worker: Worker) -> None:
+    def __init__(self, terms: Sequence[Term], present: Tensor, seed: int, worker: Worker) -> None:
         self.members = present.nonzero().squeeze(1)
         member_id = (present.cumsum(0) - 1).int()
         self.blocks = [
-            _in_blocks(pairs, member_id, per_step, seed, worker)
-            for pairs, per_step in zip(
-                batch, (NONZERO_PAIRS_PER_STEP, ZERO_PAIRS_PER_STEP), strict=True
+            _in_blocks(term, member_id, per_step, seed, worker)
+            for term, per_step in zip(
+                terms, (NONZERO_PAIRS_PER_STEP, ZERO_PAIRS_PER_STEP), strict=True
             )
         ]
 
@@ -55,15 +56,16 @@ class TypeStream:
 
 
 def _in_blocks(
-    pairs: Pairs, member_id: Tensor, per_step: int, seed: int, worker: Worker
+    term: Term, member_id: Tensor, per_step: int, seed: int, worker: Worker
 ) -> list[Pairs]:
-    count = min(max(math.ceil(worker.total(len(pairs.rows)) / per_step), 1), MOST_BLOCKS)
-    block = bucket(pack(pairs.rows, pairs.columns), count, Purpose.BLOCK, seed).to(torch.uint8)
-    parts = (pairs.take((block == index).nonzero().squeeze(1)) for index in range(count))
-    return [
-        Pairs(member_id[rows], member_id[columns], targets, weights * count)
-        for rows, columns, targets, weights in parts
-    ]
+    count = min(max(math.ceil(worker.total(len(term.keys)) / per_step), 1), MOST_BLOCKS)
+    block = by_chunks(lambda keys: bucket(keys, count, Purpose.BLOCK, seed).byte(), term.keys)
+    blocks = []
+    for index in range(count):
+        rows, columns, targets, weights = term.pairs_at((block == index).nonzero().squeeze(1))
+        rows, columns = member_id.index_select(0, rows), member_id.index_select(0, columns)
+        blocks.append(Pairs(rows, columns, targets, weights.mul_(count)))
+    return blocks
 
 
 class LargeSteps:

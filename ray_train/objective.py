@@ -3,14 +3,16 @@
 Weights sum to one over all shards, so a weighted sum is the mean that the paper takes per batch.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ray_train import held_out
 from ray_train.model import Batch, Pairs
-from ray_train.pair_keys import is_among, pack, unpack
+from ray_train.pair_keys import both_in, by_chunks, is_among, pack, unpack
 from ray_train.settings import TrainSettings
 from ray_train.shard import CountedPairs, Shard
 
@@ -25,7 +27,8 @@ class TypeData:
     counted: CountedPairs  # this shard's training pairs
     frequency: Tensor  # their row sums over all shards
     held_out: CountedPairs  # of all shards
-    seen_elsewhere: Tensor  # this shard's pairs that only other types have
+    seen_in_any_type: Tensor  # this shard's keys; all types share the one tensor
+    is_zero: Tensor  # which of those are pairs of two words that only other types have
 
 
 def split_types(shard: Shard, settings: TrainSettings) -> list[TypeData]:
@@ -39,42 +42,61 @@ def split_types(shard: Shard, settings: TrainSettings) -> list[TypeData]:
         hidden = held_out.choose_hidden(shard, pairs, settings.held_out)
         counted = pairs.where(~hidden)
         for_scoring = held_out.with_zero_pairs(shard, pairs.where(hidden), seen_in_any_type)
-        elsewhere = seen_in_any_type[off_diagonal.index_fill(0, own, False)]
-        types.append(TypeData(name, counted, shard.row_sums(counted), for_scoring, elsewhere))
+        frequency, is_zero = shard.row_sums(counted), off_diagonal.index_fill(0, own, False)
+        types.append(TypeData(name, counted, frequency, for_scoring, seen_in_any_type, is_zero))
     return types
 
 
+class Term(NamedTuple):
+    """One sum of the loss, whose pairs are laid out only as they are asked for."""
+
+    keys: Tensor
+    pairs_at: Callable[[Tensor | slice], Pairs]
+
+
+def loss_terms(shard: Shard, data: TypeData, settings: TrainSettings) -> tuple[Term, Term]:
+    return _nonzero_term(shard, data, settings), _zero_term(shard, data, settings)
+
+
 def whole_batch(shard: Shard, data: TypeData, settings: TrainSettings) -> Batch:
-    return Batch(_nonzero_pairs(shard, data, settings), _zero_pairs(shard, data, settings))
+    return Batch(*(term.pairs_at(slice(None)) for term in loss_terms(shard, data, settings)))
 
 
-def _nonzero_pairs(shard: Shard, data: TypeData, settings: TrainSettings) -> Pairs:
-    rows, columns = unpack(data.counted.keys)
-    counts = data.counted.counts.float()
+def _nonzero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term:
+    keys = data.counted.keys
     # A pair of two words stands for two entries of the symmetric matrix.
-    entries = 1 + (rows != columns).to(torch.int8)
-    weights = entries / shard.worker.total(int(entries.sum()))
-    if settings.weighting == "glove":
-        weights *= (counts / GLOVE_FULL_WEIGHT_COUNT).clamp_(max=1).pow_(0.75)
-    return Pairs(rows, columns, counts.log_(), weights)
+    entries = shard.worker.total(len(keys) + int(torch.ne(*unpack(keys)).count_nonzero()))
+
+    def pairs_at(places: Tensor | slice) -> Pairs:
+        rows, columns = unpack(keys[places])
+        counts = data.counted.counts[places].float()
+        weights = torch.where(rows == columns, 1 / entries, 2 / entries)
+        if settings.weighting == "glove":
+            weights *= (counts / GLOVE_FULL_WEIGHT_COUNT).clamp_(max=1).pow_(0.75)
+        return Pairs(rows, columns, counts.log_(), weights)
+
+    return Term(keys, pairs_at)
 
 
-def _zero_pairs(shard: Shard, data: TypeData, settings: TrainSettings) -> Pairs:
-    keys = data.seen_elsewhere
-    seen_elsewhere = shard.worker.total(len(keys))
-    random_weight = RANDOM_ZERO_WEIGHT if seen_elsewhere else 1.0
+def _zero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term:
+    chosen, drawn = data.is_zero, data.seen_in_any_type[:0]
+    seen_elsewhere = shard.worker.total(int(chosen.count_nonzero()))
     if settings.recipe == "default":
         # A low bias settles every pair of a word that the type lacks; see ABSENT_BIAS.
-        rows, columns = unpack(keys)
         present = data.frequency > 0
-        keys = keys[present[rows] & present[columns]]
-    weights = torch.full_like(keys, 1 / max(seen_elsewhere, 1), dtype=torch.float32)
+        chosen = chosen & by_chunks(lambda keys: both_in(keys, present), data.seen_in_any_type)
     if settings.recipe == "default" or not seen_elsewhere:
         drawn = _random_zero_keys(shard, data, settings.seed)
-        weight = random_weight / max(shard.worker.total(len(drawn)), 1)
-        keys = torch.cat([keys, drawn])
-        weights = torch.cat([weights, weights.new_full(drawn.shape, weight)])
-    return Pairs(*unpack(keys), torch.zeros_like(weights), weights)
+    keys = torch.cat([data.seen_in_any_type[chosen], drawn])
+    weights = torch.full_like(keys, 1 / max(seen_elsewhere, 1), dtype=torch.float32)
+    drawn_weight = RANDOM_ZERO_WEIGHT if seen_elsewhere else 1.0
+    weights[len(keys) - len(drawn) :] = drawn_weight / max(shard.worker.total(len(drawn)), 1)
+
+    def pairs_at(places: Tensor | slice) -> Pairs:
+        own_weights = weights[places]
+        return Pairs(*unpack(keys[places]), torch.zeros_like(own_weights), own_weights)
+
+    return Term(keys, pairs_at)
 
 
 def _random_zero_keys(shard: Shard, data: TypeData, seed: int) -> Tensor:

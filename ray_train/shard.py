@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ray_train.pair_keys import Purpose, bucket, pack, unpack
+from ray_train.pair_keys import Purpose, both_in, bucket, by_chunks, pack, renumbered, unpack
 from ray_train.settings import TrainSettings
 from ray_train.worker import Worker
 from vico.counts import Counts, Pairs
@@ -32,9 +32,12 @@ class Shard:
     stored_ids: Tensor  # each word's id in the stored counts
     types: dict[str, CountedPairs]  # sorted by key
 
+    def stored_keys(self, keys: Tensor) -> Tensor:
+        """The same pairs under ids that do not change with the choice of types and words."""
+        return renumbered(keys, self.stored_ids)
+
     def owns(self, keys: Tensor) -> Tensor:
-        first, second = unpack(keys)
-        return _owned_by(self.worker, pack(self.stored_ids[first], self.stored_ids[second]))
+        return _owned_by(self.worker, self.stored_keys(keys))
 
     def row_sums(self, pairs: CountedPairs) -> Tensor:
         return _row_sums(pairs, len(self.words), self.worker)
@@ -57,8 +60,7 @@ def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard
     new_id = torch.zeros(len(counts.words), dtype=torch.int32, device=worker.device)
     new_id[kept] = torch.arange(len(kept), dtype=torch.int32, device=worker.device)
     for name, pairs in types.items():
-        first, second = unpack(pairs.keys)
-        keys, order = pack(new_id[first], new_id[second]).sort()
+        keys, order = by_chunks(lambda old: renumbered(old, new_id), pairs.keys).sort()
         types[name] = CountedPairs(keys, pairs.counts[order])
     return Shard(worker, [counts.words[i] for i in kept.tolist()], kept, types)
 
@@ -90,8 +92,7 @@ def _prune(
     is_paired = torch.zeros_like(is_kept)
     pruned = {}
     for name, pairs in types.items():
-        rows, columns = unpack(pairs.keys)
-        pruned[name] = pairs.where(is_kept[rows] & is_kept[columns])
+        pruned[name] = pairs.where(both_in(pairs.keys, is_kept))
         frequency = _row_sums(pruned[name], words, worker)
         if not frequency.any():
             raise VicoError(
