@@ -19,7 +19,8 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existin
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's and Ray's own logs.")]
 
 EXTRA_OF_MODULE = dict.fromkeys(
-    ["boto3", "msgspec", "numba", "pandas", "pyspark", "ray", "tensorboard", "torch"], "train"
+    ["boto3", "msgspec", "numba", "optuna", "pandas", "pyspark", "ray", "tensorboard", "torch"],
+    "train",
 ) | dict.fromkeys(["huggingface_hub", "PIL", "transformers"], "vision")
 
 
