@@ -1,7 +1,7 @@
-import io
+"""The task: its data sets, its metrics, and what it keeps from training."""
+
 import json
-import math
-import tarfile
+import shutil
 
 import numpy as np
 import pytest
@@ -11,157 +11,176 @@ from eval.evaluation import evaluate
 from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
 from eval.task import Embedding, Request
 from eval.tasks import zero_shot
-from eval.tasks.zero_shot import training
-from eval.tasks.zero_shot.images import RECORD, Examples, make_split, read_cifar
-from eval.tasks.zero_shot.networks import CifarResNet, CosineSoftmax, Encoder
-from eval.tasks.zero_shot.training import Learner, Lesson, seeded, train
+from eval.tasks.zero_shot import scoring
+from eval.tasks.zero_shot.data import read_images
+from eval.tasks.zero_shot.examples import Split
+from eval.tasks.zero_shot.hierarchy import hops_between, near_sets, senses_of
+from eval.tasks.zero_shot.training import train
+from tests.tiny_images import write_backbone, write_cifar, write_classes, write_image, write_vectors
+from tests.tiny_wordnet import write_wordnet
 from vico import VicoError
-
-# Two coarse classes, whose labels are not in the order of their names.
-NAMES = ["e", "j", "d", "i", "c", "h", "b", "g", "a_tree", "f"]
+from vico.wordnet import read_wordnet
 
 
-def write_archive(folder, per_class=2):
-    records = np.zeros(10 * per_class, RECORD)
-    records["fine"] = np.arange(len(records)) % 10
-    records["coarse"] = records["fine"] % 2
-    records["pixels"] = np.random.default_rng(0).integers(256, size=records["pixels"].shape)
-    members = dict.fromkeys(["train.bin", "test.bin"], records.tobytes())
-    members["fine_label_names.txt"] = "\n".join(NAMES).encode()
-    path = folder / "cifar100/cifar-100-binary.tar.gz"
-    path.parent.mkdir()
-    with tarfile.open(path, "w:gz") as archive:
-        for name, content in members.items():
-            entry = tarfile.TarInfo(f"cifar-100-binary/{name}")
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return path, records
+def names(images, labels):
+    return [images.classes[label] for label in labels]
 
 
-def test_loss_matches_a_case_worked_by_hand():
-    head = CosineSoftmax(2, 2)
-    head.project.weight.data = torch.tensor([[0.0, 2.0], [2.0, 0.0]])
-    head.log_temperature.data = torch.tensor(math.log(0.5))
-    # The words land on (0, 2) and (6, 0). Cosines with (3, 4) are 0.8 and 0.6: logits 1.6, 1.2.
-    words = torch.tensor([[1.0, 0.0], [0.0, 3.0]])
-    loss = head.loss(torch.tensor([[3.0, 4.0]]), words, torch.tensor([1]))
-    assert loss.item() == pytest.approx(math.log(1 + math.exp(0.4)))
-    loss.backward()
-    assert head.log_temperature.grad.item() == pytest.approx(-0.4 / (1 + math.exp(-0.4)))
-
-
-class Linear(Encoder):
-    def __init__(self):
-        super().__init__()
-        self.layer = torch.nn.Linear(12, 8)
-
-    def forward(self, inputs):
-        return self.layer(inputs)
-
-
-def planted():
-    random = np.random.default_rng(0)
-    words, labels = random.normal(size=(60, 6)).astype("f"), np.arange(1200) % 60
-    inputs = words[labels] @ random.normal(size=(6, 12)) + random.normal(0, 0.2, (1200, 12))
-    return Examples(inputs.astype("f"), labels), words
-
-
-def learner_for(examples, words):
-    with seeded(0):
-        encoder, head = Linear(), CosineSoftmax(8, 6)
-    return Learner(encoder, head, Lesson(*examples.of(range(30)).hold_out(), words[:30]), seed=0)
-
-
-def test_planted_structure_transfers_and_random_vectors_stay_at_chance():
-    examples, words = planted()
-    both = words, np.random.default_rng(1).normal(size=words.shape).astype("f")
-    learners = [learner_for(examples, vectors) for vectors in both]
-    train(learners, epochs=30)
-    true, random = (
-        learner.test(examples.of(range(30, 60)), vectors[30:]).mean()
-        for learner, vectors in zip(learners, both, strict=True)
-    )
-    assert true > 0.7
-    assert random < 0.12
-
-
-def test_learners_side_by_side_end_as_they_would_alone():
-    examples, words = planted()
-    alone, together = learner_for(examples, words), learner_for(examples, words)
-    train([alone], epochs=2)
-    train([learner_for(Examples(*(side[:300] for side in examples)), words), together], epochs=2)
-    torch.testing.assert_close(alone.network.state_dict(), together.network.state_dict())
-
-
-def test_the_best_epoch_is_restored():
-    examples, words = planted()
-    learner = learner_for(examples, words)
-    train([learner], epochs=10)
-    before = learner.test(examples, words)
-    learner.head.project.weight.data.neg_()
-    learner.keep_if_best()
-    learner.restore_best()
-    np.testing.assert_array_equal(learner.test(examples, words), before)
-
-
-def test_augmentation_gives_shifted_and_mirrored_crops():
-    image = torch.arange(1, 193, dtype=torch.uint8).reshape(8, 8, 3)
-    padded = np.pad(image.numpy(), ((4, 4), (4, 4), (0, 0)))
-    crops = [padded[top : top + 8, left : left + 8] for top in range(9) for left in range(9)]
-    expected = {variant.tobytes() for crop in crops for variant in (crop, crop[:, ::-1])}
-    found = CifarResNet().augment(image.expand(3000, 8, 8, 3), torch.Generator().manual_seed(0))
-    assert {variant.numpy().tobytes() for variant in found} == expected
-
-
-def test_the_network_has_32_layers():
-    weighted = torch.nn.Conv2d | torch.nn.Linear
-    assert sum(isinstance(layer, weighted) for layer in CifarResNet().modules()) == 32
-
-
-def test_the_archive_is_read_and_split_by_name(tmp_path):
-    path, records = write_archive(tmp_path)
-    cifar = read_cifar(str(path.parent))
-    assert cifar.train.inputs[3, 5, 7, 2] == records["pixels"][3, 2, 5, 7]
-    split = make_split(cifar, 40, usable=set(range(1, 10)))
-    assert {NAMES[label] for label in split.seen} == {"a_tree", "b", "f", "g"}
-    assert {NAMES[label] for label in split.unseen} == {"c", "d", "h", "i", "j"}
+def test_cifar_is_read_and_split_by_name(tmp_path):
+    path, records = write_cifar(tmp_path)
+    images = read_images("cifar100", str(tmp_path), seen=[40])
+    assert images.pictures[3].read()[5, 7, 2] == records["pixels"][3, 2, 5, 7]
+    assert images.is_test.tolist() == [False] * 20 + [True] * 20
+    split = images.splits[0].among(set(range(1, 10)))
+    assert set(names(images, split.seen)) == {"a", "b", "f", "g"}
+    assert set(names(images, split.unseen)) == {"c", "d", "h", "i", "j"}
 
     path.write_bytes(path.read_bytes()[:-5000])
     with pytest.raises(VicoError, match="not a whole CIFAR-100"):
-        read_cifar(str(path.parent))
+        read_images("cifar100", str(tmp_path))
 
 
-def test_nothing_of_the_unseen_classes_or_the_test_set_reaches_training(tmp_path, monkeypatch):
-    write_archive(tmp_path)
-    settings = BenchmarkSettings(str(tmp_path)), TaskSettings(), ZeroShotSettings((20,), epochs=2)
-    (benchmark,) = zero_shot.benchmarks(Request(*settings, []))
+def write_awa(data, classes, unseen_list):
+    root = data / "unpacked/awa2/Animals_with_Attributes2"
+    for name in classes:
+        for number in range(2):
+            write_image(root / f"JPEGImages/{name}/{name}_1000{number}.jpg", 100)
+    (root / "testclasses.txt").write_bytes(unseen_list)
+    shutil.make_archive(data / "awa2/AwA2-data", "zip", root.parent)
+
+
+def test_awa_zipped_or_unpacked(tmp_path):
+    write_awa(tmp_path, ["ox", "giant+panda", "rat", "seal"], b"giant+panda\r\nseal\r\n\r\n")
+    for data in (tmp_path, tmp_path / "unpacked"):
+        images = read_images("awa2", str(data), unseen=())
+        assert names(images, images.splits[0].unseen) == ["giant panda", "seal"]
+        assert names(images, images.labels[~images.is_test]) == ["ox", "rat"]
+
+
+def test_the_real_awa_lists(tmp_path, real_data):
+    classes = (real_data / "awa/classes.txt").read_text().split()[1::2]
+    write_awa(tmp_path, classes, (real_data / "awa/testclasses.txt").read_bytes())
+    (split,) = (images := read_images("awa2", str(tmp_path), unseen=())).splits
+    trained = (real_data / "awa/trainclasses.txt").read_text().replace("+", " ").splitlines()
+    assert (names(images, split.seen), len(split.unseen)) == (sorted(trained), 10)
+    wordnet = read_wordnet(real_data / "wordnet/wordnet.zip")
+    assert all(
+        "mammal.n.01" in wordnet.ancestors(s) for s in senses_of(wordnet, images.classes, [])
+    )
+
+
+def test_folders_as_users_keep_them(tmp_path):
+    for path in (
+        "Train/001.Red_Fox/a.JPG",
+        "Train/train/2019/b.png",
+        "Train/seal.n.09/c.png",
+        "val/red fox/d.png",
+        "val/train/.hidden.png",
+        "__MACOSX/val/e.png",
+    ):
+        write_image(tmp_path / path, 100)
+    (tmp_path / "val/red fox/Thumbs.db").touch()
+    images = read_images(str(tmp_path), None, unseen=["Train, red_fox"])
+    assert images.classes == ["red fox", "seal", "train"]
+    assert names(images, images.labels[images.is_test]) == ["red fox"]
+    assert (images.splits, images.synsets) == ([Split("1 seen", [1], [0, 2])], ["seal.n.09"])
+
+
+def test_mistakes_in_folders_are_named(tmp_path):
+    def refused(match, **settings):
+        settings = ZeroShotSettings(images=str(tmp_path), **settings)
+        with pytest.raises(VicoError, match=match):
+            list(zero_shot.benchmarks(Request(BenchmarkSettings(), TaskSettings(), settings, [])))
+
+    refused("holds no images")
+    write_classes(tmp_path, per_class=1)
+    refused("'mauve' has no folder", unseen=("mauve",))
+    refused("'black' of .* has no test image")
+    write_image(tmp_path / "loose.png", 100)
+    refused("loose.png is not in one of those")
+
+
+def test_metrics_by_hand():
+    # Classes 0 and 1 are near each other. Class 0 has two images, and counts as much as the rest.
+    scores = np.array([[3, 2, 1, 0], [2, 1, 3, 0], [3, 2, 1, 0], [1, 0, 2, 3], [0, 1, 2, 3]], "f")
+    labels = np.array([0, 0, 1, 2, 3])
+    hops = np.array([[0, 2, 4, 9], [2, 0, 4, 9], [4, 4, 0, 9], [9, 9, 9, 0]], float)
+    figures = scoring.among("x", scores, labels, [0, 1, 2], hops)
+    assert {one.metric: (one.by_class[:3].tolist(), one.chance) for one in figures} == {
+        "x accuracy": ([0.5, 0, 1], 1 / 3),
+        "x hit@2": ([1, 1, 1], 2 / 3),
+        "x hierarchical precision@2": ([0.75, 1, 1], 7 / 9),
+    }
+    seen, unseen, both = scoring.generalised(scores, labels, Split("", [0, 1], [2, 3]))
+    assert (seen.value, unseen.value, both.value) == pytest.approx((0.25, 0.5, 1 / 3))
+
+
+def test_near_sets_grow_a_whole_hop_at_a_time(tmp_path):
+    wordnet = read_wordnet(write_wordnet(tmp_path))
+    senses = senses_of(wordnet, ["dog", "field mice", "bat", "sign", "wug"], ["bat.n.03"])
+    assert senses == ["dog.n.01", "mouse.n.01", "bat.n.03", "sign.n.01", None]
+    hops = hops_between(wordnet, senses[:4])
+    assert hops[0].tolist() == [0, 3, 5, 4]
+    assert near_sets(hops, 2)[1].tolist() == [True, True, False, True]
+
+
+@pytest.mark.parametrize("head", ["cosine", "devise", "ss-voc", "softmax"])
+def test_nothing_of_the_unseen_classes_or_the_test_set_reaches_training(
+    head, tmp_path, monkeypatch
+):
+    write_cifar(tmp_path, per_class=10)
+    backbone = str(write_backbone(tmp_path / "backbone"))
+    settings = ZeroShotSettings("cifar100", backbone, 16, epochs=3, head=(head,), seen=(20, 80))
+    request = Request(BenchmarkSettings(str(tmp_path)), TaskSettings(), settings, [])
+    _, benchmark = zero_shot.benchmarks(request)
     index = {item.words[0]: item.truth for item in benchmark.items}
     words, states = np.random.default_rng(0).normal(size=(10, 4)).astype("f"), []
 
-    def train_and_record(learners, epochs):
-        train(learners, epochs)
-        states.append(learners[0].network.state_dict())
+    def train_and_record(learners):
+        train(learners)
+        states.append(learners[0].state())
 
-    monkeypatch.setattr(training, "train", train_and_record)
+    monkeypatch.setattr(zero_shot, "train", train_and_record)
     benchmark.score(Embedding(index, [words]), seed=0)
-    words[:8] = 1
-    benchmark.cifar.train.inputs[benchmark.cifar.train.labels < 8] = 0
-    benchmark.cifar.test.inputs[:] = 0
+    if head != "ss-voc":
+        words[:8] = 1
+    benchmark.training.inputs[benchmark.training.labels < 8] = 0
+    benchmark.test.inputs[:] = 0
     benchmark.score(Embedding(index, [words]), seed=0)
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
-def test_the_task_reports_mean_deviation_and_chance(tmp_path, world):
-    write_archive(tmp_path)
+def test_the_resnet_reports_mean_deviation_and_chance(tmp_path, world):
+    write_cifar(tmp_path)
     vectors = world.write_vectors("letters.txt", "abcdefghij", world.vectors[:10])
-    tasks, splits = TaskSettings(("zero-shot",), seeds=2), ZeroShotSettings((20, 80), epochs=1)
-    evaluate([vectors], tmp_path, BenchmarkSettings(str(tmp_path)), tasks, splits)
-    rows = json.loads((tmp_path / "results.json").read_text())["rows"][:2]
+    tasks = TaskSettings(("zero-shot",), seeds=2, no_controls=True)
+    settings = ZeroShotSettings(backbone="none", epochs=1, seen=(20, 80))
+    evaluate([vectors], tmp_path, BenchmarkSettings(str(tmp_path)), tasks, settings)
+    rows = json.loads((tmp_path / "results.json").read_text())["rows"]
+    rows = [row for row in rows if row["metric"] == "zero-shot accuracy"]
     assert [(row["subset"], row["references"]["chance"]) for row in rows] == [
-        ("20 seen", 1 / 8),
-        ("80 seen", 1 / 2),
+        ("2 seen", 1 / 8),
+        ("8 seen", 1 / 2),
+        ("mean of the splits", 5 / 16),
     ]
     score = rows[0]["scores"]["letters"]
     assert len(score["by_seed"]) == 2
     assert score["value"] == pytest.approx(np.mean(score["by_seed"]))
     assert score["deviation"] == pytest.approx(np.std(score["by_seed"], ddof=1))
+
+
+def test_every_head_names_unseen_colours_from_folders(tmp_path):
+    settings = ZeroShotSettings(
+        str(write_classes(tmp_path / "colours")),
+        str(write_backbone(tmp_path / "backbone")),
+        unseen=("red", "cyan"),
+        image_size=32,
+    )
+    vectors = str(write_vectors(tmp_path / "colours.txt"))
+    tasks = TaskSettings(("zero-shot",), seeds=1, no_controls=True)
+    results = evaluate([vectors], tmp_path / "out", BenchmarkSettings(), tasks, settings)
+    rows = [row for row in results.rows if row.metric == "zero-shot accuracy"]
+    assert {row.benchmark: row.scores["colours"].value for row in rows} == {
+        f"colours ({head})": 1 for head in ("cosine", "DeViSE", "SS-Voc")
+    }
+    assert "SS-Voc may meet the unseen classes' names" in (tmp_path / "out/report.html").read_text()

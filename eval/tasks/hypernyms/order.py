@@ -1,4 +1,7 @@
-"""Order embeddings (Vendrov et al. 2016): a concept lies above its hypernyms in every dimension."""
+"""Order embeddings (Vendrov et al. 2016): a concept lies above its hypernyms in every dimension.
+
+The loss is the energy of each true edge, plus what a corrupted copy's energy lacks of the margin.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,13 +9,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.tasks.hypernyms.edges import Edges, Questions, as_matrix, corrupt
+from eval.tasks.hypernyms.edges import Edges, Questions, corrupt
 from vico.vectors import Floats
 
 DIM = 50
 MARGIN = 1.0
-LEARNING_RATE = 0.1
-EPOCHS = 30
+LEARNING_RATE = 0.7  # It falls in a line to zero.
+EPOCHS = 40
 START_SCALE = 0.1
 
 
@@ -40,13 +43,11 @@ def starting_points(concepts: int, known: NDArray[np.intp], vectors: Floats, see
 def fit(start: Floats, training: Edges, validation: Questions, seed: int) -> Order:
     """Keep the epoch, and the threshold, that do best on the validation edges."""
     random, points = np.random.default_rng(seed), start.copy()
-    squares = np.full(len(points), 1e-6, np.float32)
-    known = as_matrix(training, len(points))
     best_accuracy, best = -1.0, Order(start, 0)
-    for _ in range(EPOCHS):
+    for epoch in range(EPOCHS):
         edges = training.take(random.permutation(len(training)), axis=0)
-        corrupted = corrupt(edges, len(points), random)
-        descend(points, squares, edges, corrupted, known.indptr, known.indices, LEARNING_RATE)
+        rate = LEARNING_RATE * (1 - epoch / EPOCHS)
+        descend(points, edges, corrupt(edges, len(points), random), rate)
         accuracy, threshold = best_threshold(*(energy(points, side) for side in validation))
         if accuracy >= best_accuracy:
             best_accuracy, best = accuracy, Order(points.copy(), threshold)
@@ -63,28 +64,21 @@ def best_threshold(true: Floats, corrupted: Floats) -> tuple[float, float]:
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)
-def descend(
-    points: Any, squares: Any, edges: Any, corrupted: Any, starts: Any, ancestors: Any, rate: float
-) -> float:
-    """A step for each edge, then for its corrupted copy unless that is a training edge too, as
-    the sparse rows `starts` and `ancestors` tell. Returns the sum of their losses."""
+def descend(points: Any, edges: Any, corrupted: Any, rate: float) -> float:
+    """A step for each edge, then for its corrupted copy. Returns the sum of their losses.
+
+    No step is longer than `rate`, and a corrupted edge's is always that long: its gradient
+    vanishes with its energy, so plain descent would stall just where it is most wrong.
+    """
     gap, loss = np.empty(points.shape[1], np.float32), 0.0
     for at in range(len(edges)):
-        specific, general = edges[at, 0], edges[at, 1]
-        own = _fill_gap(points, specific, general, gap)
-        loss += own
+        own = _fill_gap(points, edges[at, 0], edges[at, 1], gap)
         if own > 0:
-            _move(points, squares, specific, gap, own, rate)
-            _move(points, squares, general, gap, own, -rate)
-
-        specific, general = corrupted[at, 0], corrupted[at, 1]
-        if general in ancestors[starts[specific] : starts[specific + 1]]:
-            continue
-        other = _fill_gap(points, specific, general, gap)
-        loss += max(0.0, MARGIN - other)
+            _close_gap(points, edges[at, 0], edges[at, 1], gap, rate / max(1.0, np.sqrt(own)))
+        other = _fill_gap(points, corrupted[at, 0], corrupted[at, 1], gap)
         if 0 < other < MARGIN:
-            _move(points, squares, specific, gap, other, -rate)
-            _move(points, squares, general, gap, other, rate)
+            _close_gap(points, corrupted[at, 0], corrupted[at, 1], gap, -rate / np.sqrt(other))
+        loss += own + max(0.0, MARGIN - other)
     return loss
 
 
@@ -98,9 +92,8 @@ def _fill_gap(points: Any, specific: Any, general: Any, gap: Any) -> Any:
 
 
 @numba.njit(inline="always")
-def _move(points: Any, squares: Any, row: Any, gap: Any, gap_squared: Any, rate: float) -> None:
-    """Adagrad with one sum of squares a concept, kept non-negative."""
-    squares[row] += gap_squared
-    step = np.float32(rate / np.sqrt(squares[row]))
-    for column in range(len(gap)):
-        points[row, column] = max(points[row, column] + step * gap[column], np.float32(0))
+def _close_gap(points: Any, specific: Any, general: Any, gap: Any, share: float) -> None:
+    # Reflected at zero, not clipped: a hypernym that sticks there is above everything for good.
+    for row, step in ((specific, np.float32(share)), (general, np.float32(-share))):
+        for column in range(len(gap)):
+            points[row, column] = abs(points[row, column] + step * gap[column])

@@ -1,7 +1,7 @@
 """Can a classifier name classes that it never saw, from their word vectors alone?"""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,12 +10,12 @@ from eval.reading import absent, find_files
 from eval.settings import FROM_SCRATCH, HEAD_TITLES, ImageSettings
 from eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
 from eval.tasks.zero_shot import scoring
-from eval.tasks.zero_shot.data import TITLES, as_inputs, backbone_of, read_images
+from eval.tasks.zero_shot.data import TITLES, as_inputs, backbone_of, other_words, read_images
 from eval.tasks.zero_shot.examples import Examples, ImageSet, Split
 from eval.tasks.zero_shot.hierarchy import Hops, hops_between, senses_of
 from eval.tasks.zero_shot.training import Learner, Lesson, train
 from vico.errors import VicoError
-from vico.vectors import Floats, spellings
+from vico.vectors import Floats
 from vico.wordnet import read_wordnet
 
 log = logging.getLogger("vico")
@@ -123,11 +123,6 @@ class ZeroShot(Benchmark):
 
     def _splits(self) -> list[Split]:
         return [split.among({item.truth for item in self.items}) for split in self.splits]
-
-
-def other_words(words: Iterable[str], names: Sequence[str]) -> list[str]:
-    taken = {spelling for name in names for spelling in spellings(name)}
-    return [word for word in words if word not in taken and word.lower() not in taken]
 
 
 def _check_sides(images: ImageSet) -> None:

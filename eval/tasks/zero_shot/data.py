@@ -1,6 +1,6 @@
 """The images that the settings name, in the form that the learners take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -16,14 +16,16 @@ from eval.vision.backbone import Backbone
 from eval.vision.feature_cache import cached_features
 from eval.vision.pictures import Picture, read_pixels
 from vico import downloads, storage
+from vico.vectors import spellings
 
 RESNET_IMAGE_SIZE = 32
 TITLES = {"cifar100": cifar.NAME, "awa2": "AwA2"}
 
 
 def read_images(
-    images: str, data_dir: str | None, seen: Sequence[int] = (), unseen: Sequence[str] = ()
+    images: str, data_dir: str | None, seen: Sequence[int] = (), unseen: Sequence[str] | None = None
 ) -> ImageSet | Skipped:
+    """With `unseen` None, a folder's classes and images are not split."""
     if images not in TITLES:
         return read_folders(images, unseen)
     if (folder := downloads.find(images, data_dir)) is None:
@@ -44,3 +46,9 @@ def as_inputs(pictures: Sequence[Picture], backbone: Backbone | None) -> NDArray
     if backbone is None:
         return read_pixels(pictures, RESNET_IMAGE_SIZE)
     return cached_features(backbone, pictures)
+
+
+def other_words(words: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Those that are no spelling of one of `names`."""
+    taken = {spelling for name in names for spelling in spellings(name)}
+    return [word for word in words if word not in taken and word.lower() not in taken]

@@ -23,7 +23,7 @@ TEST_FOLDERS = ("test", "val", "valid", "validation")  # The first that is prese
 TEST_ONE_IN = UNSEEN_ONE_IN = 5
 
 
-def read_folders(uri: str, unseen: Sequence[str], name: str = "") -> ImageSet:
+def read_folders(uri: str, unseen: Sequence[str] | None, name: str = "") -> ImageSet:
     files = files_under(uri)
     images = {path: picture for path, picture in files.items() if is_image(path)}
     if not images:
@@ -42,16 +42,14 @@ def read_folders(uri: str, unseen: Sequence[str], name: str = "") -> ImageSet:
 
     phrases, labels = np.unique([_phrase(own[0]) for own in parts.values()], return_inverse=True)
     classes = phrases.tolist()
-    split = _split(uri, classes, unseen or _listed_unseen(uri, files))
-    if sides is None:
-        is_test = places_in_class(labels) % TEST_ONE_IN == 1
-        is_test |= np.isin(labels, split.unseen)
-    else:
-        is_test = np.array(sides)
+    splits = [] if unseen is None else [_split(uri, classes, unseen or _listed_unseen(uri, files))]
+    is_test = np.array(sides or [False] * len(labels))
+    if splits and not sides:
+        is_test = (places_in_class(labels) % TEST_ONE_IN == 1) | np.isin(labels, splits[0].unseen)
     name = name or posixpath.basename(storage.absolute(uri))
     pictures = [images[path] for path in parts]
     synsets = sorted({own[0].lower() for own in parts.values() if ".n." in own[0]})
-    return ImageSet(name, classes, pictures, labels, is_test, [split], synsets)
+    return ImageSet(name, classes, pictures, labels, is_test, splits, synsets)
 
 
 def _take_sides(parts: dict[str, list[str]]) -> list[bool] | None:

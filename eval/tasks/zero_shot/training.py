@@ -116,6 +116,10 @@ class Learner:
             for tensor, best in zip(state, self.best_state, strict=True):
                 tensor.copy_(best)
 
+    def state(self) -> dict[str, Tensor]:
+        with self._working():
+            return {name: tensor.cpu() for name, tensor in self.network.state_dict().items()}
+
     def encode(self, inputs: NDArray[np.generic]) -> Tensor:
         with self._working():
             return self._encode(self._on_device(inputs))

@@ -1,0 +1,130 @@
+"""Reading images, the backbone and its cache."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from eval.vision import feature_cache
+from eval.vision.backbone import Backbone
+from eval.vision.feature_cache import cached_features
+from eval.vision.pictures import files_under, from_file, from_pixels, read_pixels
+from tests.tiny_images import write_backbone, write_image
+from vico import VicoError, storage
+
+
+@pytest.fixture
+def backbone(tmp_path, monkeypatch):
+    """It notes in `met` the images that reach it."""
+    monkeypatch.setenv("VICO_CACHE", str(tmp_path / "cache"))
+    made = Backbone(str(write_backbone(tmp_path / "backbone")), 32)
+    made.met, compute = [], made.features
+    made.features = lambda some, kind="pooled": made.met.extend(some) or compute(some, kind)
+    return made
+
+
+def noise(count):
+    images = np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
+    return [from_pixels(str(at), image) for at, image in enumerate(images)]
+
+
+def pixels_of(path):
+    return read_pixels([from_file(str(path))], 16)[0]
+
+
+def test_an_image_reads_the_same_however_it_was_saved(tmp_path):
+    grey = np.full((16, 16), 255, np.uint8)
+    grey[:8, :8] = 64
+    image, turned = Image.fromarray(grey), Image.Exif()
+    turned[0x0112] = 6
+    clear = np.dstack([np.where(grey == 255, 0, grey)] * 3 + [np.where(grey == 255, 0, 255)])
+    image.save(tmp_path / "grey.png")
+    image.convert("P").save(tmp_path / "palette.gif")
+    image.convert("CMYK").save(tmp_path / "print.JPG", quality=100)
+    image.rotate(90).save(tmp_path / "phone.jpg", exif=turned, quality=100)
+    image.save(tmp_path / "misnamed.jpg", "WEBP", lossless=True)
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray(clear.astype(np.uint8)).save(tmp_path / "clear.png")
+    Image.fromarray(np.pad(grey, ((0, 0), (5, 5)))).save(tmp_path / "wide.png")
+    for path in tmp_path.iterdir():
+        assert np.abs(pixels_of(path) - np.dstack([grey] * 3).astype(int)).max() <= 2, path
+
+
+def test_a_bad_image_is_named(tmp_path):
+    whole = write_image(tmp_path / "cut.png", 100).read_bytes()
+    (tmp_path / "cut.png").write_bytes(whole[:200])
+    (tmp_path / "page.jpg").write_text("<html>")
+    for name, cause in ("cut.png", "cannot be read"), ("page.jpg", "is not an"), ("no", "does not"):
+        with pytest.raises(VicoError, match=f"{name} {cause}"):
+            pixels_of(tmp_path / name)
+
+
+def test_images_on_s3(tmp_path, s3_bucket):
+    path = write_image(tmp_path / "a.png", 100)
+    storage.write_bytes(f"{s3_bucket}/images/red fox/a.png", path.read_bytes())
+    found = files_under(f"{s3_bucket}/images")
+    np.testing.assert_array_equal(read_pixels([found["red fox/a.png"]], 16)[0], pixels_of(path))
+
+
+def test_each_image_is_computed_once_in_any_order(backbone, monkeypatch):
+    monkeypatch.setattr(feature_cache, "IMAGES_PER_FILE", 2)
+    pictures = noise(7)
+    first = cached_features(backbone, pictures[:5])
+    again = cached_features(backbone, pictures[::-1] * 2)
+    assert len(backbone.met) == 7
+    np.testing.assert_array_equal(again[6:1:-1], first)
+    np.testing.assert_allclose(first, backbone.features(pictures[:5]), atol=0.02)
+    assert cached_features(backbone, pictures, "grid").shape == (7, 4, 4, 32)
+
+
+def test_the_cache_notices_changes(backbone, tmp_path):
+    def features(network=backbone):
+        return cached_features(network, [from_file(str(tmp_path / "a.png"))])
+
+    write_image(tmp_path / "a.png", 50)
+    dark = features()
+    write_image(tmp_path / "a.png", 200)
+    light = features()
+    for damaged in (tmp_path / "cache").rglob("*.safetensors"):
+        damaged.write_bytes(damaged.read_bytes()[:-9])
+    np.testing.assert_array_equal(features(), light)
+    smaller = features(Backbone(backbone.name, 16))
+    retrained = features(Backbone(str(write_backbone(backbone.folder, seed=1)), 32))
+    assert len({one.tobytes() for one in (dark, light, smaller, retrained)}) == 4
+
+
+def test_a_convolutional_backbone(backbone):
+    from transformers import ResNetConfig, ResNetModel
+
+    config = ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
+    ResNetModel(config).save_pretrained(backbone.folder)
+    network = Backbone(backbone.name, 32)
+    grid = network.features(noise(2), "grid").astype(float)
+    assert grid.shape == (2, 4, 4, 16)
+    np.testing.assert_allclose(network.features(noise(2)), grid.mean(axis=(1, 2)), rtol=0.01)
+
+
+def test_a_bad_backbone_is_named(backbone):
+    weights = backbone.folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(VicoError, match="cannot be loaded"):
+        backbone.features(noise(1))
+    weights.rename(weights.with_name("pytorch_model.bin"))
+    with pytest.raises(VicoError, match=r"it has no \*\.safetensors"):
+        Backbone(backbone.name, 32)
+    with pytest.raises(VicoError, match="is not a folder"):
+        Backbone("./no/such/folder", 32)
+
+
+def test_the_default_backbone_tells_stripes_from_checks():
+    def pattern(width, shift, is_checked):
+        rows, columns = (np.indices((64, 64)) + shift) // width
+        image = 255 * ((rows + is_checked * columns) % 2)
+        return from_pixels("", np.dstack([image] * 3).astype(np.uint8))
+
+    pictures = [
+        pattern(width, shift, kind) for kind in (0, 1) for width, shift in ((8, 0), (10, 3))
+    ]
+    features = Backbone("facebook/dinov2-small", 154).features(pictures).astype(float)
+    distances = np.linalg.norm(features[:, None] - features, axis=2)
+    assert features.shape == (4, 384)
+    assert distances.argsort(axis=1)[:, 1].tolist() == [1, 0, 3, 2]
