@@ -6,6 +6,7 @@ python benchmarks/sweep.py layouts COUNTS
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -22,6 +23,7 @@ dim = [50, 100]
 weighting = ["equal", "glove"]
 learning_rate = [0.05, 0.1, 0.15, 0.2]
 """
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 LAYOUTS = [(1, 1), (1, 2), (2, 1), (2, 2), (2, 3), (3, 2), (3, 3), (4, 2)]  # CPUs, workers
 LONGEST_S = 300
 # Ray takes its number of CPUs on trust, so a small machine can try the layouts of a larger one.
@@ -58,7 +60,7 @@ def overhead(counts: str, data: list[str], against_commands: bool, folder: Path)
         train = ["train", counts, "--dim", str(dim), "--threads", "1", "--out", model]
         score = ["eval", model, "--no-controls", *data, "--out", model, "--task", *DEFAULT_TASKS]
         for command in train, score:
-            subprocess.run([*VICO, *command], **quiet)  # type: ignore[call-overload]
+            subprocess.run([*VICO, *command], env=ONE_THREAD, **quiet)  # type: ignore[call-overload]
 
     started, dims = time.perf_counter(), [(50, 100)[place % 2] for place in range(at_once)]
     with ThreadPoolExecutor(at_once) as pool:

@@ -48,8 +48,8 @@ class AsRayTasks:
             (done,), _ = ray.wait(list(running))
             try:
                 outcome = ray.get(done)
-            except ray.exceptions.RayError as error:  # Its process died, each time that Ray tried.
-                outcome = Outcome([], error=one_line(error))
+            except ray.exceptions.RayError as error:  # such as a process that died at each try
+                outcome = Outcome([], error=one_line(getattr(error, "cause", error)))
             yield running.pop(done), outcome
 
     def _task_for(self, benchmark: Benchmark) -> Any:

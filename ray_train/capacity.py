@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ray_train.settings import Resources
 from vico.errors import VicoError
-from vico.ray_cluster import Bundle, Capacity
+from vico.ray_cluster import Bundle, Capacity, Node
 
 MOST_DEFAULT_THREADS = 8
 
@@ -28,13 +28,15 @@ def lay_out(
     """Up to `runs` at once, and at least one. Spare cores become threads."""
     workers, gpus = resources.workers, capacity.gpus
     use_gpu = resources.device == "cuda" or (resources.device == "auto" and gpus > 0)
-    if use_gpu and workers > gpus:
+    if use_gpu and workers > gpus and not capacity.may_grow:
         raise VicoError(
             f"Training asks for {workers} GPU(s), one per worker, and {capacity.place} has {gpus}. "
             "Use fewer --workers, or --device cpu."
         )
     sharing = runs_per_gpu if workers == 1 else 1  # NCCL refuses two workers on one GPU.
     nodes = [node for node in capacity.nodes if node.gpus or not use_gpu]
+    if capacity.may_grow:  # Ask little of the nodes to come.
+        nodes += [Node(resources.threads or 1, use_gpu)] * (runs * workers)
 
     def runs_that_fit(threads: int) -> int:
         places = (

@@ -28,7 +28,6 @@ EMBEDDED_ENVIRONMENT = {
 }
 QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 WAIT_S = 600
-MOST_NODES_PER_GROUP = 1000
 
 Bundle = Mapping[str, float]  # CPUs and GPUs on one node, under Ray's names
 
@@ -42,6 +41,7 @@ class Node(NamedTuple):
 class Capacity(NamedTuple):
     nodes: Sequence[Node]
     place: str  # for messages, such as "this machine"
+    may_grow: bool = False  # by nodes of unknown size
 
     @property
     def gpus(self) -> int:
@@ -120,23 +120,36 @@ def _start(cpus: int, options: Mapping[str, Any], verbose: bool) -> None:
 
 
 def cluster_capacity() -> Capacity:
-    """The joined cluster's nodes; if it autoscales, all that it may come to have."""
+    """Ray does not tell how far a cluster can grow, but its launcher leaves that on the head."""
     import ray
-    from ray._private.state import state  # Nothing public tells how far a cluster can grow.
+    from ray.autoscaler.v2.sdk import get_cluster_status
 
-    def sized(resources: Bundle) -> Node:
-        return Node(*(int(resources.get(name, 0)) for name in ("CPU", "GPU", "memory")))
-
-    config = state.get_cluster_config()
-    possible = [
-        sized(group.resources)
-        for group in (config.node_group_configs if config else [])
-        for _ in range(MOST_NODES_PER_GROUP if group.max_count < 0 else group.max_count)
-    ]
-    if any(node.cpus for node in possible):
+    if possible := launcher_nodes(Path.home() / "ray_bootstrap_config.yaml"):
         return Capacity(possible, "the cluster at its largest")
-    alive = [sized(node["Resources"]) for node in ray.nodes() if node["Alive"]]
-    return Capacity(alive, "the cluster")
+    status = get_cluster_status(ray.get_runtime_context().gcs_address)
+    is_managed = any(node.instance_id for node in status.active_nodes + status.idle_nodes)
+    return Capacity(live_nodes(), "the cluster", may_grow=is_managed)
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [_sized(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def launcher_nodes(path: Path) -> list[Node]:
+    import yaml
+
+    cluster = (path.exists() and yaml.safe_load(path.read_bytes())) or {}
+    nodes = []
+    for name, kind in cluster.get("available_node_types", {}).items():
+        most = kind.get("max_workers", cluster.get("max_workers", 0))
+        nodes += [_sized(kind.get("resources", {}))] * (most + (name == cluster["head_node_type"]))
+    return nodes
+
+
+def _sized(resources: Bundle) -> Node:
+    return Node(*(int(resources.get(name, 0)) for name in ("CPU", "GPU", "memory")))
 
 
 def wait_for_room(bundle: Bundle, count: int) -> None:

@@ -135,7 +135,7 @@ def _run(
 
 
 def _this_machine() -> ray_cluster.Capacity:
-    (node,) = ray_cluster.cluster_capacity().nodes
+    (node,) = ray_cluster.live_nodes()
     if node.gpus:  # Ray counts GPUs that this build of torch cannot use.
         import torch
 

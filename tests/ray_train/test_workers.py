@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -17,7 +18,7 @@ import vico
 from ray_train.capacity import Layout, lay_out
 from ray_train.settings import Resources
 from vico import VicoError
-from vico.ray_cluster import Capacity, Node
+from vico.ray_cluster import Capacity, Node, launcher_nodes
 
 ONE_STEP = """
 import sys, torch
@@ -115,6 +116,15 @@ def test_workers_are_sized_to_fit_the_nodes():
         laid_out([[64]], device="cuda")
     with pytest.raises(VicoError, match=r"8 CPU.*at most 6"):
         laid_out([[4], [6]], threads=8)
+
+
+def test_a_cluster_that_can_grow_is_not_refused():
+    launched = Capacity(launcher_nodes(Path(__file__).parents[2] / "infra/ray-aws.yaml"), "it")
+    assert lay_out(Resources(workers=4), launched) == Layout(1, 4, threads=8, gpus=1)
+    with pytest.raises(VicoError, match=r"5 GPU.*has 4"):
+        lay_out(Resources(workers=5), launched)
+    unknown = Capacity([Node(0)], "it", may_grow=True)
+    assert lay_out(Resources(workers=5, device="cuda"), unknown) == Layout(1, 5, 1, gpus=1)
 
 
 def test_many_runs_share_cores_and_gpus():

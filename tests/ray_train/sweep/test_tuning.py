@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+from signal import SIGINT
+from subprocess import PIPE
 
 import joblib
 import psutil
@@ -36,10 +38,12 @@ def test_an_interrupted_sweep_exits_non_zero_and_resumes(counts, tmp_path, vico_
     options = {"env": os.environ | {"HOME": str(home)}}
 
     command = [sys.executable, "-m", "vico_cli", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
+    # A test run in the background would pass on its shell's deafness to Ctrl-C.
+    terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stderr=PIPE, text=True, **options, **terminal) as process:
         assert any(line.startswith("[3/8]") for line in process.stderr)
         children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, SIGINT)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode != 0
     assert not (out / "leaderboard.json").exists()
