@@ -115,8 +115,9 @@ def _from_hub(name: str) -> Path:
             return folder
     try:
         with disable_progress_bars():
-            if not all((fetch([file]) / file).exists() for file in SETTINGS_FILES):
-                return fetch([*SETTINGS_FILES])  # Not an image model: spare its weights.
+            folder = fetch([*SETTINGS_FILES])
+            if _missing_file(folder) in SETTINGS_FILES:
+                return folder  # Not an image model: spare its weights.
             log.info("Downloading %s", name)
             return fetch([WEIGHTS, f"{WEIGHTS}.index.json"])
     except Exception as error:  # The hub's client passes on its HTTP library's.

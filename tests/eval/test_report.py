@@ -11,10 +11,11 @@ from playwright.sync_api import expect, sync_playwright
 import vico
 from eval.evaluation import evaluate
 from eval.report import search
-from eval.settings import BenchmarkSettings
+from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
 from ray_train.sweep.definition import Definition
 from ray_train.sweep.leaderboard import MeanScore, Record
 from ray_train.sweep.report import render_report as sweep_report
+from tests.tiny_images import write_cifar
 from vico.counts import WORDS_FILE
 from vico.manifest import Attempt
 
@@ -146,3 +147,17 @@ def test_a_sweeps_report_charts_each_setting_and_keeps_text_as_text(open_report,
     expect(page.locator("#settings .js-plotly-plot .point")).to_have_count(2)
     expect(page.locator("#leaderboard small.worse")).to_have_text(NAME)
     expect(page.locator("#test td.best")).to_contain_text("0.250")
+
+
+def test_zero_shot_has_a_bar_for_each_split_and_set_of_vectors(world, tmp_path, open_report):
+    write_cifar(tmp_path, per_class=1)
+    vectors = world.write_vectors("classes.txt", "abcdefghij", world.vectors[:10])
+    tasks = TaskSettings(("zero-shot",), seeds=1)
+    settings = ZeroShotSettings(backbone="none", epochs=1, seen=(20, 40))
+    results = evaluate([vectors], tmp_path, BenchmarkSettings(str(tmp_path)), tasks, settings)
+    chart = open_report(tmp_path).locator("#zero-shot .chart")
+    expect(chart.locator(".bars .point")).to_have_count(4)
+    rows = [row for row in results.rows if row.metric == "zero-shot accuracy"][:2]
+    assert chart.evaluate("chart => chart.data[0].y") == [
+        row.scores["classes"].value for row in rows
+    ]

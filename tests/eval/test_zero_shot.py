@@ -96,6 +96,8 @@ def test_mistakes_in_folders_are_named(tmp_path):
     write_classes(tmp_path, per_class=1)
     refused("'mauve' has no folder", unseen=("mauve",))
     refused("'black' of .* has no test image")
+    (tmp_path / "testclasses.txt").touch()
+    refused("testclasses.txt is empty")
     write_image(tmp_path / "loose.png", 100)
     refused("loose.png is not in one of those")
 

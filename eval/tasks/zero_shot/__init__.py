@@ -66,7 +66,10 @@ class ZeroShot(Benchmark):
 
     unit = "classes"
     default_seeds = 3
-    wants_gpu = True
+
+    @property
+    def wants_gpu(self) -> bool:  # type: ignore[override]
+        return self.settings.backbone == FROM_SCRATCH
 
     @property
     def needs_all_words(self) -> bool:

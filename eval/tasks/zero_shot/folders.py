@@ -68,7 +68,9 @@ def _listed_unseen(uri: str, files: Mapping[str, Picture]) -> list[str]:
         return []
     is_zip = storage.file_info(uri).is_file
     with open_text(uri, lists[0]) if is_zip else open_text(storage.join(uri, lists[0])) as text:
-        return [line for line in text if line.strip()]
+        if names := [line for line in text if line.strip()]:
+            return names
+    raise VicoError(f"{uri}/{lists[0]} is empty. It should name an unseen class on each line.")
 
 
 def _split(uri: str, classes: Sequence[str], unseen: Sequence[str]) -> Split:

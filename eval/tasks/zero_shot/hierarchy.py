@@ -14,10 +14,9 @@ Hops = NDArray[np.float64]  # between each two classes
 
 # The classes of CIFAR-100 and AwA2 whose pictures do not show the likeliest sense. Model-labelled.
 PICTURED_SENSES = """
-    beaver.n.07 castle.n.02 dolphin.n.02 flatfish.n.02 girl.n.02 leopard.n.02 lobster.n.02
-    maple.n.02 mole.n.06 mushroom.n.05 oak.n.02 otter.n.02 palm.n.03 plate.n.04 raccoon.n.02
-    ray.n.07 seal.n.09 skunk.n.04 sweet_pepper.n.02 television.n.03 tiger.n.02 trout.n.02
-    turtle.n.02 whale.n.02
+    castle.n.02 dolphin.n.02 flatfish.n.02 girl.n.02 lobster.n.02 maple.n.02 mole.n.06
+    mushroom.n.05 oak.n.02 palm.n.03 plate.n.04 ray.n.07 seal.n.09 sweet_pepper.n.02
+    television.n.03 trout.n.02 turtle.n.02
 """.split()  # noqa: SIM905
 
 
