@@ -70,7 +70,7 @@ def overhead(counts: str, data: list[str], against_commands: bool, folder: Path)
 
 
 def layouts(counts: str, folder: Path) -> None:
-    (folder / "sweep.toml").write_text("[grid]\nsteps = [10, 11, 12]")
+    (folder / "sweep.toml").write_text("[grid]\nsteps = [10, 11]")
     for cpus, workers in LAYOUTS:
         command = [sys.executable, "-c", WITH_CPUS, str(cpus), "sweep", f"{folder}/sweep.toml"]
         command += ["--counts", counts, "--workers", str(workers), "--device", "cpu"]

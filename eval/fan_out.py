@@ -1,5 +1,6 @@
 """Cells as Ray tasks. Import it inside a Ray session."""
 
+import gc
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -60,7 +61,12 @@ class AsRayTasks:
 
 
 def _score(benchmark: bytes, embedding: Embedding, model: Model | None, seed: int) -> Outcome:
-    return run_cell(pickle.loads(benchmark), replace(embedding, model=model), seed)
+    gc.disable()  # Unpickling makes many objects and no garbage.
+    try:
+        unpickled = pickle.loads(benchmark)
+    finally:
+        gc.enable()
+    return run_cell(unpickled, replace(embedding, model=model), seed)
 
 
 _on_cpu = ray.remote(num_cpus=1)(_score)

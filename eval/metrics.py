@@ -2,9 +2,9 @@
 take most of the time. Tests hold them to scikit-learn's."""
 
 import numpy as np
+import scipy  # which loads scipy.stats, a slow import, only when it is used
 from numpy.typing import NDArray
 from scipy.special import entr
-from scipy.stats import rankdata
 
 from vico.nearest import unit_length
 
@@ -57,5 +57,5 @@ def area_under_roc(truth: NDArray[np.bool_], scores: NDArray[np.floating]) -> fl
 
 def spearman(first: NDArray[np.floating], second: NDArray[np.floating]) -> float:
     """Rank correlation; 0 if either side is constant."""
-    ranks = rankdata([first, second], axis=1) - (len(first) + 1) / 2
+    ranks = scipy.stats.rankdata([first, second], axis=1) - (len(first) + 1) / 2
     return float(cosines(*ranks))

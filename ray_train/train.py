@@ -85,7 +85,7 @@ def _fit_on(
         if resources.workers == 1:
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)
-    with ray_session(address, cpus, verbose):
+    with ray_session(address, cpus, verbose, needs="ray_train.distributed"):
         from ray_train.distributed import fit_on_ray
 
         if address:

@@ -5,8 +5,10 @@ import os
 import secrets
 import socket
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -63,8 +65,13 @@ def require_lasting(out: storage.Uri) -> None:
 
 
 @contextmanager
-def ray_session(address: str | None, cpus: int, verbose: bool) -> Iterator[None]:
-    """Join the cluster at `address`; without one, run a cluster of `cpus` for this block."""
+def ray_session(
+    address: str | None, cpus: int, verbose: bool, needs: str = "ray"
+) -> Iterator[None]:
+    """Join the cluster at `address`; without one, run a cluster of `cpus` for this block.
+
+    `needs` names a module of the block's, which is imported while that cluster starts.
+    """
     # Ray reads some of these as it is imported.
     variables = {} if verbose else dict(QUIET_ENVIRONMENT)
     if not address:
@@ -80,7 +87,7 @@ def ray_session(address: str | None, cpus: int, verbose: bool) -> Iterator[None]
             if address:
                 _join(address, options)
             else:
-                _start(cpus, options, verbose)
+                _start(cpus, options, verbose, needs)
         yield
 
 
@@ -101,7 +108,7 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
         raise VicoError(f"Cannot join the Ray cluster at {address}: {error}") from error
 
 
-def _start(cpus: int, options: Mapping[str, Any], verbose: bool) -> None:
+def _start(cpus: int, options: Mapping[str, Any], verbose: bool, needs: str) -> None:
     import ray
     from ray._private.node import Node as RayNode
     from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
@@ -113,7 +120,16 @@ def _start(cpus: int, options: Mapping[str, Any], verbose: bool) -> None:
     # and stop, and the first asks cloud metadata addresses even with usage statistics off.
     unused = ["start_api_server", "start_monitor", *([] if verbose else ["start_log_monitor"])]
     skipped: dict[str, Any] = dict.fromkeys(unused, lambda *_, **__: None)
-    with patch.multiple(RayNode, **skipped):
+    start_raylet = RayNode.start_raylet
+
+    def start_and_await(node: Any, *arguments: Any) -> None:
+        start_raylet(node, *arguments)
+        import_module(needs)
+        deadline = time.monotonic() + 1  # Ray itself looks only once a second.
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    with patch.multiple(RayNode, start_raylet=start_and_await, **skipped):
         ray.init("local", num_cpus=cpus, include_dashboard=False, **options)
     # Ray Train would look for the dashboard's address for 40 s. An empty one fails at once.
     _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)

@@ -122,7 +122,7 @@ def _run(
         log.info(". ".join([f"{count} {label(trial.point)}: {trial.status}{score}", *trial.errors]))
 
     address = ray_cluster.cluster_address(resources.ray_address)
-    with ray_cluster.ray_session(address, joblib.cpu_count(), verbose):
+    with ray_cluster.ray_session(address, joblib.cpu_count(), verbose, needs="ray.tune"):
         capacity = ray_cluster.cluster_capacity() if address else _this_machine()
         runs = min(search.remaining, settings.at_once or _runs_in_memory(job, resources, capacity))
         layout = lay_out(resources, capacity, runs, settings.trials_per_gpu)

@@ -41,8 +41,9 @@ def score_parts(
 ) -> Scored:
     """With `text`, also score the two joined. The vectors alone decide."""
     words = sorted(words_of(part for part in parts if not part.benchmark.needs_model))
-    known = {word for word in words if vectors.rows_of(word)}
-    embeddings = {False: _filled_in(vectors, words, known)}
+    rows = [vectors.rows_of(word) for word in words]
+    known = {word for word, found in zip(words, rows, strict=True) if found}
+    embeddings = {False: _filled_in(vectors, words, rows)}
     jobs = [(part, False) for part in parts]
     if text is not None:
         embeddings[True] = Contender("", "joined", join(text, vectors)).embed(words, seed=0)
@@ -56,16 +57,19 @@ def score_parts(
         if outcome.error:
             errors.append(f"{part.task} on {benchmark.name} failed: {outcome.error}")
             run.is_comparable &= part.split == "test" or joined
-        items = benchmark.items if benchmark.needs_model else covered(benchmark.items, known)
+        is_covered = benchmark.needs_model or len(known) == len(words)
+        items = benchmark.items if is_covered else covered(benchmark.items, known)
         run.measures += _measures(part, outcome.scores, len(items), joined)
     return Scored(run, errors, sum(outcome.seconds for outcome in outcomes))
 
 
-def _filled_in(vectors: Vectors, words: list[str], known: set[str]) -> Embedding:
+def _filled_in(vectors: Vectors, words: list[str], rows: list[list[int]]) -> Embedding:
     """A word that the model lacks gets a random vector: dropping hard words must not pay."""
     table = np.random.default_rng(0).standard_normal((len(words), vectors.dim), np.float32)
-    rows = [row for row, word in enumerate(words) if word in known]
-    table[rows] = vectors[[words[row] for row in rows]]
+    whole = {row: found[0] for row, found in enumerate(rows) if len(found) == 1}
+    table[list(whole)] = vectors.vectors[list(whole.values())]
+    phrases = [row for row, found in enumerate(rows) if len(found) > 1]
+    table[phrases] = vectors[[words[row] for row in phrases]]
     return Embedding(_numbered(words), [table])
 
 

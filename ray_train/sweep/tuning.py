@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import msgspec
 from ray import tune
+from ray.tune.execution.class_cache import DEFAULT_ENV_VARS
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
@@ -43,8 +44,14 @@ def run_trials(job: Job, search: Search, layout: Layout, on_end: Callable[[Trial
         tune.with_parameters(_trial, job=job, layout=layout),
         tune.PlacementGroupFactory([dict(reserved)]),
     )
+    gc.freeze()  # Or collections, the last one at exit too, go through all that is imported.
     environment = TUNE_ENVIRONMENT | {"TUNE_MAX_PENDING_TRIALS_PG": str(layout.runs)}
-    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, environment):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch.dict(os.environ, environment),
+        # A variable for Lightning, which would keep trials from using Ray's waiting processes.
+        patch.dict(DEFAULT_ENV_VARS, clear=True),
+    ):
         tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
@@ -76,7 +83,7 @@ def _trainer(layout: Layout) -> Any:
     """One for each process, which Tune reuses, so that counts and starts outlive a trial."""
     from ray_train.train import InThisProcess, train_with
 
-    gc.freeze()  # Or each trial spends a fifth of a second on collecting through torch's modules.
+    gc.freeze()
     if layout.workers == 1:
         return functools.partial(train_with, InThisProcess(layout), overwrite=True)
     from ray_train.distributed import fit_on_ray
