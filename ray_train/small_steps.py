@@ -1,7 +1,6 @@
 """The paper's gradient: autograd through the plain model on a small random batch."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -12,31 +11,47 @@ from ray_train.worker import Worker
 PAIRS_PER_STEP = 1000  # of each kind and type, over all workers
 
 
-@dataclass(frozen=True)
 class SmallSteps:
-    model: LogBilinear
-    whole_batches: list[Batch]
-    type_weights: list[float]
-    seed: int
-    worker: Worker
+    def __init__(
+        self,
+        model: LogBilinear,
+        whole_batches: list[Batch],
+        type_weights: list[float],
+        seed: int,
+        worker: Worker,
+    ) -> None:
+        self.model, self.whole_batches = model, whole_batches
+        self.seed, self.rank = seed, worker.rank
+        self.type_weights = torch.tensor(type_weights, device=worker.device)
+        self.random = torch.Generator(worker.device)
+        shape = len(whole_batches), 2, math.ceil(PAIRS_PER_STEP / worker.count)
+        self.draws = torch.empty(shape, dtype=torch.int64, device=worker.device)
+        self.losses = torch.empty(shape[:2], device=worker.device)
+        self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, step: int, losses: Tensor) -> None:
         # Seeded by the step, so that a resumed run draws what the unbroken one would have.
-        random = torch.Generator(self.worker.device)
-        random.manual_seed(hash((self.seed, step, self.worker.rank)))
-        batch_losses = self.model(
-            [Batch(*(self._draw(pairs, random) for pairs in batch)) for batch in self.whole_batches]
-        )
-        torch.stack(
-            [weight * loss for weight, loss in zip(self.type_weights, batch_losses, strict=True)]
-        ).sum().backward()
-        losses += batch_losses.detach()
+        self.random.manual_seed(hash((self.seed, step, self.rank)))
+        self.draws.random_(generator=self.random)
+        if self.graph is not None:
+            self.graph.replay()
+        else:
+            self._backward()
+            if self.draws.is_cuda:  # Launching its many tiny kernels takes longer than they run.
+                self.graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
+                    self._backward()
+        losses += self.losses
 
-    def _draw(self, pairs: Pairs, random: torch.Generator) -> Pairs:
-        available, draws = len(pairs.rows), math.ceil(PAIRS_PER_STEP / self.worker.count)
-        if not available:
-            return pairs
-        drawn = pairs.take(
-            torch.randint(available, (draws,), generator=random, device=random.device)
-        )
-        return drawn._replace(weights=drawn.weights * (available / draws))
+    def _backward(self) -> None:
+        drawn = zip(self.whole_batches, self.draws, strict=True)
+        losses = self.model([Batch(*map(_sample, batch, draws)) for batch, draws in drawn])
+        (self.type_weights @ losses).sum().backward()
+        self.losses.copy_(losses.detach())
+
+
+def _sample(pairs: Pairs, draws: Tensor) -> Pairs:
+    if not (available := len(pairs.rows)):
+        return pairs
+    drawn = pairs.take(draws % available)
+    return drawn._replace(weights=drawn.weights * (available / len(draws)))

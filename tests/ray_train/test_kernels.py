@@ -76,3 +76,15 @@ def test_gpu_kernel_compiles_for_hopper(hinge):
     signature = {name: kinds.get(name, "*fp32") for name in tile_kernel.arg_names}
     source = triton.compiler.ASTSource(tile_kernel, signature, constants)
     assert "sm_90" in triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_replayed_paper_step_equals_a_plain_one(counts):
+    plan = make_plan(counts, TrainSettings(recipe="paper", learning_rate=0))
+    loop = Trainer(plan, Prepared(plan, Worker(device=torch.device("cuda")))).loop
+    gradients = []
+    for step in (7, 8, 7):
+        loop.step(step, loop.losses[0])
+        gradients.append(loop.gradient.clone())
+    torch.testing.assert_close(gradients[2], gradients[0])
+    assert not torch.allclose(gradients[1], gradients[0])
