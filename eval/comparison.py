@@ -50,8 +50,9 @@ class Comparison:
             shared = (word for word in first if all(word in vectors for vectors in rest))
             words.update(islice(shared, MOST_SHARED_WORDS))
         for contender in self.contenders:
+            known = sorted(contender.known(words))  # A benchmark may want words beyond its items'.
             for seed in range(self.seeds):
-                embedding = contender.embed(sorted(words), seed)
+                embedding = contender.embed(known, seed)
                 if self.benchmark.needs_model:
                     embedding = replace(embedding, model=contender.model)
                 yield Cell(contender.name, self.benchmark, embedding, seed)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from importlib import import_module
 from itertools import chain
+from urllib.parse import quote
 
 from eval import tables
 from eval.categories import read_labels
@@ -34,6 +35,7 @@ from vico.storage import Uri
 log = logging.getLogger("vico")
 
 FILES = ("results.json", "results.csv", "results.md", "report.html")
+PREDICTIONS = "predictions"
 PROBE = ".vico-eval-probe"
 DEFAULT_TASKS, DEFAULT_ZERO_SHOT = TaskSettings(), ZeroShotSettings()
 
@@ -49,7 +51,7 @@ def evaluate(
     ray_address: str | None = None,
     verbose: bool = False,
 ) -> Results:
-    """Write `FILES` and the finished cells into `out`, and touch nothing else there."""
+    """Write `FILES`, predictions and finished cells into `out`, and touch nothing else there."""
     require_lasting(out)
     _check_output(out, overwrite)
     contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, zero_shot)
@@ -61,9 +63,11 @@ def evaluate(
 
     entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
     with _runner(cluster_address(ray_address), verbose) as runner:
-        rows, failed = _run(comparisons, out, runner)
+        rows, failed, predictions = _run(comparisons, out, runner)
     results = Results(entries, rows, skipped, failed)
     _check_output(out, overwrite)  # Another run may have finished meanwhile.
+    for path, text in predictions.items():
+        _write(out, f"{PREDICTIONS}/{path}", text)
     _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
     _write(out, "results.csv", tables.as_csv(results))
     _write(out, "results.md", tables.as_markdown(results))
@@ -143,7 +147,7 @@ def check_inputs(settings: BenchmarkSettings) -> None:
 def _check_output(out: Uri, overwrite: bool) -> None:
     if storage.file_info(out).is_file:
         raise VicoError(f"{out} is a file, and --out needs a folder.")
-    if not overwrite and (present := sorted(set(FILES) & set(storage.list_names(out)))):
+    if not overwrite and (present := sorted({*FILES, PREDICTIONS} & set(storage.list_names(out)))):
         raise VicoError(
             f"{out} already holds {present[0]}. Choose another --out, or add --overwrite."
         )
@@ -176,21 +180,27 @@ def _runner(address: str | None, verbose: bool) -> Iterator[Runner]:
 
 def _run(
     comparisons: Sequence[Comparison], out: Uri, runner: Runner
-) -> tuple[list[Row], list[Failure]]:
+) -> tuple[list[Row], list[Failure], dict[str, str]]:
     cells = [list(comparison.cells()) for comparison in comparisons]
     with progress("Scoring", sum(map(len, cells))) as show:
         outcomes = iter(score_cells(list(chain(*cells)), out, runner, show))
     rows: list[Row] = []
     failed: list[Failure] = []
+    predictions: dict[str, str] = {}
     for comparison, its_cells in zip(comparisons, cells, strict=True):
         scores, errors = defaultdict(list), {}
         for cell, outcome in zip(its_cells, outcomes, strict=False):
             scores[cell.vectors].append(outcome.scores)
+            for text in filter(None, (score.predictions for score in outcome.scores)):
+                name = quote(cell.vectors, safe="+(),")
+                predictions[f"{comparison.task}/{name}-seed{cell.seed}.json"] = text
             if outcome.error:
                 errors[cell.vectors] = outcome.error
         rows += comparison.rows({name: scores[name] for name in scores if name not in errors})
         failed += (Failure(comparison.task, comparison.benchmark.name, *e) for e in errors.items())
-    return rows, failed
+        if references := comparison.benchmark.references():
+            predictions[f"{comparison.task}/references.json"] = references
+    return rows, failed, predictions
 
 
 def _write(out: Uri, name: str, text: str) -> None:

@@ -14,7 +14,8 @@ WORD_TASKS = (
     "analogies",
     "held-out",
 )
-TASKS = (*WORD_TASKS, "zero-shot", "hypernyms")
+TASKS = (*WORD_TASKS, "zero-shot", "hypernyms", "retrieval", "captioning")
+RETRIEVAL_TITLES = {"vse++": "VSE++", "order": "order embeddings", "cca": "CCA"}
 SEEN_CLASSES = (20, 40, 60, 80)
 HEAD_TITLES = {"cosine": "cosine", "devise": "DeViSE", "ss-voc": "SS-Voc", "softmax": "softmax"}
 FROM_SCRATCH = "none"
@@ -47,7 +48,7 @@ class TaskSettings(Settings):
 
     task: tuple[str, ...] = setting(
         (),
-        f"Any of {', '.join(TASKS)}. Default: all whose data is present, except the last two.",
+        f"Any of {', '.join(TASKS)}. Default: those up to held-out whose data is present.",
         metavar="NAME...",
     )
     word_pairs: str | None = setting(
@@ -57,9 +58,20 @@ class TaskSettings(Settings):
         None, "Your analogy questions, such as word2vec's questions-words.txt.", metavar="FILE"
     )
     seeds: int | None = setting(
-        None, "Runs to average. Default: 3 for zero-shot, else 1.", metavar="N", at_least=1
+        None,
+        "Runs to average. Default: 3 for zero-shot, VSE++ and captioning, else 1.",
+        metavar="N",
+        at_least=1,
     )
     no_controls: bool = setting(False, "Leave out the random and text+random controls.")
+    captions: str = setting(
+        "flickr8k",
+        "For retrieval and captioning: flickr8k, coco, or a folder or zip in either's layout.",
+        metavar="NAME|DIR",
+    )
+    retrieval_model: tuple[str, ...] = setting(
+        (), f"Any of {', '.join(RETRIEVAL_TITLES)}. Default: all.", metavar="NAME"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +81,10 @@ class TaskSettings(Settings):
                     f" Did you mean {near}?" for near in get_close_matches(name, TASKS, 1)
                 )
                 raise VicoError(f"There is no task {name!r}.{hint} Tasks: {', '.join(TASKS)}.")
+        for name in self.retrieval_model:
+            if name not in RETRIEVAL_TITLES:
+                choices = ", ".join(RETRIEVAL_TITLES)
+                raise VicoError(f"--retrieval-model is one of {choices}, not {name!r}.")
 
 
 @dataclass(frozen=True)
@@ -94,7 +110,7 @@ class ImageSettings(Settings):
     )
     epochs: int | None = setting(
         None,
-        "Passes over the training images. Default: 50 from scratch, else enough for 200 steps.",
+        "Passes over the training images. Default: as many as suit the model.",
         metavar="N",
         at_least=1,
     )

@@ -48,6 +48,7 @@ class Score:
     headline: bool = True  # the others are left out of the terminal
     reference: tuple[str, float] | None = None  # a score that needs no vectors, such as chance
     curve: dict[int, float] | None = None  # what `value` is the mean of
+    predictions: str | None = None  # JSON for other scorers, to be kept as a file
 
 
 class Item(NamedTuple):
@@ -81,6 +82,10 @@ class Benchmark(ABC):
 
     def words(self) -> set[str]:
         return {word for item in self.items for word in item.words}
+
+    def references(self) -> str | None:
+        """JSON that other scorers need beside a Score's `predictions`."""
+        return None
 
     def restrict(self, known: Set[str]) -> Self:
         return replace(self, items=covered(self.items, known))

@@ -57,6 +57,8 @@ _CATEGORIES = (
     f"{_GITHUB}/vecto-ai/word-benchmarks/9b61d0e067e2e68af22160d09450f82d9544cd70"
     "/word-categorization/monolingual/en"
 )
+_FLICKR = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
+_COCO = "https://s3.amazonaws.com/images.cocodataset.org"
 
 
 def _file(site: str, name: str, sha256: str, found_as: str | None = None) -> File:
@@ -250,6 +252,38 @@ DATASETS = {
                 "cc5a849879165acaa2b52f1de3f146ffcd1c475f6ef85bab0152c763e573744f",
                 found_as="A*2*",  # or unpacked, as Animals_with_Attributes2
             )
+        ],
+    ),
+    "flickr8k": Dataset(
+        "Flickr8k's images and captions (1 GB)",
+        "flickr8k",
+        [
+            File(name, f"{_FLICKR}/{name}", member=member)
+            for name, member in (
+                ("Flickr8k_text.zip", "Flickr8k.token.txt"),
+                ("Flickr8k_Dataset.zip", "1000268201_693b08cb0e.jpg"),
+            )
+        ],
+    ),
+    "coco": Dataset(
+        "COCO 2014's images and annotations (20 GB)",
+        "coco",
+        [
+            _file(
+                f"{_COCO}/annotations",
+                "annotations_trainval2014.zip",
+                "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009",
+            ),
+            _file(
+                f"{_COCO}/zips",
+                "train2014.zip",
+                "ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775",
+            ),
+            _file(
+                f"{_COCO}/zips",
+                "val2014.zip",
+                "fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0",
+            ),
         ],
     ),
 }

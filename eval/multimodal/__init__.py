@@ -1,0 +1,1 @@
+"""What the tasks on images with text share: readers, a text encoder and a training loop."""

@@ -1,0 +1,65 @@
+"""Given a caption, find its image; given an image, find one of its captions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor
+
+from eval.multimodal.benchmark import CaptionBenchmark, read_corpus
+from eval.multimodal.text_encoder import word_table
+from eval.multimodal.training import Pairs, fit
+from eval.settings import RETRIEVAL_TITLES
+from eval.task import Benchmark, Embedding, Request, Score, Skipped
+from eval.tasks.retrieval import cca, networks, recall
+
+
+def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
+    found = read_corpus(request)
+    if isinstance(found, Skipped):
+        yield found
+        return
+    title, items, corpus = found
+    for model in dict.fromkeys(request.tasks.retrieval_model or RETRIEVAL_TITLES):
+        name = f"{title} ({RETRIEVAL_TITLES[model]})"
+        yield BENCHMARKS[model](name, items, corpus, request.zero_shot.epochs)
+
+
+@dataclass(frozen=True)
+class Retrieval(CaptionBenchmark):
+    network: ClassVar[type[networks.JointEmbedding]]
+
+    def score(self, embedding: Embedding, seed: int) -> list[Score]:
+        table = word_table(embedding, self.corpus.vocabulary, seed)
+        training, validation, test = self.corpus.pairs()
+        matches = self.matches(table, training, validation, test, seed)
+        return [*recall.scores(matches, test.image_of), self.coverage(embedding)]
+
+    def matches(
+        self, table: Tensor, training: Pairs, validation: Pairs, test: Pairs, seed: int
+    ) -> Tensor:
+        """How well each test caption, a row, fits each test image."""
+        width = training.images.shape[1]
+        network = fit(lambda: self.network(table, width), training, validation, self.epochs, seed)
+        return network.matches(test)
+
+
+class VsePlusPlus(Retrieval):
+    network = networks.VsePlusPlus
+    default_seeds = 3
+
+
+class OrderEmbeddings(Retrieval):
+    network = networks.OrderEmbeddings
+
+
+class Cca(Retrieval):
+    wants_gpu = False
+
+    def matches(
+        self, table: Tensor, training: Pairs, validation: Pairs, test: Pairs, seed: int
+    ) -> Tensor:
+        return cca.matches(table.to(test.tokens.device), training, validation, test)
+
+
+BENCHMARKS = {"vse++": VsePlusPlus, "order": OrderEmbeddings, "cca": Cca}
