@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, softplus
 
 from eval.multimodal.text_encoder import TextEncoder
 from eval.multimodal.training import Network, Pairs, for_each_sentence, predicting
@@ -14,6 +14,7 @@ from eval.tasks.retrieval.recall import mean_recall
 
 WIDTH = 256
 DROPOUT = 0.2
+SHARPNESS = 2 * WIDTH**0.5  # A unit vector's coordinates come to about 2.
 DIFFERENCES_AT_ONCE = 1 << 18  # They stay in the processor's cache.
 
 
@@ -55,7 +56,7 @@ class JointEmbedding(Network):
 class VsePlusPlus(JointEmbedding):
     """Faghri et al. 2018. From a random start, the hardest negatives alone teach slowly."""
 
-    learning_rate, epochs, margin, hardest_from = 0.004, 6, 0.2, 0.25
+    learning_rate, epochs, margin, hardest_from = 0.005, 6, 0.2, 0.6
 
     @staticmethod
     def similarity(captions: Tensor, images: Tensor) -> Tensor:
@@ -69,10 +70,12 @@ class OrderEmbeddings(JointEmbedding):
 
     @staticmethod
     def similarity(captions: Tensor, images: Tensor) -> Tensor:
-        return -_Violation.apply(captions.abs(), images.abs())
+        # The paper's absolute value takes many more epochs than a softplus.
+        sides = (normalize(softplus(SHARPNESS * side)) for side in (captions, images))
+        return -Violation.apply(*sides)
 
 
-class _Violation(torch.autograd.Function):
+class Violation(torch.autograd.Function):
     """|max(0, caption - image)|² for all pairs, never holding all their differences."""
 
     @staticmethod
