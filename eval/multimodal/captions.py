@@ -1,6 +1,7 @@
 """Captioned images in Flickr8k's layout or in COCO's."""
 
 import json
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from eval.vision.pictures import Picture
 from vico import downloads, storage
 from vico.datasets import DATASETS
 from vico.errors import VicoError
+
+log = logging.getLogger("vico")
 
 TITLES = {"flickr8k": "Flickr8k", "coco": "COCO"}
 FLICKR_CAPTIONS = "Flickr8k.token.txt"
@@ -60,14 +63,20 @@ def read_captions(source: str, data_dir: str | None) -> tuple[str, Splits] | Ski
 def _read_flickr(files: Files) -> Splits:
     captions = defaultdict(list)
     for number, line in enumerate(files.text(FLICKR_CAPTIONS).splitlines(), 1):
-        if found := re.fullmatch(r"\s*(.+?)#\d+(?:\s(.*))?", line):
-            captions[found[1]].append((found[2] or "").strip())
+        if found := re.fullmatch(r"([^\t]+?)#\d+(?:\s+([^\t]*))?", line.strip()):
+            captions[found[1]].append(found[2] or "")
         elif line.strip():
             raise VicoError(
                 f"Line {number} of {FLICKR_CAPTIONS} in {files.uri} is not IMAGE#N, a tab "
                 f"and a caption: {line[:60]!r}"
             )
-    lists = (filter(None, map(str.strip, files.text(name).splitlines())) for name in FLICKR_LISTS)
+    lists = [
+        [name.strip() for name in files.text(its).splitlines() if name.strip()]
+        for its in FLICKR_LISTS
+    ]
+    # The official file has such an image, so it is no mistake.
+    if unlisted := sorted(set(captions).difference(*lists)):
+        log.info("Captioned images in no split: %s, such as %s.", f"{len(unlisted):,}", unlisted[0])
     return Splits(
         *([Captioned(name, files.find(name), captions[name]) for name in names] for names in lists)
     )

@@ -76,6 +76,7 @@ def test_absent_data_says_what_to_fetch(tmp_path):
     [
         (write_flickr, "Flickr8k.token.txt", None, "neither Flickr8k's"),
         (write_flickr, "Flickr8k.token.txt", b"0.jpg#0\ta\nimage,caption", "Line 2 of"),
+        (write_flickr, "Flickr8k.token.txt", b"0.jpg#0\ta dog\tchecked", "Line 1 of"),
         (write_flickr, "Flickr8k.token.txt", b"0.jpg#0\tcaf\xe9", "not UTF-8"),
         (write_flickr, "Flickr8k.token.txt", b"0.jpg#0\t.", "0.jpg has no caption"),
         (write_flickr, "images/1003.jpg", None, "has no 1003.jpg"),

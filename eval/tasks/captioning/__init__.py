@@ -1,9 +1,10 @@
 """Write a caption for each test image, and score it against people's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -66,11 +67,12 @@ class Captioning(CaptionBenchmark):
         references = [sentences_of(item.truth[1]) for item in self.items]
         both = captions, [self.constant] * len(captions)
         counts = [np.array(list(map(bleu_counts, some, references))) for some in both]
-        for name, metric, (ours, constant) in (
+        metrics: list[tuple[str, Callable[..., Any], list[Any]]] = [
             ("BLEU-1", partial(bleu, 1), counts),
             ("BLEU-4", partial(bleu, 4), counts),
             ("CIDEr", np.mean, list(map(Cider(references).by_image, both))),
-        ):
+        ]
+        for name, metric, (ours, constant) in metrics:
             baseline = "constant caption", float(metric(constant))
             halves = on_halves(metric, ours)
             yield Score(name, float(metric(ours)), halves, len(ours), reference=baseline)
