@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from eval.multimodal.captions import Captioned, read_captions
+from eval.multimodal.captions import read_captions
 from eval.multimodal.sentences import Sentence, Tokens, as_tokens, vocabulary_of, words_of
 from eval.multimodal.training import Pairs, best_device
 from eval.settings import FROM_SCRATCH
@@ -77,16 +77,18 @@ def read_corpus(request: Request) -> tuple[str, list[Item], Corpus] | Skipped:
     backbone = Backbone(settings.backbone, settings.image_size)
     sentences = [[sentences_of(image.captions) for image in split] for split in splits]
     vocabulary = vocabulary_of(chain.from_iterable(chain.from_iterable(sentences)))
-
-    def as_arrays(images: Sequence[Captioned], by_image: Sequence[list[Sentence]]) -> Split:
-        return Split(
-            cached_features(backbone, [image.picture for image in images]),
+    features = cached_features(backbone, [image.picture for image in chain(*splits)])
+    features_by_split = np.split(features, np.cumsum(list(map(len, splits)))[:-1])
+    arrays = (
+        Split(
+            images,
             as_tokens(list(chain.from_iterable(by_image)), vocabulary),
             np.repeat(np.arange(len(images)), list(map(len, by_image))),
         )
-
+        for images, by_image in zip(features_by_split, sentences, strict=True)
+    )
     items = [Item((), (image.id, image.captions)) for image in splits.test]
-    return title, items, Corpus(vocabulary, *map(as_arrays, splits, sentences))
+    return title, items, Corpus(vocabulary, *arrays)
 
 
 def sentences_of(captions: Sequence[str]) -> list[Sentence]:

@@ -14,6 +14,7 @@ from eval.multimodal.sentences import PADDING
 
 BATCH = 128
 TEST_BATCH = 500
+FEWEST_STEPS = 200  # by default, however few the sentences
 WARM_UP = 0.05  # of the steps
 LARGEST_GRADIENT = 2.0
 
@@ -55,7 +56,8 @@ def fit(
     """The network, on the pairs' device, as it was after its best epoch on `validation`."""
     with _seeded(seed):
         network = build().to(training.tokens.device)
-        epochs = epochs or network.epochs
+        steps_per_epoch = math.ceil(len(training.tokens) / BATCH)
+        epochs = epochs or max(network.epochs, FEWEST_STEPS // steps_per_epoch)
         learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
         optimizer = torch.optim.AdamW(learned, fused=True)
         best, best_state = -math.inf, network.state_dict()

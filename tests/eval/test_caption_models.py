@@ -62,7 +62,7 @@ def test_the_best_epoch_is_kept_and_the_words_stay_frozen():
 
     table = torch.randn(3, 4)
     training, validation = (Pairs(None, torch.tensor([[1, 2]]), None) for _ in range(2))
-    first, again, other = (fit(Toy, training, validation, None, seed) for seed in (0, 0, 1))
+    first, again, other = (fit(Toy, training, validation, 3, seed) for seed in (0, 0, 1))
     assert [first.text.gru.bias_hh_l0.equal(one) for one in first.seen] == [False, True, False]
     assert first.text.words.weight.equal(table)
     assert [first.seen[1].equal(one.seen[1]) for one in (again, other)] == [True, False]
