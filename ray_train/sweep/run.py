@@ -48,7 +48,7 @@ def sweep(
     ray_cluster.require_lasting(out)
     job = Job(definition, load_suite(definition, benchmarks), storage.absolute(out))
     judged_by = digest(job.suite.fingerprint, definition.seeds, definition.asha)
-    identity = _claim(job, judged_by, overwrite)
+    _claim(job, judged_by, overwrite)
 
     search = Search(definition, judged_by, read_trials(job.out, judged_by))
     if done := search.total - search.remaining:
@@ -62,7 +62,7 @@ def sweep(
     if job.suite.compares_hidden_pairs_last:
         _rescore_on_shared_pairs(trials, job.out)
     records = rank(trials, definition, job.out)
-    _write(job, records, identity)
+    _write(job, records, _claim(job, judged_by, overwrite))  # Another may have finished meanwhile.
     if records[0].rank is None:
         has_models = any(record.status == "finished" for record in records)
         raise VicoError(
