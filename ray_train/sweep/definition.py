@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from itertools import product
@@ -56,7 +56,7 @@ Space = Mapping[str, list[Any] | Range]
 class Definition:
     counts: str
     search: Literal["grid", "random", "optuna"]
-    spaces: list[Space]  # Only a grid search can have several.
+    spaces: Sequence[Space]  # Only a grid search can have several.
     fixed: Point
     trials: int
     seeds: int
