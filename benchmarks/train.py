@@ -4,15 +4,17 @@ python -m benchmarks.train speed COUNTS [--glove BINARY]
 python -m benchmarks.train workers COUNTS
 """
 
-import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 import typer
 
@@ -43,7 +45,7 @@ def speed(counts: str, glove: Path | None = None) -> None:
 
     torch.set_flush_denormal(True)
     paper, steps = trainer_of(counts, recipe="paper"), SCHEDULES["paper"].steps
-    step_s = np.mean([seconds_per_step(paper, range(n, n + 200)) for n in (0, steps // 2)])
+    step_s = sum(seconds_per_step(paper, range(n, n + 200)) for n in (0, steps // 2)) / 2
     print(
         f"paper's recipe in plain PyTorch: {step_s * 1e3:.2f} ms a step, so {step_s * steps:.0f} s "
         f"in all: {step_s * steps / seconds:.0f}x"
@@ -68,25 +70,35 @@ def speed(counts: str, glove: Path | None = None) -> None:
 
 @app.command()
 def workers(counts: str) -> None:
-    """One single-threaded worker, then two. The loop's time comes from the stored events."""
+    """Two cores used three ways. The loop's time comes from the stored TensorBoard events."""
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    for count in ("1", "2"):
+    for count, threads in ("1", "1"), ("2", "1"), ("1", "2"):
         with tempfile.TemporaryDirectory() as out:
-            seconds, _ = whole_command(counts, out, "--workers", count, "--threads", "1")
+            seconds, gigabytes = whole_command(
+                counts, out, "--workers", count, "--threads", threads
+            )
             events = EventAccumulator(f"{out}/tensorboard").Reload()
         first, *_, last = events.Scalars(events.Tags()["scalars"][0])
         step_ms = (last.wall_time - first.wall_time) / (last.step - first.step) * 1e3
-        print(f"{count} worker(s): {seconds:.1f} s in all, {step_ms:.1f} ms a step")
+        layout = f"{count} worker(s) of {threads} thread(s)"
+        print(f"{layout}: {seconds:.1f} s in all, {step_ms:.1f} ms a step, {gigabytes:.2f} GB")
 
 
 def whole_command(counts: str, out: str, *flags: str) -> tuple[float, float]:
+    """Seconds, and the peak memory of the largest process in GB."""
     command = [sys.executable, "-m", "vico_cli", "train", counts, "--out", out, "--device", "cpu"]
-    started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen([*command, *flags]).pid, 0)
-    if status:
+    started, peak_kb = time.perf_counter(), 0
+    with psutil.Popen([*command, *flags]) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError):
+                for member in (process, *process.children(recursive=True)):
+                    status = Path(f"/proc/{member.pid}/status").read_text()
+                    peak_kb = max([peak_kb, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
+            time.sleep(0.1)
+    if process.returncode:
         sys.exit("Training failed.")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    return time.perf_counter() - started, peak_kb * 1024 / 1e9
 
 
 def trainer_of(counts: str, **settings: object) -> Trainer:

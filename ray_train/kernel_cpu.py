@@ -23,8 +23,9 @@ def accumulate(table: Tensor, pairs: Pairs, hinge: bool, gradients: Tensor, loss
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, NUMBA_THREADS))
     torch.set_num_threads(threads)  # Starting Numba's pool can resize the one that they share.
-    arrays = (values.numpy() for values in pairs)
-    loss += _in_parallel(as_rows(table.numpy()), *arrays, hinge, as_rows(gradients.numpy())).sum()
+    rows, columns, targets, weights = (values.numpy() for values in pairs)
+    vectors, copies = as_rows(table.numpy()), as_rows(gradients.numpy())
+    loss += _in_parallel(vectors, rows, columns, targets, weights, hinge, copies).sum()
 
 
 @numba.njit(cache=True, parallel=True)
@@ -67,5 +68,5 @@ def _stream(
             left_gradient = add_scaled(left_gradient, slope, right)
             store(gradient, column, add_scaled(load(gradient, column), slope, left))
         store(gradient, row, add_scaled(load(gradient, row), 1, with_last(left_gradient, slopes)))
-        loss += row_loss
+        loss += float(row_loss)
     return loss

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ray_train.model import Batch, LogBilinear, Pairs
 from ray_train.objective import Term
-from ray_train.pair_keys import Purpose, bucket, by_chunks
+from ray_train.pair_keys import Purpose, deal
 from ray_train.worker import Worker
 
 NONZERO_PAIRS_PER_STEP = 500_000
@@ -59,10 +59,9 @@ def _in_blocks(
     term: Term, member_id: Tensor, per_step: int, seed: int, worker: Worker
 ) -> list[Pairs]:
     count = min(max(math.ceil(worker.total(len(term.keys)) / per_step), 1), MOST_BLOCKS)
-    block = by_chunks(lambda keys: bucket(keys, count, Purpose.BLOCK, seed).byte(), term.keys)
     blocks = []
-    for index in range(count):
-        rows, columns, targets, weights = term.pairs_at((block == index).nonzero().squeeze(1))
+    for places in deal(term.keys, count, Purpose.BLOCK, seed):
+        rows, columns, targets, weights = term.pairs_at(places)
         rows, columns = member_id.index_select(0, rows), member_id.index_select(0, columns)
         blocks.append(Pairs(rows, columns, targets, weights.mul_(count)))
     return blocks

@@ -3,7 +3,7 @@
 A hash decides the same way on any worker, so results do not depend on how pairs are sharded.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 import torch
@@ -44,6 +44,15 @@ def bucket(keys: Tensor, buckets: int, purpose: Purpose, seed: int = 0) -> Tenso
     mixed.bitwise_xor_(mixed >> 32).mul_(0x5851F42D4C957F2D)
     uniform = mixed.bitwise_right_shift_(33).bitwise_and_(MOST_BUCKETS - 1)
     return uniform.mul_(buckets).bitwise_right_shift_(31)
+
+
+def deal(keys: Tensor, hands: int, purpose: Purpose, seed: int) -> Iterator[Tensor]:
+    """For each of up to 256 buckets, the places of its keys, in order."""
+    dealt = []
+    for index, chunk in enumerate(keys.split(CHUNK)):
+        hand, order = bucket(chunk, hands, purpose, seed).byte().sort(stable=True)
+        dealt.append(order.add_(index * CHUNK).split(hand.bincount(minlength=hands).tolist()))
+    return map(torch.cat, zip(*dealt, strict=True))
 
 
 def is_among(keys: Tensor, sorted_keys: Tensor) -> Tensor:

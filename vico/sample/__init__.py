@@ -54,9 +54,10 @@ def _images(objects: list[tuple[str, dict[str, str]]]) -> list[str]:
     )
     lines = []
     for image_id in range(IMAGES):
-        scene = scenes[draw.choice(sorted(scenes))]
+        candidates = scenes[draw.choice(sorted(scenes))]
+        chances = [popularity[word] for word, _ in candidates]
         regions = []
-        for word, usual in draw.choices(scene, [popularity[word] for word, _ in scene], k=4):
+        for word, usual in draw.choices(candidates, chances, k=4):
             attributes = stray_attributes if draw.random() < 0.15 else usual
             regions.append(
                 {"names": [word], "attributes": draw.sample(attributes, draw.randint(0, 2))}

@@ -1,0 +1,33 @@
+"""Counts with about ten times the pairs, for time and memory only: each word becomes 3 or 4.
+
+python -m benchmarks.enlarge_counts COUNTS OUT
+"""
+
+import numpy as np
+import typer
+from scipy import sparse
+
+from spark_jobs.output import describe_types, write_pairs, write_words
+from vico.counts import load_counts
+from vico.manifest import Attempt
+
+
+def main(counts: str, out: str) -> None:
+    source = load_counts(counts)
+    copies = np.where(np.arange(len(source.words)) % 6, 3, 4)
+    original = np.repeat(np.arange(len(copies)), copies)
+    with Attempt(out, "counts") as attempt:
+        words = [f"w{index:09}" for index in range(len(original))]
+        write_words(attempt.file(), words, source.roles[original])
+        files = [
+            write_pairs(
+                attempt.file(), name, 0, sparse.triu(source.matrix(name)[original][:, original])
+            )
+            for name in source.types
+        ]
+        attempt.commit({}, [], {"words": len(words), "types": describe_types(files)})
+    print(f"{len(words):,} words, {sum(file.entries for file in files):,} entries")
+
+
+if __name__ == "__main__":
+    typer.run(main)

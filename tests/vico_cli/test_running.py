@@ -1,0 +1,90 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import vico
+
+
+@pytest.fixture(scope="module")
+def sample_run(tmp_path_factory, vico_command):
+    out = tmp_path_factory.mktemp("run")
+    return out, vico_command("run", "--out", out)
+
+
+def scores(out, metric):
+    rows = json.loads((out / "results.json").read_text())["rows"]
+    return {
+        row["subset"]: row["scores"]["model"]["value"] for row in rows if row["metric"] == metric
+    }
+
+
+def test_the_sample_runs_offline_and_says_what_it_is(sample_run):
+    out, result = sample_run
+    assert "built-in sample" in result.stdout
+    assert "vico run --paper" in result.stdout
+    assert "vico fetch" in result.stderr
+    assert "WARN" not in result.stderr
+    assert (out / "report.html").exists()
+    assert scores(out, "V-measure")["fine"] > 0.7
+    assert "puppy" in dict(vico.load(out / "model").most_similar("dog", topn=5))
+
+
+def test_a_second_run_reuses_stages_and_replaces_none_unasked(sample_run, vico_command):
+    out, _ = sample_run
+    counts, model = ((out / stage / "manifest.json").read_text() for stage in ("counts", "model"))
+    assert vico_command("run", "--out", out).stderr.count("Reusing") == 2
+    assert "--overwrite" in vico_command("run", "--out", out, "--dim", "20", succeeds=False).stderr
+    assert (out / "model/manifest.json").read_text() == model
+    vico_command("run", "--out", out, "--dim", "20", "--overwrite")
+    assert (out / "counts/manifest.json").read_text() == counts
+    assert vico.load(out / "model").dim == 20
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--no-wordnet"], "Name what to count"),
+        (["--annotations", "missing.csv", "--no-wordnet"], "missing.csv"),
+        (["--labels", "missing.tsv"], "missing.tsv"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_counting(tmp_path, vico_command, arguments, message):
+    result = vico_command("run", "--out", tmp_path / "out", *arguments, succeeds=False)
+    assert message in result.stderr
+    assert not (tmp_path / "out/counts/manifest.json").exists()
+
+
+def test_the_papers_data_from_the_cache_gives_good_vectors(
+    real_data, tmp_path, monkeypatch, vico_command
+):
+    cache = tmp_path / "cache"
+    shutil.copytree(real_data / "visual-genome-subset", cache / "visual-genome")
+    for name in (
+        "imagenet/classes_in_imagenet.csv",
+        "wordnet/wordnet.zip",
+        "word-benchmarks/vico-categories.tsv",
+    ):
+        (cache / name).parent.mkdir()
+        shutil.copyfile(real_data / name, cache / name)
+    monkeypatch.setenv("VICO_CACHE", str(cache))
+    vico_command("run", "--paper", "--out", tmp_path / "out")
+    assert len(vico.load(tmp_path / "out/model")) == 29_069
+    clustering = scores(tmp_path / "out", "V-measure")
+    assert min(clustering["fine"], clustering["coarse"]) >= 0.54
+
+
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("vico_cli.__main__", "numpy"),
+        ("vico.loading, vico.counts", "torch ray pyspark boto3 numba"),
+        ("ray_train.fit, ray_train.kernel_cpu", "ray pyspark boto3"),
+    ],
+)
+def test_imports_stay_light(modules, unwanted):
+    script = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not set(unwanted.split()) & set(loaded)
