@@ -25,7 +25,8 @@ def main(counts: str, out: str) -> None:
             )
             for name in source.types
         ]
-        attempt.commit({}, [], {"words": len(words), "types": describe_types(files)})
+        sizes = {"words": len(words), "types": describe_types(files)}
+        attempt.commit({}, [], {**source.manifest.statistics, **sizes})
     print(f"{len(words):,} words, {sum(file.entries for file in files):,} entries")
 
 

@@ -52,7 +52,8 @@ def speed(counts: str, glove: Path | None = None) -> None:
     )
 
     default, cores = trainer_of(counts), torch.get_num_threads()
-    assert isinstance(large := default.loop.add_gradient, LargeSteps)
+    large = default.loop.add_gradient
+    assert isinstance(large, LargeSteps)
     pairs = sum(len(pairs.rows) for stream in large.streams for pairs in stream.batch(0))
     entries = 2 * sum(len(stream.batch(0).nonzero.rows) for stream in large.streams)
     step_s = seconds_per_step(default, range(60))
@@ -78,7 +79,7 @@ def workers(counts: str) -> None:
             seconds, gigabytes = whole_command(
                 counts, out, "--workers", count, "--threads", threads
             )
-            events = EventAccumulator(f"{out}/tensorboard").Reload()
+            events = EventAccumulator(read_manifest(out, "model").file("tensorboard")).Reload()
         first, *_, last = events.Scalars(events.Tags()["scalars"][0])
         step_ms = (last.wall_time - first.wall_time) / (last.step - first.step) * 1e3
         layout = f"{count} worker(s) of {threads} thread(s)"

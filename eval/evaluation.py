@@ -51,7 +51,7 @@ def evaluate(
 ) -> Results:
     """Write `FILES` and the finished cells into `out`, and touch nothing else there."""
     require_lasting(out)
-    _check_output(out, overwrite)
+    check_output(out, overwrite)
     contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, zero_shot)
     for line in tables.explain(skipped):
         log.info(line)
@@ -62,8 +62,8 @@ def evaluate(
     entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
     with _runner(cluster_address(ray_address), verbose) as runner:
         rows, failed = _run(comparisons, out, runner)
-    results = Results(entries, rows, skipped, failed)
-    _check_output(out, overwrite)  # Another run may have finished meanwhile.
+    results = Results(entries, rows, skipped, failed, _recorded(benchmarks, tasks))
+    check_output(out, overwrite)  # Another run may have finished meanwhile.
     _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
     _write(out, "results.csv", tables.as_csv(results))
     _write(out, "results.md", tables.as_markdown(results))
@@ -140,13 +140,28 @@ def check_inputs(settings: BenchmarkSettings) -> None:
         read_labels(settings.labels)
 
 
-def _check_output(out: Uri, overwrite: bool) -> None:
+def check_output(out: Uri, overwrite: bool) -> None:
     if storage.file_info(out).is_file:
         raise VicoError(f"{out} is a file, and --out needs a folder.")
     if not overwrite and (present := sorted(set(FILES) & set(storage.list_names(out)))):
         raise VicoError(
             f"{out} already holds {present[0]}. Choose another --out, or add --overwrite."
         )
+
+
+def only_repeats(out: Uri, vectors: str, benchmarks: BenchmarkSettings) -> bool:
+    """Whether the results in `out` are for these vectors alone, with these settings."""
+    try:
+        earlier = json.loads(storage.read_bytes(storage.join(out, "results.json")))
+        given = [entry["uri"] for entry in earlier["vectors"] if entry["kind"] == "given"]
+        same_vectors = list(map(storage.absolute, given)) == [storage.absolute(vectors)]
+        return same_vectors and earlier["settings"] == _recorded(benchmarks, DEFAULT_TASKS)
+    except (OSError, VicoError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _recorded(benchmarks: BenchmarkSettings, tasks: TaskSettings) -> dict[str, object]:
+    return dict(json.loads(json.dumps(asdict(benchmarks) | asdict(tasks))))
 
 
 def _require(named: Sequence[str], available: set[str], skipped: Sequence[Omission]) -> None:

@@ -112,5 +112,6 @@ class Results:
     rows: list[Row]
     skipped: list[Omission]
     failed: list[Failure] = field(default_factory=list)
+    settings: dict[str, object] = field(default_factory=dict)
     confidence: float = CONFIDENCE
     format_version: int = 1

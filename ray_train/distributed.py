@@ -63,7 +63,8 @@ def fit_on_ray(
     supervisor = threading.Thread(target=supervise, daemon=True)
     supervisor.start()
     outcome: Fitted | VicoError | None = None
-    while outcome is None and (supervisor.is_alive() or not messages.empty()):
+    # A mistake is not yet the end: if only one worker met it, Ray restarts them all.
+    while not isinstance(outcome, Fitted) and (supervisor.is_alive() or not messages.empty()):
         try:
             message = messages.get(timeout=0.2)
         except Empty:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from ray_train.checkpoints import Checkpoints
+from ray_train.held_out import unknown_to
 from ray_train.large_steps import LargeSteps, TypeStream, kernel_for
 from ray_train.loop import Loop, Progress
 from ray_train.model import LogBilinear
@@ -55,8 +56,9 @@ class Trainer:
         ).to(worker.device)
         if settings.recipe == "default":
             start_from(self.model, prepared.start(settings), self.types)
-        if plan.earlier_model:
-            start_warm(self.model, self.shard.words, settings, read_arrays(plan.earlier_model))
+        self.earlier = read_arrays(plan.earlier_model) if plan.earlier_model else None
+        if self.earlier:
+            start_warm(self.model, self.shard.words, settings, self.earlier)
         for values in self.model.state_dict().values():
             # Each worker must start from the very same numbers, whatever its hardware rounded.
             worker.sum(values.mul_(worker.rank == 0))
@@ -75,6 +77,8 @@ class Trainer:
             types[data.name] = TypeArrays(*(tensor.cpu().numpy() for tensor in tensors))
         sorted_words = [self.shard.words[index] for index in order.tolist()]
         arrays = ModelArrays(sorted_words, vectors[order].cpu().numpy(), types)
+        if self.earlier:
+            arrays = unknown_to(self.earlier, arrays)
         return Fitted(arrays, self.loop.progress, self.pairs_per_worker)
 
 

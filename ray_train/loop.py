@@ -15,6 +15,7 @@ from vico.errors import VicoError
 
 MOST_LOSS_RECORDS = 100
 FEWEST_STEPS_PER_RECORD = 10
+DIVERGED = 10  # times the first loss
 
 AddGradient = Callable[[int, Tensor], None]
 
@@ -45,7 +46,8 @@ class Loop:
         self.losses = model.vectors.new_zeros(len(self.record_steps), len(model.widths), 2)
         self.records = torch.zeros((), dtype=torch.int64)
         self.state = model.state_dict() | self.optimiser.state
-        self.state |= {"losses": self.losses, "records": self.records}
+        self.first_loss = model.vectors.new_zeros(())
+        self.state |= {"losses": self.losses, "records": self.records, "first": self.first_loss}
 
     @property
     def progress(self) -> Progress:
@@ -63,19 +65,27 @@ class Loop:
             steps = range(self.record_steps[record - 1] if record else 0, self.record_steps[record])
             for step in steps:
                 self.step(step, self.losses[record])
+                if step == 0:
+                    self.worker.sum(self.first_loss.add_(self.losses[0].sum()))
             self.worker.sum(self.losses[record]).div_(len(steps))
-            self._require_finite(record)
+            is_last = steps.stop == self.record_steps[-1]
+            self._require_sound(record, is_last)
             self.records += 1
             report(self.progress)
-            is_last = steps.stop == self.record_steps[-1]
             if checkpoints and self.worker.rank == 0 and not is_last and checkpoints.is_due():
                 checkpoints.save(self.state)
 
-    def _require_finite(self, record: int) -> None:
+    def _require_sound(self, record: int, is_last: bool) -> None:
+        loss = float(self.losses[record].sum())
         # The parameters too: the last update comes after the last loss.
-        values = [self.losses[record], *self.optimiser.parameters.values()]
-        if not sum(value.detach().norm() for value in values).isfinite():  # type: ignore[union-attr]
-            raise VicoError(
-                f"The loss stopped being finite by step {self.record_steps[record]}, so no model "
-                f"was written. Try a --learning-rate below {self.optimiser.schedule.learning_rate}."
-            )
+        size = sum(float(values.detach().norm()) for values in self.optimiser.parameters.values())
+        if not math.isfinite(loss + size):
+            fault = f"stopped being finite by step {self.record_steps[record]}"
+        elif is_last and loss > DIVERGED * (float(self.first_loss) + 1):
+            fault = f"grew from {float(self.first_loss):.3g} to {loss:.3g}"
+        else:
+            return
+        raise VicoError(
+            f"The loss {fault}, so no model was written. "
+            f"Try a --learning-rate below {self.optimiser.schedule.learning_rate}."
+        )

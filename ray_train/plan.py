@@ -8,6 +8,8 @@ from vico.errors import VicoError
 from vico.manifest import Manifest, read_manifest
 from vico.storage import Uri
 
+GUESSED_HYPERNYMS = "object_hypernym=0.05"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -32,7 +34,10 @@ class Plan:
 
 def make_plan(counts_uri: Uri, settings: TrainSettings) -> Plan:
     counts = read_manifest(counts_uri, "counts")
-    settings = settings.resolved(list(counts.statistics["types"]))
+    types = settings.chosen_types(list(counts.statistics["types"]))
+    if _images_outrank_hypernyms(counts, types):
+        settings = replace(settings, type_weight=(GUESSED_HYPERNYMS, *settings.type_weight))
+    settings = settings.resolved(types)
     if settings.warm_start is None:
         return Plan(counts, settings, None)
     earlier = read_manifest(settings.warm_start, "model")
@@ -45,3 +50,17 @@ def make_plan(counts_uri: Uri, settings: TrainSettings) -> Plan:
                 f"and this run has {ours}."
             )
     return Plan(counts, replace(settings, warm_start=earlier.uri), earlier)
+
+
+def _images_outrank_hypernyms(counts: Manifest, types: tuple[str, ...]) -> bool:
+    """Whether hypernyms rest on WordNet senses guessed from bare labels, and labels also meet.
+
+    At full weight a wrong guess decides the vector, and a computer mouse joins the rodents.
+    """
+    counted = counts.statistics
+    is_guessed = "imagenet" not in counted["sources"] and not counted["lexicon"]["taxonomy"]
+    context = counted["types"].get("context")
+    labels_meet = "object_attribute" in types or (
+        "context" in types and context["entries"] > context["words"]
+    )
+    return "object_hypernym" in types and is_guessed and labels_meet

@@ -10,6 +10,7 @@ from vico.settings import Settings, flag_of, setting
 
 DEFAULT_DIM = 100
 DEFAULT_TYPE_DIM = 50
+MAX_DIM = 4096
 MAX_TYPE_DIM = 1023  # A kernel keeps a whole projected row and its bias in one vector.
 
 
@@ -32,7 +33,10 @@ class TrainSettings(Settings):
         "linear", "Each type sees a learned projection of the vectors, or its own slice."
     )
     dim: int | None = setting(
-        None, "Vector length: 100 for linear, the types' widths together for select.", at_least=1
+        None,
+        "Vector length: 100 for linear, the types' widths together for select.",
+        at_least=1,
+        at_most=MAX_DIM,
     )
     types: tuple[str, ...] = setting(
         (), "Train on this co-occurrence type only. Repeatable.", metavar="TYPE"
@@ -40,28 +44,26 @@ class TrainSettings(Settings):
     type_dim: tuple[str, ...] = setting(
         (), "Width of a type's space (50), or of all with a bare N.", metavar="TYPE=N"
     )
-    type_weight: tuple[str, ...] = setting((), "Weight of a type's loss (1).", metavar="TYPE=W")
+    type_weight: tuple[str, ...] = setting(
+        (), "Weight of a type (1, or 0.05 for guessed hypernyms).", metavar="TYPE=W"
+    )
     weighting: Literal["equal", "glove"] = setting(
         "equal", "Weigh pairs equally, or by GloVe's min(1, count/100)^0.75."
     )
     min_count: int = setting(1, "Leave out words whose counts sum to less.", at_least=1)
     max_words: int | None = setting(None, "Keep only the most frequent words.", at_least=2)
     held_out: float = setting(
-        0.02, "Share of pairs hidden for scoring, up to about 2,000 a type.", at_least=0
+        0.02,
+        "Share of pairs hidden for scoring, up to about 2,000 a type.",
+        at_least=0,
+        at_most=0.5,
     )
     steps: int | None = setting(None, "Optimiser steps, if not the recipe's.", at_least=1)
     learning_rate: float | None = setting(None, "Peak rate, if not the recipe's.", at_least=0)
     warm_start: str | None = setting(
         None, "Start from this model, matched by word.", metavar="MODEL"
     )
-    seed: int = setting(0, "Seed of all random choices.", at_least=0)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.held_out > 0.5:
-            raise VicoError(f"--held-out is a share of at most 0.5, not {self.held_out}.")
-        if self.seed >= 2**32:
-            raise VicoError(f"--seed must be below {2**32}, not {self.seed}.")
+    seed: int = setting(0, "Seed of all random choices.", at_least=0, at_most=2**32 - 1)
 
     @property
     def schedule(self) -> Schedule:
@@ -70,11 +72,18 @@ class TrainSettings(Settings):
             self.steps or steps, rate if self.learning_rate is None else self.learning_rate
         )
 
-    def resolved(self, available_types: Sequence[str]) -> Self:
-        """These settings with every default spelt out, so that equal runs compare equal."""
+    def chosen_types(self, available_types: Sequence[str]) -> tuple[str, ...]:
+        """Also refuses a per-type setting that is malformed or names another type."""
         asked = [name.strip() for names in self.types for name in names.split(",")]
         _require_known("types", asked, available_types)
         types = tuple(name for name in available_types if name in asked or not asked)
+        for field in ("type_dim", "type_weight"):
+            replace(self, types=types)._per_type(field, [1] * len(types))
+        return types
+
+    def resolved(self, available_types: Sequence[str]) -> Self:
+        """These settings with every default spelt out, so that equal runs compare equal."""
+        types = self.chosen_types(available_types)
         chosen = replace(self, types=types, **self.schedule._asdict())
         widths, weights = chosen.widths(), chosen.weights()
         dim = self.dim or (DEFAULT_DIM if self.transform == "linear" else sum(widths))
@@ -92,6 +101,8 @@ class TrainSettings(Settings):
     def widths(self) -> list[int]:
         defaults = [DEFAULT_TYPE_DIM] * len(self.types)
         if self.transform == "select" and self.dim:
+            if self.dim < len(self.types):
+                raise VicoError(f"--dim {self.dim} cannot be split among {len(self.types)} types.")
             defaults = [len(range(t, self.dim, len(self.types))) for t in range(len(self.types))]
         widths = self._per_type("type_dim", defaults)
         if not all(width == int(width) and 1 <= width <= MAX_TYPE_DIM for width in widths):

@@ -32,12 +32,8 @@ class Shard:
     stored_ids: Tensor  # each word's id in the stored counts
     types: dict[str, CountedPairs]  # sorted by key
 
-    def stored_keys(self, keys: Tensor) -> Tensor:
-        """The same pairs under ids that do not change with the choice of types and words."""
-        return renumbered(keys, self.stored_ids)
-
     def owns(self, keys: Tensor) -> Tensor:
-        return _owned_by(self.worker, self.stored_keys(keys))
+        return _owned_by(self.worker, renumbered(keys, self.stored_ids))
 
     def row_sums(self, pairs: CountedPairs) -> Tensor:
         return _row_sums(pairs, len(self.words), self.worker)
@@ -62,6 +58,11 @@ def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard
     for name, pairs in types.items():
         keys, order = by_chunks(lambda old: renumbered(old, new_id), pairs.keys).sort()
         types[name] = CountedPairs(keys, pairs.counts[order])
+    if not worker.total(sum(int(torch.ne(*unpack(pairs.keys)).any()) for pairs in types.values())):
+        raise VicoError(
+            f"No two different words meet in {', '.join(types)}, so there is nothing to learn. "
+            "Images need several labels, or labels need attributes or hypernyms."
+        )
     return Shard(worker, [counts.words[i] for i in kept.tolist()], kept, types)
 
 

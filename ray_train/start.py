@@ -48,7 +48,7 @@ def spectral_start(shard: Shard, types: Sequence[TypeData], settings: TrainSetti
             [_unit_vectors([m], [role], importance, n) for m, role, n in slices], dim=1
         )
     roles = [
-        role._replace(weight=role.weight * weight**0.5)
+        Role(role.weight * weight**0.5, role.pull * min(weight, 1) ** 0.5)
         for role, weight in zip(roles, settings.weights(), strict=True)
     ]
     return _unit_vectors(matrices, roles, importance, settings.dim)

@@ -49,10 +49,11 @@ def train_with(fitter: Fitter, plan: Plan, out: Uri, *, overwrite: bool) -> Mani
         checkpoints = Checkpoints(attempt.uri, [plan.stored_settings, plan.inputs])
         if checkpoints.of_other_runs():
             log.info(
-                f"Not resuming what is in {checkpoints.folder}: its settings or counts differ."
+                f"Not resuming what is in {checkpoints.folder}: its settings or counts differ. "
+                "Delete it if you no longer need it."
             )
         with progress("Training", plan.settings.schedule.steps) as advance:
-            fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.uri, advance))
+            fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.file(), advance))
         write_arrays(attempt, fitted.arrays)
         manifest = attempt.commit(plan.stored_settings, plan.inputs, _statistics(plan, fitted))
     checkpoints.remove()
@@ -75,13 +76,17 @@ class InThisProcess:
         return fit(plan, self.kept[key], checkpoints, report)
 
 
+def local_layout(resources: Resources) -> Layout:
+    gpus = 0 if resources.device == "cpu" else torch.cuda.device_count()
+    return lay_out(resources, Capacity([Node(joblib.cpu_count(), gpus)], "this machine"))
+
+
 def _fit_on(
     resources: Resources, verbose: bool, plan: Plan, checkpoints: Checkpoints, report: Report
 ) -> Fitted:
     address, cpus = cluster_address(resources.ray_address), joblib.cpu_count()
     if not address:
-        gpus = 0 if resources.device == "cpu" else torch.cuda.device_count()
-        layout = lay_out(resources, Capacity([Node(cpus, gpus)], "this machine"))
+        layout = local_layout(resources)
         if resources.workers == 1:
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)

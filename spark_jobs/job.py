@@ -41,6 +41,12 @@ def count(
     partitioning: Partitioning = Partitioning(),  # noqa: B008 (it is frozen)
 ) -> Manifest:
     """Count on the running or submitted Spark, or else on one that lasts for this call."""
+    for folder in settings.annotations:
+        if storage.absolute(out).startswith(storage.join(storage.absolute(folder), "")):
+            raise VicoError(
+                f"{out} is inside {folder}, where the next run would read it as annotations. "
+                "Choose an --out elsewhere, or name the annotation files."
+            )
     files = find_inputs(settings)
     with Attempt(out, "counts", overwrite=overwrite) as attempt:
         with spark_starting(verbose) as spark_when_ready:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pyarrow import fs
 
 from vico import storage
-from vico.errors import VicoError
-from vico.manifest import FILE_NAME, is_finished, read_manifest
+from vico.manifest import is_finished, read_manifest
 from vico.model import Model
 from vico.storage import Uri
 from vico.vector_files import AUTHORS_MATRIX
@@ -24,9 +23,7 @@ def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
         return Model(read_manifest(uri, "model"))
     if storage.file_info(uri).type == fs.FileType.Directory:
         if not storage.exists(matrix := storage.join(uri, AUTHORS_MATRIX)):
-            inner = storage.join(uri, "model")
-            hint = f" Did you mean {inner}?" if is_finished(inner) else ""
-            raise VicoError(f"{uri} is not a finished model folder: it has no {FILE_NAME}.{hint}")
+            return Model(read_manifest(uri, "model"))  # which says what is missing
         uri = matrix
 
     from vico.vector_files.reading import read_file

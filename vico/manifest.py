@@ -39,7 +39,8 @@ def is_finished(uri: Uri) -> bool:
 def read_manifest(uri: Uri, kind: Kind) -> Manifest:
     if not is_finished(uri):
         cause = f"it has no {FILE_NAME}" if storage.exists(uri) else "it does not exist"
-        raise VicoError(f"{uri} is not a finished {kind} folder: {cause}.")
+        hint = f" Did you mean {inner}?" if is_finished(inner := storage.join(uri, kind)) else ""
+        raise VicoError(f"{uri} is not a finished {kind} folder: {cause}.{hint}")
     try:
         fields = json.loads(storage.read_bytes(storage.join(uri, FILE_NAME)))
         if (version := fields.pop("format_version")) > FORMAT_VERSION:

@@ -1,6 +1,6 @@
 """Declaring a setting once: its dataclass field gives the flag, its help and its bounds."""
 
-import math
+import sys
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
@@ -8,9 +8,16 @@ from vico.errors import VicoError
 
 
 def setting(
-    default: Any, help: str, *, metavar: str | None = None, at_least: float | None = None
+    default: Any,
+    help: str,
+    *,
+    metavar: str | None = None,
+    at_least: float | None = None,
+    at_most: float = sys.maxsize,
 ) -> Any:
-    return field(default=default, metadata={"help": help, "metavar": metavar, "at_least": at_least})
+    return field(
+        default=default, metadata={"help": help, "metavar": metavar, "bounds": (at_least, at_most)}
+    )
 
 
 def flag_of(name: str) -> str:
@@ -27,6 +34,7 @@ class Settings:
             if get_origin(declared.type) is Literal and value not in get_args(declared.type):
                 choices = ", ".join(get_args(declared.type))
                 raise VicoError(f"{flag} is one of {choices}, not {value!r}.")
-            least = declared.metadata["at_least"]
-            if least is not None and value is not None and not least <= value < math.inf:
-                raise VicoError(f"{flag} must be a number of at least {least}, not {value}.")
+            least, most = declared.metadata["bounds"]
+            if least is not None and value is not None and not least <= value <= most:
+                bound = f"at most {most}" if value > most else f"at least {least}"
+                raise VicoError(f"{flag} must be a number of {bound}, not {value}.")

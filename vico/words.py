@@ -12,3 +12,8 @@ def normalize(label: str) -> str:
     if not label.isascii() or "\0" in label:
         label = unicodedata.normalize("NFC", label.translate(_PLAIN).lower())
     return " ".join(label.lower().replace("_", " ").split())
+
+
+def shown(word: str) -> str:
+    """Words come from users' files; control characters in them must not reach the terminal."""
+    return word if word.isprintable() else repr(word)

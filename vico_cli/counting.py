@@ -6,6 +6,7 @@ import typer
 
 from spark_jobs.count import Out, count_command
 from vico.flags import Overwrite
+from vico.words import shown
 
 app = typer.Typer()
 app.command("count")(count_command)
@@ -47,4 +48,7 @@ def inspect(
         return
     for name, strongest in partners(loaded, word, topn).items():
         print(name)
-        print("\n".join(f"{count:>14,}  {other}" for other, count in strongest) or f"{'none':>14}")
+        print(
+            "\n".join(f"{count:>14,}  {shown(other)}" for other, count in strongest)
+            or f"{'none':>14}"
+        )

@@ -14,6 +14,7 @@ from vico.vector_files import AUTHORS_VISUAL_WORDS, PARTS_SUFFIX, Format
 if TYPE_CHECKING:
     from vico.explaining import Explanation
     from vico.vectors import Neighbors
+from vico.words import shown
 
 app = typer.Typer()
 log = logging.getLogger("vico")
@@ -143,7 +144,7 @@ def _print_neighbors(found: "Neighbors", as_json: bool) -> None:
         )
         return
     for word, cosine in found:
-        print(f"{cosine:6.3f}  {_shown(word)}")
+        print(f"{cosine:6.3f}  {shown(word)}")
 
 
 def _print_explanation(explanation: "Explanation", first: str, second: str) -> None:
@@ -156,12 +157,7 @@ def _print_explanation(explanation: "Explanation", first: str, second: str) -> N
             print(f"{name:<{width}}  absent  no pairs of this type for {' or '.join(found.absent)}")
             continue
         partners = ", ".join(
-            f"{_shown(partner.word)} ({partner.counts[0]}, {partner.counts[1]})"
+            f"{shown(partner.word)} ({partner.counts[0]}, {partner.counts[1]})"
             for partner in found.partners
         )
         print(f"{name:<{width}}  {found.similarity:6.3f}  {partners or 'none'}")
-
-
-def _shown(word: str) -> str:
-    """Words come from users' files; control characters in them must not reach the terminal."""
-    return word if word.isprintable() else repr(word)

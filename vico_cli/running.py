@@ -11,6 +11,7 @@ from ray_train.settings import Resources, TrainSettings
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.flags import Overwrite, Verbose, settings_as_flags
+from vico.words import shown
 from vico_cli.training import train_and_report
 
 app = typer.Typer()
@@ -40,21 +41,20 @@ def run(
     verbose: Verbose = False,
 ) -> None:
     """Count, train and score. With no sources, on a small built-in sample."""
-    from eval.evaluation import check_inputs
     from vico import storage
     from vico.sample import write_sample
 
-    check_inputs(benchmarks)
     is_sample = not (paper or sources.has_sources)
-    if paper:
-        sources = _with_the_papers_data(sources, benchmarks)
-    elif is_sample:
+    if is_sample:
         if sources != CountSettings():
             raise VicoError("Name what to count: --annotations, --visual-genome or --imagenet.")
         log.info("No sources given, so this runs on the built-in sample of made-up images.")
         sample = write_sample(storage.join(out, "sample"))
         sources = CountSettings(annotations=(sample.annotations,), taxonomy=sample.taxonomy)
         benchmarks = replace(benchmarks, labels=benchmarks.labels or sample.labels)
+    _check_early(training, resources, benchmarks, out, overwrite)
+    if paper:
+        sources = _with_the_papers_data(sources, benchmarks)
 
     counts, model = storage.join(out, "counts"), storage.join(out, "model")
     _count_unless_current(sources, counts, overwrite, verbose)
@@ -62,6 +62,31 @@ def run(
     _score(model, benchmarks, out)
     if is_sample:
         print(AFTER_THE_SAMPLE)
+
+
+def _check_early(
+    training: TrainSettings,
+    resources: Resources,
+    benchmarks: BenchmarkSettings,
+    out: str,
+    overwrite: bool,
+) -> None:
+    """Mistakes that concern later stages, before anything is downloaded, counted or replaced."""
+    from eval.evaluation import check_inputs, check_output, only_repeats
+    from spark_jobs.output import TYPES
+    from vico import storage
+    from vico.manifest import read_manifest
+    from vico.ray_cluster import cluster_address
+
+    check_inputs(benchmarks)
+    check_output(out, overwrite or only_repeats(out, storage.join(out, "model"), benchmarks))
+    training.chosen_types(TYPES)
+    if training.warm_start:
+        read_manifest(training.warm_start, "model")
+    if resources != Resources() and not cluster_address(resources.ray_address):
+        from ray_train.train import local_layout
+
+        local_layout(resources)
 
 
 def _with_the_papers_data(sources: CountSettings, benchmarks: BenchmarkSettings) -> CountSettings:
@@ -129,7 +154,8 @@ def _score(model_uri: str, benchmarks: BenchmarkSettings, out: str) -> None:
     model = vico.load(model_uri)
     print("\nNeighbours")
     for word in [word for word in SHOWN_WORDS if word in model] or model.words[:3]:
-        print(f"  {word}: {', '.join(near for near, _ in model.most_similar(word, topn=5))}")
+        nearest = (shown(near) for near, _ in model.most_similar(word, topn=5))
+        print(f"  {shown(word)}: {', '.join(nearest)}")
     print()
     print_results(results)
     print(f"Report: {out}/report.html")

@@ -26,7 +26,10 @@ def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
             yield HeldOut(name, [shared[position] for position in np.sort(chosen)])
         else:
             yield Skipped(
-                name, "the models hid different pairs" if all(hidden) else "none were hidden"
+                name,
+                "the models hid different pairs"
+                if all(hidden)
+                else "too few pairs to hide any (see --held-out)",
             )
 
 
@@ -45,7 +48,11 @@ class HeldOut(Benchmark):
     needs_model = True
 
     def shortfall(self) -> str | None:
-        return None if sum(item.truth > 0 for item in self.items) >= 3 else "3 that were seen"
+        return (
+            None
+            if sum(item.truth > 0 for item in self.items) >= 3
+            else "3 non-zero pairs (see --held-out)"
+        )
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         model = embedding.model

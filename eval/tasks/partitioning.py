@@ -1,5 +1,6 @@
 """How easily does a decision tree sort the words into their categories?"""
 
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,7 +63,9 @@ class Partitioning(Categories):
 def predict_by_depth(vectors: Floats, truth: Ids, queries: Floats, seed: int) -> Ids:
     """A row of predictions per depth. Growth is greedy, so one deep tree holds all the others."""
     tree = DecisionTreeClassifier(max_depth=DEPTHS[-1], min_samples_leaf=2, random_state=seed)
-    paths = tree.fit(vectors, truth).decision_path(queries)
+    with warnings.catch_warnings():  # Few words in many categories look like a regression target.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        paths = tree.fit(vectors, truth).decision_path(queries)
     starts, leaves = paths.indptr[:-1], paths.indptr[1:] - 1
     nodes = paths.indices[np.minimum(starts + np.array(DEPTHS)[:, None], leaves)]
     return np.asarray(tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)][nodes])

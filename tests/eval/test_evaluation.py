@@ -127,7 +127,7 @@ def test_models_are_compared_only_on_pairs_that_all_of_them_hid(world, tmp_path)
 def test_a_model_with_nothing_to_score_still_gets_a_report(world, tmp_path):
     results = evaluate([world.write_model("bare", hidden=slice(0))], tmp_path, BenchmarkSettings())
     assert results.rows == []
-    assert "none were hidden" in (tmp_path / "report.html").read_text("utf-8")
+    assert "too few pairs to hide any" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("fill", [None, 0.0, 1.0])

@@ -20,7 +20,7 @@ def parquet_bytes(table):
 def write_counts():
     """Store symmetric dense matrices as counts, with their pairs in the order given by `seed`."""
 
-    def write(uri, matrices, words=WORDS, seed=0, overwrite=False):
+    def write(uri, matrices, words=WORDS, seed=0, overwrite=False, source="imagenet"):
         types = {}
         with Attempt(uri, "counts", overwrite=overwrite) as attempt:
             storage.write_bytes(attempt.file(WORDS_FILE), parquet_bytes(pa.table({"word": words})))
@@ -34,7 +34,8 @@ def write_counts():
                     "entries": int(np.count_nonzero(matrix)),
                     "sum": int(matrix.sum()),
                 }
-            attempt.commit({}, [], {"words": len(words), "types": types})
+            origin = {"sources": {source: {}}, "lexicon": {"taxonomy": None}}
+            attempt.commit({}, [], {"words": len(words), "types": types, **origin})
         return uri
 
     return write

@@ -92,7 +92,11 @@ def test_losses_are_stored_and_readable_by_tensorboard(counts, tmp_path):
     errors = losses["types"]["context"]["error"]
     assert losses["steps"] == [10, 20, 30, 40, 50, 60]
     assert errors[-1] < errors[0] / 4
-    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("error/context")
+    events = (
+        EventAccumulator(str(next(tmp_path.glob("*/tensorboard"))))
+        .Reload()
+        .Scalars("error/context")
+    )
     assert [event.value for event in events] == pytest.approx(errors)
 
 
@@ -161,9 +165,52 @@ def test_a_non_finite_loss_keeps_the_checkpoint_and_writes_no_model(
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoints"]
 
 
-def test_a_huge_learning_rate_is_stopped(counts, tmp_path):
+@pytest.mark.parametrize("rate", [20, 1e12])
+def test_a_diverging_run_leaves_the_earlier_model_whole(counts, tmp_path, rate):
+    trained(counts, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.glob("data-*/**/*.*")}
     with pytest.raises(VicoError, match="--learning-rate"):
-        trained(counts, tmp_path, learning_rate=1e12)
+        trained(counts, tmp_path, overwrite=True, learning_rate=rate)
+    assert {path: path.read_bytes() for path in tmp_path.glob("data-*/**/*.*")} == before
+
+
+def test_words_that_never_meet_are_refused(tmp_path, write_counts):
+    counts = write_counts(tmp_path / "counts", {"context": np.diag([3, 2])}, ["a", "b"])
+    with pytest.raises(VicoError, match="No two different words meet"):
+        trained(counts, tmp_path / "model")
+
+
+def test_guessed_senses_do_not_outweigh_the_images(
+    tmp_path, planted, write_counts, group_precision
+):
+    wrong = np.random.default_rng(0).permutation(120)
+    matrices = planted | {"object_hypernym": planted["object_hypernym"][np.ix_(wrong, wrong)]}
+    counts = write_counts(tmp_path / "counts", matrices, source="annotations")
+    model = trained(counts, tmp_path / "model")
+    assert "object_hypernym=0.05" in model.manifest.settings["type_weight"]
+    assert group_precision(model.words, model.vectors) > 0.95
+    asked = make_plan(counts, TrainSettings(type_weight=("object_hypernym=1",)))
+    assert asked.settings.weights() == [1, 1, 1]
+
+
+def test_held_out_pairs_survive_new_words_and_never_flatter_a_warm_start(
+    tmp_path, counts, planted, write_counts
+):
+    def hidden(model):
+        pairs = model.type_arrays["context"].held_out
+        return {frozenset((model.words[a], model.words[b])) for a, b, count in pairs if count}
+
+    words = ["a new first word", *vico.load_counts(counts).words]
+    padded = {name: np.pad(matrix, (1, 0), constant_values=1) for name, matrix in planted.items()}
+    grown = write_counts(tmp_path / "grown", padded, words)
+    earlier = hidden(trained(counts, tmp_path / "earlier", held_out=0.05))
+    cold = hidden(trained(grown, tmp_path / "cold", held_out=0.2))
+    assert len(earlier) > 30
+    assert earlier < cold
+    warm = hidden(
+        trained(grown, tmp_path / "warm", held_out=0.2, warm_start=str(tmp_path / "earlier"))
+    )
+    assert warm == earlier | {pair for pair in cold if words[0] in pair}
 
 
 def test_a_warm_start_matches_by_word_and_places_new_words(counts, tmp_path, group_precision):
@@ -200,6 +247,8 @@ def test_a_finished_model_is_replaced_only_on_request(counts, tmp_path):
         ({"transform": "select", "dim": 10, "type_dim": ("4",)}, "--dim is 10.* 12"),
         ({"min_count": 10**9}, "leave 0 words"),
         ({"dim": 0}, "--dim must be"),
+        ({"dim": 10**11}, "--dim must be a number of at most"),
+        ({"transform": "select", "dim": 2}, "--dim 2 cannot be split among 3"),
         ({"learning_rate": float("nan")}, "--learning-rate must be"),
         ({"recipe": "fast"}, "default, paper"),
     ],

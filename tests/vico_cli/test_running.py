@@ -49,12 +49,22 @@ def test_a_second_run_reuses_stages_and_replaces_none_unasked(sample_run, vico_c
         (["--no-wordnet"], "Name what to count"),
         (["--annotations", "missing.csv", "--no-wordnet"], "missing.csv"),
         (["--labels", "missing.tsv"], "missing.tsv"),
+        (["--types", "contxt"], "contxt"),
+        (["--warm-start", "missing"], "missing"),
+        (["--workers", "999", "--device", "cpu"], "999"),
+        (["--annotations", ".", "--no-wordnet"], "is inside"),
     ],
 )
 def test_a_mistake_stops_the_run_before_counting(tmp_path, vico_command, arguments, message):
-    result = vico_command("run", "--out", tmp_path / "out", *arguments, succeeds=False)
+    result = vico_command("run", "--out", "out", *arguments, succeeds=False, cwd=tmp_path)
     assert message in result.stderr
     assert not (tmp_path / "out/counts/manifest.json").exists()
+
+
+def test_results_of_something_else_are_not_replaced(tmp_path, vico_command):
+    (tmp_path / "results.csv").write_text("precious")
+    assert "--overwrite" in vico_command("run", "--out", tmp_path, succeeds=False).stderr
+    assert (tmp_path / "results.csv").read_text() == "precious"
 
 
 def test_the_papers_data_from_the_cache_gives_good_vectors(
