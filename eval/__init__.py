@@ -1,7 +1,5 @@
 """Vectors to scores and a report."""
 
-import os
+from vico.threads import limit_idle_spinning
 
-# PyTorch's idle threads spin, which on a busy machine makes small networks many times slower.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-os.environ.setdefault("KMP_BLOCKTIME", "0")
+limit_idle_spinning()

@@ -1,8 +1,5 @@
 """Counts to a model."""
 
-import os
+from vico.threads import limit_idle_spinning
 
-# Read as torch is imported. By default its idle threads spin for milliseconds, which makes training
-# ten times slower as soon as another program takes one of the cores.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-os.environ.setdefault("KMP_BLOCKTIME", "0")
+limit_idle_spinning()

@@ -19,7 +19,18 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existin
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's and Ray's own logs.")]
 
 EXTRA_OF_MODULE = dict.fromkeys(
-    ["boto3", "msgspec", "numba", "optuna", "pandas", "pyspark", "ray", "tensorboard", "torch"],
+    [
+        "boto3",
+        "msgspec",
+        "numba",
+        "optuna",
+        "pandas",
+        "py4j",
+        "pyspark",
+        "ray",
+        "tensorboard",
+        "torch",
+    ],
     "train",
 ) | dict.fromkeys(["huggingface_hub", "PIL", "transformers"], "vision")
 

@@ -132,7 +132,6 @@ def test_ctrl_c_and_then_the_same_command_resumes(counts, tmp_path, vico_command
         command,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not list(tmp_path.glob("checkpoints/*/state.*")):
             time.sleep(0.02)

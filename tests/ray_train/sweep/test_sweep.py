@@ -159,7 +159,7 @@ def test_a_failed_evaluation_costs_nothing_else_and_is_all_that_runs_again(
 
 def test_a_sweep_in_which_every_trial_fails_is_an_error(sweep, tmp_path):
     with pytest.raises(VicoError, match=r"No trial finished.*finite"):
-        sweep(f"{SHORT}[grid]\nlearning_rate = [1e30]")
+        sweep(f"{SHORT}[grid]\nlearning_rate = [1e12]")
     assert not (tmp_path / "out/best").exists()
 
 

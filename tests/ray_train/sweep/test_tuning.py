@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from signal import SIGINT
@@ -20,7 +19,7 @@ def models_in(out):
 
 
 def test_an_interrupted_sweep_exits_non_zero_and_resumes(counts, tmp_path, vico_command):
-    rates = [0.1, 1e30, 0.0, 0.05, 1e-6, 1e-5, 0.2, 1e-4]
+    rates = [0.1, 1e12, 0.0, 0.05, 1e-6, 1e-5, 0.2, 1e-4]
     text = f'counts = "{counts}"\nasha = true\n[train]\nheld_out = 0.2\n[grid]\n'
     (tmp_path / "sweep.toml").write_text(f"{text}learning_rate = {rates}")
     out, home = tmp_path / "out", tmp_path / "home"
@@ -38,9 +37,7 @@ def test_an_interrupted_sweep_exits_non_zero_and_resumes(counts, tmp_path, vico_
     options = {"env": os.environ | {"HOME": str(home)}}
 
     command = [sys.executable, "-m", "vico_cli", *arguments]
-    # A test run in the background would pass on its shell's deafness to Ctrl-C.
-    terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen(command, stderr=PIPE, text=True, **options, **terminal) as process:
+    with subprocess.Popen(command, stderr=PIPE, text=True, process_group=0, **options) as process:
         assert any(line.startswith("[3/8]") for line in process.stderr)
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, SIGINT)
@@ -60,8 +57,8 @@ def test_an_interrupted_sweep_exits_non_zero_and_resumes(counts, tmp_path, vico_
     by_rate = {record["swept"]["learning_rate"]: record for record in records}
     assert sorted(by_rate) == sorted(rates)
     assert records[0]["status"] == "finished" and records[0]["swept"]["learning_rate"] >= 0.05
-    assert records[-1] is by_rate[1e30] and "finite" in records[-1]["errors"][0]
-    assert "Failed: learning_rate=1e+30" in result.stdout
+    assert records[-1] is by_rate[1e12] and "finite" in records[-1]["errors"][0]
+    assert "Failed: learning_rate=1000000000000.0" in result.stdout
     assert [by_rate[rate]["status"] for rate in (0.0, 1e-6, 1e-5)] == ["stopped"] * 3
 
 
