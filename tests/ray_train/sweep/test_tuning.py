@@ -58,7 +58,7 @@ def test_an_interrupted_sweep_exits_non_zero_and_resumes(counts, tmp_path, vico_
     assert sorted(by_rate) == sorted(rates)
     assert records[0]["status"] == "finished" and records[0]["swept"]["learning_rate"] >= 0.05
     assert records[-1] is by_rate[1e12] and "finite" in records[-1]["errors"][0]
-    assert "Failed: learning_rate=1000000000000.0" in result.stdout
+    assert "Failed: learning_rate=1e+12" in result.stdout
     assert [by_rate[rate]["status"] for rate in (0.0, 1e-6, 1e-5)] == ["stopped"] * 3
 
 
