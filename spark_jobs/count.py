@@ -13,7 +13,8 @@ if __name__ == "__main__":
 import typer
 
 from spark_jobs.settings import CountSettings
-from vico.flags import Overwrite, Verbose, run_app, settings_as_flags
+from vico.command_line import run_app
+from vico.flags import Overwrite, Verbose, settings_as_flags
 
 Out = Annotated[
     str, typer.Option("--out", metavar="URI", help="The folder or s3:// prefix for the counts.")

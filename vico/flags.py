@@ -1,38 +1,17 @@
-"""What the `vico` command and the spark-submit script share: flags, messages and exit codes."""
+"""What the `vico` command and the spark-submit script share: settings as flags."""
 
 import functools
 import inspect
-import io
-import logging
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import Field, fields
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from vico.errors import VicoError
 from vico.settings import Settings, flag_of
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing result.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's and Ray's own logs.")]
-
-EXTRA_OF_MODULE = dict.fromkeys(
-    [
-        "boto3",
-        "msgspec",
-        "numba",
-        "optuna",
-        "pandas",
-        "py4j",
-        "pyspark",
-        "ray",
-        "tensorboard",
-        "torch",
-    ],
-    "train",
-) | dict.fromkeys(["huggingface_hub", "PIL", "transformers"], "vision")
 
 
 def settings_as_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -84,32 +63,3 @@ def _flag(declared: Field[Any], group: type[Settings]) -> inspect.Parameter:
         default=default,
         annotation=Annotated[annotation, option],
     )
-
-
-class _StandardErrorHandler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time: a progress bar swaps the stream to keep lines above itself.
-        print(record.getMessage(), file=sys.stderr)
-
-
-def run_app(app: typer.Typer) -> None:
-    """Run a command line: show the "vico" logger's messages, and end a mistake with one line."""
-    log = logging.getLogger("vico")
-    log.handlers, log.propagate = [_StandardErrorHandler()], False
-    log.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A word may not fit the locale.
-    try:
-        app()
-    except (VicoError, OSError) as error:
-        if os.environ.get("VICO_DEBUG"):
-            raise
-        sys.exit(f"error: {error}")
-    except ModuleNotFoundError as error:
-        extra = EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
-        if extra is None:
-            raise
-        sys.exit(
-            f"error: this command needs {error.name}. "
-            f"In ViCo's folder, run: pip install '.[{extra}]'"
-        )

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import typer
 
-from vico.flags import run_app
+from vico.command_line import run_app
 
 COMMAND_MODULES = "running counting training querying evaluating classifying sweeping fetching"
 

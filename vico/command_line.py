@@ -1,0 +1,40 @@
+"""Running the `vico` command or the spark-submit script: messages, signals and exit codes."""
+
+import io
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from vico.errors import explanation
+
+
+class _StandardErrorHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar swaps the stream to keep lines above itself.
+        print(record.getMessage(), file=sys.stderr)
+
+
+def run_app(app: typer.Typer) -> None:
+    """Show the "vico" logger's messages, and end a mistake or a fault with one line."""
+    log = logging.getLogger("vico")
+    log.handlers, log.propagate = [_StandardErrorHandler()], False
+    log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A word may not fit the locale. By lines, a failure to print is raised where it happens.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # As an exception, a scheduler's request to stop still removes the unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except Exception as error:
+        message = explanation(error)
+        if message is None or os.environ.get("VICO_DEBUG"):
+            raise
+        try:
+            sys.stdout.flush()
+        except OSError as refusal:
+            message, sys.stdout = f"Cannot write to standard output: {refusal.strerror}.", None
+        sys.exit(f"error: {message}")
