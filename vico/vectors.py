@@ -203,10 +203,10 @@ class Vectors:
         weights = np.zeros((max((row for row, _ in ids), default=-1) + 1, self.dim), np.float32)
         missing = []
         for row, token in ids:
-            if (vector := self.get(token)) is None:
-                missing.append(token)
-            else:
+            if (vector := self.get(token)) is not None:
                 weights[row] = vector
+            elif row != options.get("padding_idx"):
+                missing.append(token)
         if missing:
             log.warning(
                 f"{len(missing):,} of {len(ids):,} tokens have no vector and get zeros, "
