@@ -40,6 +40,8 @@ _MODULE_OF = {
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `vico --help` does not wait for NumPy.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("vico")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'vico' has no attribute {name!r}")
     return getattr(import_module(f"vico.{_MODULE_OF[name]}"), name)

@@ -35,6 +35,6 @@ def run_app(app: typer.Typer) -> None:
             raise
         try:
             sys.stdout.flush()
-        except OSError as refusal:
-            message, sys.stdout = f"Cannot write to standard output: {refusal.strerror}.", None
+        except OSError:
+            sys.stdout = None  # Or Python tries again as it exits, and reports that too.
         sys.exit(f"error: {message}")

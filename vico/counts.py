@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from scipy import sparse
 
-from vico import storage
 from vico.errors import VicoError
 from vico.manifest import Manifest, read_manifest
 from vico.storage import Uri
@@ -53,16 +52,11 @@ class Counts:
 
     @contextmanager
     def open(self, name: str) -> Iterator[pq.ParquetFile]:
+        content = self.manifest.read(name)
         try:
-            with (
-                storage.located(self.manifest.file(name)) as (filesystem, path),
-                pq.ParquetFile(path, filesystem=filesystem) as file,
-            ):
-                yield file
-        except (pa.ArrowInvalid, FileNotFoundError) as error:
-            raise VicoError(
-                f"The counts at {self.manifest.uri} are damaged: {name} is missing or unreadable."
-            ) from error
+            yield pq.ParquetFile(pa.BufferReader(content))
+        except (pa.ArrowException, OSError) as error:
+            raise self.manifest.damaged(name, "is unreadable") from error
 
     def pairs(self, type_name: str) -> Iterator[Pairs]:
         """Each pair once, in batches and in no set order, so that a reader can keep a shard."""

@@ -4,13 +4,14 @@ import hashlib
 import logging
 import os
 import posixpath
+import shutil
 import time
 import zipfile
 import zlib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from vico import storage
+from vico import local_files, storage
 from vico.datasets import File, dataset
 from vico.errors import VicoError
 from vico.progress import progress
@@ -50,14 +51,15 @@ def fetch(name: str) -> Path:
     folder = cache_folder() / wanted.folder
     for file in wanted.files:
         if not (folder / file.name).exists():
-            _fetch_file(file, folder / file.name)
+            with local_files.explained(f"Cannot download to {folder}, which VICO_CACHE moves"):
+                _fetch_file(file, folder / file.name)
     return folder
 
 
 def _fetch_file(file: File, target: Path) -> None:
     from filelock import FileLock
 
-    target.parent.mkdir(parents=True, exist_ok=True)
+    local_files.make_folder(target.parent)
     partial = target.with_name(f".{target.name}.part")
     with FileLock(partial.with_suffix(".lock")):
         if target.exists():  # Another process fetched it while this one waited.
@@ -122,11 +124,21 @@ def _download_rest(file: File, partial: Path) -> None:
             received = 0
         length = response.headers.get("Content-Length", "")
         total = received + int(length) if length.isdigit() else None
+        if total:
+            _require_room(file, partial, total - _size(partial))
         title = f"{file.name} ({total / 1e6:,.1f} MB)" if total else file.name
         with partial.open("ab" if received else "wb") as output, progress(title, total) as show:
             for chunk in response.iter_content(1 << 16):
                 output.write(chunk)
                 show(output.tell())
+
+
+def _require_room(file: File, partial: Path, needed: int) -> None:
+    if needed > (free := shutil.disk_usage(partial.parent).free):
+        raise VicoError(
+            f"{file.name} needs {needed / 1e6:,.1f} MB in {partial.parent}, which has "
+            f"{free / 1e6:,.1f} MB free. Make room, or set VICO_CACHE to another folder."
+        )
 
 
 def _fault(file: File, path: Path) -> str | None:

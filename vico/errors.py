@@ -22,10 +22,10 @@ def explanation(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         import tempfile
 
-        # An output's own errors are VicoErrors by now, so this is a library's scratch file.
+        # An output's own errors are StorageErrors by now, and name it.
         return (
-            f"No space is left for temporary files, which go to {tempfile.gettempdir()}. "
-            f"Free some, or set TMPDIR to another folder. ({error})"
+            f"The disk is full: that of the temporary files ({tempfile.gettempdir()}, which "
+            f"TMPDIR moves), or that of {error.filename or 'standard output'}."
         )
     return str(error) if isinstance(error, (VicoError, OSError)) else None
 

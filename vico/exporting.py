@@ -4,15 +4,12 @@ import gzip
 import json
 import os
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast, get_args
 
 from pyarrow import fs
 
-from vico import storage
+from vico import outputs, storage
 from vico.errors import VicoError
 from vico.storage import Uri
 from vico.vector_files import (
@@ -53,11 +50,11 @@ def export(
     format = checked_format(out, format, overwrite=overwrite)
     target = storage.absolute(out)
     if format == "authors":
-        with _drafts_for(target) as drafts:
+        with outputs.written_together(target, overwrite=overwrite) as drafts:
             arrays.write_authors(drafts, vectors)
         return
     folder, name = os.path.split(target)
-    with _drafts_for(folder) as drafts:
+    with outputs.written_together(folder, overwrite=overwrite) as drafts:
         # Level 1: digits hardly shrink further, and the default takes many times as long.
         with (
             gzip.open(drafts / name, "wb", 1)
@@ -72,8 +69,7 @@ def export(
             record = {"parts": vectors.parts, "visual_words": visual_words}
             (drafts / (name + PARTS_SUFFIX)).write_text(json.dumps(record))
     if not vectors.parts and storage.exists(stale := target + PARTS_SUFFIX):
-        filesystem, path = storage.locate(stale)
-        filesystem.delete_file(path)
+        storage.remove_file(stale)
 
 
 def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Format:
@@ -97,9 +93,9 @@ def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Forma
         raise VicoError(f"{out} is a folder. Give --out the name of a file.")
     else:
         files = [target]
-    for file in files:
-        if not overwrite and storage.exists(file):
-            raise VicoError(f"{file} already exists. Choose another --out, or add --overwrite.")
+    for file in () if overwrite else files:
+        outputs.require_absent(file)
+    outputs.require_writable(os.path.dirname(files[0]))
     return format
 
 
@@ -127,20 +123,3 @@ def _tokens(words: list[str]) -> list[str]:
             )
         word_of[token] = word
     return list(word_of)
-
-
-@contextmanager
-def _drafts_for(folder: str) -> Iterator[Path]:
-    """A local folder whose files move to `folder` if the block succeeds."""
-    filesystem, path = storage.locate(folder)
-    if is_local := isinstance(filesystem, fs.LocalFileSystem):
-        os.makedirs(path, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".vico-", dir=path if is_local else None) as drafts:
-        yield Path(drafts)
-        for draft in Path(drafts).iterdir():
-            target = storage.join(path, draft.name)
-            if is_local:
-                draft.replace(target)
-            else:
-                with storage.located(folder):
-                    fs.copy_files(str(draft), target, destination_filesystem=filesystem)

@@ -10,7 +10,6 @@ from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from vico import storage
-from vico.errors import VicoError
 from vico.manifest import Attempt, Manifest
 
 WORDS_FILE = "words.json"
@@ -44,12 +43,15 @@ def write_arrays(attempt: Attempt, arrays: ModelArrays) -> None:
 
 def read_arrays(manifest: Manifest) -> ModelArrays:
     try:
-        words = json.loads(storage.read_bytes(manifest.file(WORDS_FILE)))
-        tensors = safetensors.load(storage.read_bytes(manifest.file(TENSORS_FILE)))
+        words = json.loads(manifest.read(WORDS_FILE))
+    except ValueError as error:
+        raise manifest.damaged(WORDS_FILE, "is unreadable") from error
+    try:
+        tensors = safetensors.load(manifest.read(TENSORS_FILE))
         types = {
             name: TypeArrays(*(tensors[f"{name}/{field}"] for field in TypeArrays._fields))
             for name in manifest.statistics["types"]
         }
         return ModelArrays(words, tensors["vectors"], types)
-    except (ValueError, KeyError, SafetensorError, FileNotFoundError) as error:
-        raise VicoError(f"The model at {manifest.uri} is damaged: {error}") from error
+    except (ValueError, KeyError, SafetensorError) as error:
+        raise manifest.damaged(TENSORS_FILE, "is unreadable") from error

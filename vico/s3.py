@@ -8,26 +8,25 @@ from contextlib import contextmanager
 
 from pyarrow import fs
 
-from vico.errors import VicoError
+from vico.errors import StorageError
 
 # Waits double from 50 ms, so a request outlasts an outage of about 25 s.
 RETRIES = 10
+# A server that has never answered is more likely a wrong address than an outage.
+FIRST_CONTACT_RETRIES = 3
 
 _CREDENTIALS = (
     "access was denied. Check the AWS credentials (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
     "or AWS_PROFILE) and what they may do in this bucket"
 )
+_NO_BUCKET = "the bucket does not exist"
+_UNREACHABLE = "the S3 server cannot be reached. Check the network and AWS_ENDPOINT_URL"
 _CAUSE_OF_CODE = {
-    "NO_?SUCH_?BUCKET": "the bucket does not exist",
+    "NO_?SUCH_?BUCKET": _NO_BUCKET,
     "ACCESS_?DENIED|INVALID_?ACCESS_?KEY|SIGNATURE|EXPIRED_?TOKEN|CREDENTIALS": _CREDENTIALS,
-    "NETWORK_CONNECTION|CONNECTION|TIMEOUT": (
-        "the S3 server cannot be reached. Check the network and AWS_ENDPOINT_URL"
-    ),
+    "CONNECTION|TIMEOUT": _UNREACHABLE,
+    "FULL|QUOTA|STATUS 507": "the S3 server or the bucket is full",
 }
-
-
-class S3Error(VicoError, OSError):
-    pass
 
 
 def _endpoint() -> str | None:
@@ -44,17 +43,38 @@ def _region() -> str | None:
 
 
 def filesystem(bucket: str) -> fs.S3FileSystem:
+    return _filesystem(bucket, RETRIES, _circumstances())
+
+
+def require_bucket(uri: str) -> None:
+    """Give up soon on a server or a bucket that is not there. Each is asked once."""
+    _require_bucket(uri.removeprefix("s3://").partition("/")[0], _circumstances())
+
+
+def _circumstances() -> object:
     _endpoint()
-    variables = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _filesystem(bucket, (os.getpid(), variables))
+    return os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
 
 
 @functools.lru_cache(maxsize=8)
-def _filesystem(bucket: str, _valid_for: object) -> fs.S3FileSystem:
+def _require_bucket(bucket: str, valid_for: object) -> None:
+    try:
+        with explained(f"s3://{bucket}"):
+            found = _filesystem(bucket, FIRST_CONTACT_RETRIES, valid_for).get_file_info(bucket)
+    except StorageError as error:
+        if _UNREACHABLE in str(error):
+            raise
+        return  # Credentials may be good for a prefix, and not for the whole bucket.
+    if found.type == fs.FileType.NotFound:
+        raise StorageError(f"s3://{bucket}: {_NO_BUCKET}.")
+
+
+@functools.lru_cache(maxsize=16)
+def _filesystem(bucket: str, retries: int, _valid_for: object) -> fs.S3FileSystem:
     return fs.S3FileSystem(
         region=_region() or fs.resolve_s3_region(bucket),
         endpoint_override=_endpoint(),
-        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=RETRIES),
+        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=retries),
         connect_timeout=5,
         request_timeout=60,
         allow_delayed_open=True,  # a small file is then one request
@@ -94,13 +114,14 @@ def explained(uri: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        found = re.search(r"AWS Error (.+?) during", str(error))
-        if found is None or not uri.startswith("s3://"):
+        if re.search(r"^Bucket '.*' not found", str(error)):  # from looking for its region
+            raise _plain(uri, "NoSuchBucket") from None
+        if not (found := re.search(r"AWS Error (.+?) during", str(error))):
             raise
         raise _plain(uri, found[1]) from None
 
 
-def _plain(uri: str, code: str) -> S3Error:
+def _plain(uri: str, code: str) -> StorageError:
     # Only the error's code is passed on: a server's own message can quote the access key.
     causes = (cause for codes, cause in _CAUSE_OF_CODE.items() if re.search(codes, code.upper()))
-    return S3Error(f"{uri}: {next(causes, f'S3 answered {code}')}.")
+    return StorageError(f"{uri}: {next(causes, f'S3 answered {code}')}.")

@@ -1,9 +1,7 @@
 """Local paths and s3:// addresses behind one set of functions. Both are called URIs."""
 
-import errno
 import io
 import os
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,7 +11,7 @@ from typing import IO, Any
 
 from pyarrow import fs
 
-from vico import s3
+from vico import local_files, memory, s3
 from vico.errors import VicoError
 
 Uri = str | os.PathLike[str]
@@ -39,6 +37,10 @@ def absolute(uri: Uri) -> str:
     return "s3://" + rest.rstrip("/")
 
 
+def is_s3(uri: Uri) -> bool:
+    return absolute(uri).startswith("s3://")
+
+
 def join(uri: Uri, *names: str) -> str:
     return "/".join([os.fspath(uri).rstrip("/"), *names])
 
@@ -46,7 +48,7 @@ def join(uri: Uri, *names: str) -> str:
 def locate(uri: Uri) -> tuple[fs.FileSystem, str]:
     """The file system that holds `uri`, and the path within it."""
     text = absolute(uri)
-    if not text.startswith("s3://"):
+    if not is_s3(text):
         return fs.LocalFileSystem(), text
     path = text.removeprefix("s3://")
     with s3.explained(text):
@@ -55,12 +57,15 @@ def locate(uri: Uri) -> tuple[fs.FileSystem, str]:
 
 @contextmanager
 def located(uri: Uri) -> Iterator[tuple[fs.FileSystem, str]]:
-    """Like `locate`, and S3's errors within the block come out in plain words."""
-    with s3.explained(absolute(uri)):
-        yield locate(uri)
+    """Like `locate`, and the disk's or S3's errors within the block come out in plain words."""
+    text = absolute(uri)
+    with s3.explained(text) if is_s3(text) else local_files.explained(text):
+        yield locate(text)
 
 
 def file_info(uri: Uri) -> fs.FileInfo:
+    if is_s3(uri):
+        s3.require_bucket(absolute(uri))
     with located(uri) as (filesystem, path):
         return filesystem.get_file_info(path)
 
@@ -98,10 +103,34 @@ def open_stream(uri: Uri, member: str | None = None) -> Iterator[IO[bytes]]:
     """
     with _opened(uri) as opened:
         if isinstance(opened, zipfile.ZipFile):
-            with opened.open(_member_of(opened, member, uri)) as stream:
+            try:
+                stream = opened.open(_member_of(opened, member, uri))
+            except RuntimeError as error:  # a password, or Windows' Deflate64
+                cause = "it has a password" if "encrypted" in str(error) else str(error).lower()
+                raise VicoError(f"Cannot read {uri}: {cause}. Unpack it first.") from error
+            with stream:
                 yield stream
         else:
             yield opened
+
+
+def read_whole(
+    uri: Uri, member: str | None = None, *, memory_per_byte: float, advice: str
+) -> bytes:
+    """All of `open_stream`, unless what the caller makes of it could not fit in memory."""
+    name = f"Reading {uri}, which cannot be done piece by piece,"
+    with _opened(uri) as opened:
+        if isinstance(opened, zipfile.ZipFile):
+            size = opened.getinfo(_member_of(opened, member, uri)).file_size
+        else:
+            size = 0 if is_compressed(uri) else opened.raw.size()
+    memory.require(size * memory_per_byte, name, advice)
+    content = io.BytesIO()
+    with open_stream(uri, member) as stream:
+        while piece := stream.read(_BUFFER_BYTES):  # Only a zip archive states its true size.
+            content.write(piece)
+            memory.require(content.tell() * memory_per_byte, name, advice)
+    return content.getvalue()
 
 
 def zip_members(uri: Uri) -> list[str]:
@@ -111,7 +140,8 @@ def zip_members(uri: Uri) -> list[str]:
 
 @contextmanager
 def _opened(uri: Uri) -> Iterator[Any]:
-    kind = file_info(uri).type
+    with located(uri) as (filesystem, path):  # Unlike `file_info`, a task waits out an outage.
+        kind = filesystem.get_file_info(path).type
     if kind in (fs.FileType.NotFound, fs.FileType.Directory):
         cause = "does not exist" if kind == fs.FileType.NotFound else "is a folder, not a file"
         raise VicoError(f"{uri} {cause}.")
@@ -154,8 +184,8 @@ def _member_of(archive: zipfile.ZipFile, wanted: str | None, uri: Uri) -> str:
 def write_bytes(uri: Uri, content: bytes, *, exclusive: bool = False) -> None:
     """Write all of `content` or nothing. With `exclusive`, raise FileExistsError if it exists."""
     text = absolute(uri)
-    if not text.startswith("s3://"):
-        _write_file(Path(text), content, exclusive)
+    if not is_s3(text):
+        local_files.write(Path(text), content, exclusive=exclusive)
     elif exclusive:
         s3.swap_object(text, None, content)
     else:
@@ -168,40 +198,17 @@ def write_bytes(uri: Uri, content: bytes, *, exclusive: bool = False) -> None:
 
 def replace_bytes(uri: Uri, expected: bytes, content: bytes) -> None:
     """Replace a file that still holds `expected`. Raise FileExistsError if it has changed."""
-    text = absolute(uri)
-    if text.startswith("s3://"):
-        s3.swap_object(text, expected, content)
-        return
-    from filelock import FileLock
+    if is_s3(uri):
+        s3.swap_object(absolute(uri), expected, content)
+    else:
+        local_files.replace(Path(absolute(uri)), expected, content)
 
-    path = Path(text)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        if path.read_bytes() != expected:
-            raise FileExistsError(text)
-        _write_file(path, content, exclusive=False)
+
+def remove_file(uri: Uri) -> None:
+    with suppress(FileNotFoundError), located(uri) as (filesystem, path):
+        filesystem.delete_file(path)
 
 
 def remove_folder(uri: Uri) -> None:
     with suppress(FileNotFoundError), located(uri) as (filesystem, path):
         filesystem.delete_dir(path)
-
-
-def _write_file(path: Path, content: bytes, exclusive: bool) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(content)
-        (_publish_exclusively if exclusive else os.replace)(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _publish_exclusively(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)
-    except OSError as error:
-        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL):
-            raise
-        # No hard links here (exFAT, some network mounts): claim the name, then fill it.
-        path.touch(exist_ok=False)
-        os.replace(draft, path)

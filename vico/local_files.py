@@ -1,0 +1,76 @@
+"""Writing local files whole or not at all, and the disk's errors in plain words."""
+
+import errno
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from vico.errors import StorageError
+
+_CAUSE_OF_ERRNO = {
+    errno.ENOSPC: "the disk is full",
+    errno.EDQUOT: "the disk quota is used up",
+    errno.EFBIG: "a file would be larger than this file system or `ulimit -f` allows",
+    errno.EACCES: "permission was denied",
+    errno.EPERM: "permission was denied",
+    errno.EROFS: "the file system is read-only",
+    errno.ENAMETOOLONG: "the name is too long",
+    errno.ELOOP: "its links form a loop",
+    errno.EIO: "the disk reports an error",
+}
+
+
+@contextmanager
+def explained(problem: str) -> Iterator[None]:
+    """A file that is absent, or already there, is left for the caller to judge."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _CAUSE_OF_ERRNO:
+            raise
+        raise StorageError(f"{problem}: {_CAUSE_OF_ERRNO[error.errno]}.") from error
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        obstacle = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        what = "a file" if obstacle.exists() else "a link to nothing"
+        raise StorageError(f"Cannot write under {obstacle}: it is {what}, not a folder.") from None
+
+
+def write(path: Path, content: bytes, *, exclusive: bool) -> None:
+    draft = path.with_name(f".vico-{uuid.uuid4().hex}")
+    with explained(f"Cannot write {path}"):
+        make_folder(path.parent)
+        try:
+            draft.write_bytes(content)
+            publish(draft, path, exclusive=exclusive)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def replace(path: Path, expected: bytes, content: bytes) -> None:
+    from filelock import FileLock
+
+    with explained(f"Cannot write {path}"), FileLock(path.with_name(f".{path.name}.lock")):
+        if path.read_bytes() != expected:
+            raise FileExistsError(path)
+        write(path, content, exclusive=False)
+
+
+def publish(draft: Path, path: Path, *, exclusive: bool) -> None:
+    """Give a finished draft its name. With `exclusive`, raise FileExistsError if that is taken."""
+    if exclusive:
+        try:
+            return os.link(draft, path)
+        except OSError as error:
+            if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL):
+                raise
+        # No hard links here (exFAT, some network mounts): claim the name, then fill it.
+        path.touch(exist_ok=False)
+    return os.replace(draft, path)
