@@ -14,6 +14,7 @@ from vico.storage import Uri
 
 DELIMITERS = "\t,;|"
 HEADER_SEARCH_LINES = 30
+MAX_LINE_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2_000  # few enough to stay in the processor's cache
 
 Names = Mapping[str, Sequence[str]]
@@ -36,6 +37,23 @@ def open_text(uri: Uri, member: str | None = None) -> Iterator[io.TextIOWrapper]
             raise VicoError(f"{uri} is not UTF-8 text, near {near!r}. Save it as UTF-8.") from None
 
 
+def lines_of(text: io.TextIOWrapper, uri: Uri) -> Iterator[str]:
+    """Like iterating over `text`, which would hold a line of any length."""
+
+    def next_lines() -> list[str]:
+        lines = io.StringIO(text.read(1 << 16), newline="").readlines()
+        if lines and not lines[-1].endswith("\n"):
+            lines[-1:] = io.StringIO(lines[-1] + text.readline(MAX_LINE_CHARACTERS), newline="")
+            if len(lines[-1]) >= MAX_LINE_CHARACTERS:
+                raise VicoError(
+                    f"{uri} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters; "
+                    f"it starts {lines[-1][:60]!r}."
+                )
+        return lines
+
+    return chain.from_iterable(iter(next_lines, []))
+
+
 def read_columns(
     uri: Uri,
     required: Names,
@@ -52,14 +70,15 @@ def read_columns(
     columns are the required ones, in order.
     """
     with open_text(uri, member) as text:
-        head = list(islice(text, HEADER_SEARCH_LINES))
+        lines = lines_of(text, uri)
+        head = list(islice(lines, HEADER_SEARCH_LINES))
         layout = _with_header(uri, head, required, optional or {})
         has_header = layout is not None
         skipped, delimiter, header, positions = layout or _without_header(
             uri, head, required, is_data, advice
         )
         rows = csv.reader(
-            chain(head[skipped:], text), delimiter=delimiter, skipinitialspace=True, strict=True
+            chain(head[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
         )
         least, most = 1 + max(positions[key] for key in required), len(header)
         batch: list[list[str]] = []
@@ -84,9 +103,13 @@ def read_columns(
                     yield {key: [row[at] for row in batch] for key, at in positions.items()}
                     batch = []
         except csv.Error as error:
-            raise VicoError(
-                f"{uri}, line {skipped + line + 1}: a quote is left open or misplaced ({error})."
-            ) from None
+            cause = (
+                f"a cell is past the limit of {csv.field_size_limit():,} characters, "
+                "or a quote is left open"
+                if "field limit" in str(error)
+                else f"a quote is left open or misplaced ({error})"
+            )
+            raise VicoError(f"{uri}, line {skipped + line + 1}: {cause}.") from None
         if batch:
             yield {key: [row[at] for row in batch] for key, at in positions.items()}
 

@@ -14,6 +14,7 @@ from vico.errors import VicoError
 from vico.storage import Uri
 
 VERSION = "3.0"
+MAX_FILE_BYTES = 64 << 20  # four times its largest
 FILE_SUFFIX_OF_PART = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 
 _PARENT = re.compile(r" @i? (\d{8}) ")
@@ -156,7 +157,9 @@ def _lines(uri: Uri, name: str) -> Iterator[str]:
     if not in_archive and not storage.exists(storage.join(uri, name)):
         raise VicoError(f"{uri} is neither a WordNet zip archive nor a folder that holds {name}.")
     with storage.open_stream(uri if in_archive else storage.join(uri, name), name) as stream:
-        text = stream.read().decode()
+        text = stream.read(MAX_FILE_BYTES).decode()
+        if stream.read(1):
+            raise VicoError(f"{uri} is not WordNet: its {name} is over {MAX_FILE_BYTES >> 20} MB.")
     stated = re.search(r"WordNet (\d\S*) Copyright", text[:4000])
     if stated and stated[1] != VERSION:
         raise VicoError(

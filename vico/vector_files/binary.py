@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from vico.errors import VicoError
-from vico.vector_files import Blocks
+from vico.vector_files import MAX_LINE_BYTES, Blocks, check_size
 from vico.vector_files.text import BYTES_PER_BLOCK, HEADER, count_numbers
 from vico.vectors import Floats
 
@@ -22,10 +22,11 @@ def recognizes(head: bytes) -> bool:
     return bool(re.search(rb"[^ -~\s]", body.partition(b" ")[2][: max(4 * dim, 64)]))
 
 
-def read(stream: BinaryIO, name: str) -> Blocks:
+def read(stream: BinaryIO, name: str, keeps_all: bool) -> Blocks:
     promised, dim = map(int, stream.readline().split())
+    check_size(name, promised * keeps_all, dim)
     found, rest = 0, b""
-    while more := stream.read(BYTES_PER_BLOCK):
+    while len(rest) < MAX_LINE_BYTES and (more := stream.read(BYTES_PER_BLOCK)):
         content, start, tokens, rows = rest + more, 0, [], []
         while (space := content.find(b" ", start)) >= 0:
             if (end := space + 1 + 4 * dim) > len(content):

@@ -16,13 +16,21 @@ import numpy as np
 
 from vico import storage
 from vico.errors import VicoError
-from vico.vector_files import PARTS_SUFFIX, Blocks, arrays, binary, text
+from vico.vector_files import PARTS_SUFFIX, Blocks, arrays, binary, check_size, text
 from vico.vectors import Floats, Vectors
 
 log = logging.getLogger("vico")
 
 HEAD_BYTES = 1 << 16
-PARSING_ERRORS = (ValueError, KeyError, TypeError, NotImplementedError, BadZipFile, zlib.error)
+PARSING_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    RuntimeError,
+    BadZipFile,
+    zlib.error,
+)
 REFUSED_BEGINNINGS = {
     b"\xba\x16\x4f\x2f": "a fastText model; give its .vec file",
     b"\x93NUMPY": "a NumPy array without words; save `words` and `vectors` in one .npz file",
@@ -41,7 +49,9 @@ def read_file(uri: str, wanted: set[str] | None) -> Vectors:
         with _open(uri) as stream:
             words, matrix = _collect(_blocks(stream, uri, wanted, record), uri, wanted)
         parts, visual_words = record.get("parts", {}), set(record.get("visual_words", ()))
-    except PARSING_ERRORS as error:
+    except (*PARSING_ERRORS, OSError) as error:
+        if isinstance(error, VicoError):
+            raise
         raise VicoError(f"{uri} is damaged, or not a vector file: {error}") from error
     if parts and sum(parts.values()) != matrix.shape[1]:
         raise VicoError(
@@ -69,18 +79,20 @@ def _open(uri: str) -> Iterator[io.BufferedReader]:
 def _blocks(
     stream: io.BufferedReader, uri: str, wanted: set[str] | None, record: dict[str, Any]
 ) -> Blocks:
-    head = stream.peek(HEAD_BYTES)
+    head, keeps_all = stream.peek(HEAD_BYTES), wanted is None
     for beginning, what in REFUSED_BEGINNINGS.items():
         if head.startswith(beginning):
             raise VicoError(f"{uri} is {what}.")
     if head.startswith(b"PK\x03\x04"):
-        return arrays.read_numpy(stream)
+        return arrays.read_numpy(stream, uri, keeps_all)
     if head.startswith(b"PAR1\x15"):
-        return arrays.read_parquet(stream, uri)
+        return arrays.read_parquet(stream, uri, keeps_all)
     if head.startswith(b"\x89HDF"):
-        return arrays.read_authors(stream, posixpath.dirname(storage.absolute(uri)), record)
+        return arrays.read_authors(
+            stream, posixpath.dirname(storage.absolute(uri)), record, keeps_all
+        )
     if binary.recognizes(head):
-        return binary.read(stream, uri)
+        return binary.read(stream, uri, keeps_all)
     return text.read(stream, uri, wanted)
 
 
@@ -102,6 +114,7 @@ def _collect(blocks: Blocks, uri: str, wanted: set[str] | None) -> tuple[list[st
         if not (is_finite := np.isfinite(block).all(axis=1)).all():
             word = words[rows[is_finite.argmin()]]
             raise VicoError(f"{uri}: the vector of {word!r} holds NaN or infinity.")
+        check_size(uri, len(kept), dim)
         values += block.data
     if not dim or (wanted is None and not kept):
         raise VicoError(f"{uri} holds no word vectors.")

@@ -1,6 +1,7 @@
 """GloVe, word2vec and fastText text: a token and its numbers on each line, perhaps a header."""
 
 import codecs
+import io
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from vico.errors import VicoError
-from vico.vector_files import ROWS_PER_BLOCK, Blocks
+from vico.vector_files import MAX_LINE_BYTES, ROWS_PER_BLOCK, Blocks, check_size
 from vico.vectors import Floats
 
 BYTES_PER_BLOCK = 2 << 20
@@ -31,7 +32,7 @@ class Lines(NamedTuple):
 
 def read(stream: BinaryIO, name: str, wanted: set[str] | None) -> Blocks:
     """`wanted` only saves work: most lines of other tokens are skipped without parsing."""
-    lines = stream.readlines(BYTES_PER_BLOCK) or [b""]
+    lines = _next_lines(stream, name, 1) or [b""]
     lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
     start = next((number for number, line in enumerate(lines) if line.strip()), 0)
     if header := HEADER.fullmatch(lines[start]):
@@ -43,6 +44,7 @@ def read(stream: BinaryIO, name: str, wanted: set[str] | None) -> Blocks:
             f"{name} holds no word vectors: expected UTF-8 text with, on each line, "
             "a word and then numbers, separated by spaces."
         )
+    check_size(name, int(header[1]) if header and wanted is None else 0, dim)
     found = 0
 
     def blocks(lines: list[bytes]) -> Iterator[Lines]:
@@ -52,7 +54,7 @@ def read(stream: BinaryIO, name: str, wanted: set[str] | None) -> Blocks:
             yield Lines(number, lines)
             number += len(lines)
             found += sum(not line.isspace() for line in lines)
-            lines = stream.readlines(BYTES_PER_BLOCK)
+            lines = _next_lines(stream, name, number)
 
     starts = (
         None
@@ -82,6 +84,18 @@ def write(stream: BinaryIO, tokens: list[str], vectors: Floats, *, header: bool)
         stream.write(b"%d %d\n" % vectors.shape)
     for block in _in_threads(render, range(0, len(tokens), ROWS_PER_BLOCK)):
         stream.write(block)
+
+
+def _next_lines(stream: BinaryIO, name: str, first_number: int) -> list[bytes]:
+    lines = io.BytesIO(stream.read(BYTES_PER_BLOCK)).readlines()
+    if lines and not lines[-1].endswith(b"\n"):
+        lines[-1] += stream.readline(MAX_LINE_BYTES)
+        if len(lines[-1]) >= MAX_LINE_BYTES:
+            raise VicoError(
+                f"{name}, line {first_number + len(lines) - 1:,}: longer than the limit of "
+                f"{MAX_LINE_BYTES >> 20} MB. Each word needs a line that ends in LF or CRLF."
+            )
+    return lines
 
 
 def _parse(
