@@ -1,10 +1,13 @@
-"""Order embeddings on WordNet from a random start: accuracy, and seconds beside plain PyTorch."""
+"""Order embeddings on WordNet from a random start: accuracy, and seconds beside plain PyTorch.
 
-import argparse
+python -m benchmarks.hypernyms WORDNET
+"""
+
 import time
 
 import numpy as np
 import torch
+import typer
 
 from eval.task import Embedding
 from eval.tasks.hypernyms import Hypernyms, order, protocols
@@ -30,18 +33,15 @@ def plain_epoch_seconds(benchmark: Hypernyms) -> float:
     return time.perf_counter() - started
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("wordnet")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+def main(wordnet: str, seeds: int = 3) -> None:
     started = time.perf_counter()
-    benchmarks = list(protocols(read_wordnet(arguments.wordnet)))
+    benchmarks = list(protocols(read_wordnet(wordnet)))
     print(f"Reading and splitting WordNet: {time.perf_counter() - started:.1f} s")
     no_vectors = Embedding({}, [np.zeros((0, 1), np.float32)])
     for benchmark in benchmarks:
-        started, seeds = time.perf_counter(), range(arguments.seeds)
-        values = [benchmark.restrict(set()).score(no_vectors, seed)[0].value for seed in seeds]
+        started = time.perf_counter()
+        wordless = benchmark.restrict(set())
+        values = [wordless.score(no_vectors, seed)[0].value for seed in range(seeds)]
         seconds = (time.perf_counter() - started) / len(values)
         print(
             f"{benchmark.name}: {' '.join(f'{value:.4f}' for value in values)}; "
@@ -52,4 +52,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -1,23 +1,25 @@
 """How much of a sweep's time is neither training nor scoring, and that no layout hangs.
 
-python benchmarks/sweep.py overhead COUNTS [--data DIR] [--against-commands]
-python benchmarks/sweep.py layouts COUNTS
+python -m benchmarks.sweep overhead COUNTS DATA OUT
+python -m benchmarks.sweep layouts COUNTS OUT
 """
 
-import argparse
 import json
 import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import typer
+
+from benchmarks.timing import VICO
 from ray_train.sweep.definition import DEFAULT_TASKS
 
-VICO = [sys.executable, "-m", "vico_cli"]
+app = typer.Typer()
+
 SIXTEEN_TRIALS = """[grid]
 dim = [50, 100]
 weighting = ["equal", "glove"]
@@ -36,9 +38,13 @@ with ray_session(None, int(sys.argv.pop(1)), verbose=False):
 """
 
 
-def overhead(counts: str, data: list[str], against_commands: bool, folder: Path) -> None:
+@app.command()
+def overhead(counts: str, data: str, folder: Path) -> None:
+    """`folder` must be new: a sweep reuses what it finds."""
+    folder.mkdir(parents=True)
     (folder / "sweep.toml").write_text(SIXTEEN_TRIALS)
-    arguments = ["sweep", f"{folder}/sweep.toml", "--counts", counts, "--out", str(folder), *data]
+    arguments = ["sweep", f"{folder}/sweep.toml", "--counts", counts, "--out", str(folder)]
+    arguments += ["--data", data]
     started = time.perf_counter()
     messages = subprocess.run(
         [*VICO, *arguments], capture_output=True, text=True, check=True
@@ -52,13 +58,12 @@ def overhead(counts: str, data: list[str], against_commands: bool, folder: Path)
     )
     print(f"{len(records)} trials, {at_once} at a time, whole command: {seconds:.1f} s")
     print(f"training {training:.1%}, scoring {scoring:.1%}, the rest {1 - training - scoring:.1%}")
-    if not against_commands:
-        return
 
     def by_hand(dim: int, place: int) -> None:
         model, quiet = f"{folder}/{dim}-{place}", {"capture_output": True, "check": True}
         train = ["train", counts, "--dim", str(dim), "--threads", "1", "--out", model]
-        score = ["eval", model, "--no-controls", *data, "--out", model, "--task", *DEFAULT_TASKS]
+        score = ["eval", model, "--no-controls", "--data", data, "--out", model]
+        score += ["--task", *DEFAULT_TASKS]
         for command in train, score:
             subprocess.run([*VICO, *command], env=ONE_THREAD, **quiet)  # type: ignore[call-overload]
 
@@ -69,7 +74,9 @@ def overhead(counts: str, data: list[str], against_commands: bool, folder: Path)
     print(f"vico train and vico eval, as many at a time, scaled from one round: {estimate:.0f} s")
 
 
+@app.command()
 def layouts(counts: str, folder: Path) -> None:
+    folder.mkdir(parents=True)
     (folder / "sweep.toml").write_text("[grid]\nsteps = [10, 11]")
     for cpus, workers in LAYOUTS:
         command = [sys.executable, "-c", WITH_CPUS, str(cpus), "sweep", f"{folder}/sweep.toml"]
@@ -82,20 +89,5 @@ def layouts(counts: str, folder: Path) -> None:
         print(f"{cpus} CPU(s), {workers} worker(s), {seconds:.0f} s: {ending}", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["overhead", "layouts"])
-    parser.add_argument("counts")
-    parser.add_argument("--data")
-    parser.add_argument("--against-commands", action="store_true")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if options.what == "layouts":
-            layouts(options.counts, Path(folder))
-        else:
-            data = ["--data", options.data] if options.data else []
-            overhead(options.counts, data, options.against_commands, Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    app()

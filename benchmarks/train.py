@@ -4,21 +4,15 @@ python -m benchmarks.train speed COUNTS [--glove BINARY]
 python -m benchmarks.train workers COUNTS
 """
 
-import re
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 import typer
 
 from benchmarks.fit_quality import error_and_hinge
+from benchmarks.timing import VICO, Cost, cost_of, median_seconds
 from ray_train.fit import Trainer
 from ray_train.large_steps import LargeSteps
 from ray_train.plan import make_plan
@@ -31,6 +25,7 @@ from vico.model_format import read_arrays
 
 app = typer.Typer()
 
+REPEATS = 9
 FLOPS_PER_PAIR = 3 * 2 * DEFAULT_TYPE_DIM  # a dot product and two updates
 
 
@@ -38,17 +33,17 @@ FLOPS_PER_PAIR = 3 * 2 * DEFAULT_TYPE_DIM  # a dot product and two updates
 def speed(counts: str, glove: Path | None = None) -> None:
     """`glove` is the binary of Stanford's C implementation, if you have built it."""
     with tempfile.TemporaryDirectory() as out:
-        seconds, gigabytes = whole_command(counts, out)
+        cost = whole_command(counts, out)
         model = read_arrays(read_manifest(out, "model"))
     error, hinge = error_and_hinge(model, load_counts(counts))
-    print(f"vico train: {seconds:.1f} s, {gigabytes:.2f} GB, error {error:.3f}, hinge {hinge:.3f}")
+    print(f"vico train: {cost}, error {error:.3f}, hinge {hinge:.3f}")
 
     torch.set_flush_denormal(True)
     paper, steps = trainer_of(counts, recipe="paper"), SCHEDULES["paper"].steps
     step_s = sum(seconds_per_step(paper, range(n, n + 200)) for n in (0, steps // 2)) / 2
     print(
         f"paper's recipe in plain PyTorch: {step_s * 1e3:.2f} ms a step, so {step_s * steps:.0f} s "
-        f"in all: {step_s * steps / seconds:.0f}x"
+        f"in all: {step_s * steps / cost.seconds:.0f}x"
     )
 
     default, cores = trainer_of(counts), torch.get_num_threads()
@@ -57,9 +52,9 @@ def speed(counts: str, glove: Path | None = None) -> None:
     pairs = sum(len(pairs.rows) for stream in large.streams for pairs in stream.batch(0))
     entries = 2 * sum(len(stream.batch(0).nonzero.rows) for stream in large.streams)
     step_s = seconds_per_step(default, range(60))
-    kernel_s = median_seconds(lambda: kernels_only(large))
+    kernel_s = median_seconds(lambda: kernels_only(large), REPEATS)
     square = torch.randn(2048, 2048)
-    limit = 2 * 2048**3 / median_seconds(lambda: square @ square) / FLOPS_PER_PAIR
+    limit = 2 * 2048**3 / median_seconds(lambda: square @ square, REPEATS) / FLOPS_PER_PAIR
     print(f"a step takes {step_s * 1e3:.1f} ms. Million matrix entries a second, per core:")
     print(f"  whole step, non-zero entries only  {entries / step_s / cores / 1e6:6.1f}")
     print(f"  kernel, zero entries too           {2 * pairs / kernel_s / cores / 1e6:6.1f}")
@@ -76,30 +71,18 @@ def workers(counts: str) -> None:
 
     for count, threads in ("1", "1"), ("2", "1"), ("1", "2"):
         with tempfile.TemporaryDirectory() as out:
-            seconds, gigabytes = whole_command(
-                counts, out, "--workers", count, "--threads", threads
-            )
+            cost = whole_command(counts, out, "--workers", count, "--threads", threads)
             events = EventAccumulator(read_manifest(out, "model").file("tensorboard")).Reload()
         first, *_, last = events.Scalars(events.Tags()["scalars"][0])
         step_ms = (last.wall_time - first.wall_time) / (last.step - first.step) * 1e3
-        layout = f"{count} worker(s) of {threads} thread(s)"
-        print(f"{layout}: {seconds:.1f} s in all, {step_ms:.1f} ms a step, {gigabytes:.2f} GB")
+        print(
+            f"{count} worker(s) of {threads} thread(s): {cost.seconds:.1f} s in all, "
+            f"{step_ms:.1f} ms a step, {cost.largest_gigabytes:.2f} GB in the largest process"
+        )
 
 
-def whole_command(counts: str, out: str, *flags: str) -> tuple[float, float]:
-    """Seconds, and the peak memory of the largest process in GB."""
-    command = [sys.executable, "-m", "vico_cli", "train", counts, "--out", out, "--device", "cpu"]
-    started, peak_kb = time.perf_counter(), 0
-    with psutil.Popen([*command, *flags]) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error, OSError):
-                for member in (process, *process.children(recursive=True)):
-                    status = Path(f"/proc/{member.pid}/status").read_text()
-                    peak_kb = max([peak_kb, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
-            time.sleep(0.1)
-    if process.returncode:
-        sys.exit("Training failed.")
-    return time.perf_counter() - started, peak_kb * 1024 / 1e9
+def whole_command(counts: str, out: str, *flags: str) -> Cost:
+    return cost_of(*VICO, "train", counts, "--out", out, "--device", "cpu", *flags)
 
 
 def trainer_of(counts: str, **settings: object) -> Trainer:
@@ -120,14 +103,6 @@ def kernels_only(steps: LargeSteps) -> None:
             steps.kernel.accumulate(table, pairs, bool(kind), copies, torch.zeros(()))
 
 
-def median_seconds(work: Callable[[], object], repeats: int = 9) -> float:
-    times = [time.perf_counter()]
-    for _ in range(repeats):
-        work()
-        times.append(time.perf_counter())
-    return float(np.median(np.diff(times)))
-
-
 def glove_entries_per_second(binary: Path, counts: Counts, threads: int) -> float:
     """On the context matrix. The difference between three passes and one leaves out start-up."""
     matrix = counts.matrix("context").tocoo()
@@ -140,10 +115,7 @@ def glove_entries_per_second(binary: Path, counts: Counts, threads: int) -> floa
         command = [str(binary.resolve()), *flags.split(), "-binary", "1", "-threads", str(threads)]
 
         def seconds(passes: int) -> float:
-            arguments = [*command, "-iter", str(passes)]
-            return median_seconds(
-                lambda: subprocess.run(arguments, cwd=folder, check=True, capture_output=True), 1
-            )
+            return cost_of(*command, "-iter", str(passes), folder=folder).seconds
 
         return 2 * matrix.nnz / (seconds(3) - seconds(1))
 

@@ -1,15 +1,13 @@
 """Reading and querying vectors, side by side with gensim.
 
-python benchmarks/vectors.py cold MODEL    # `vico neighbors` from a new process
-python benchmarks/vectors.py read          # a 400,000 x 300 text file
-python benchmarks/vectors.py queries       # batches of neighbour queries
+python -m benchmarks.vectors cold MODEL    # `vico neighbors` from a new process
+python -m benchmarks.vectors read          # a 400,000 x 300 text file
+python -m benchmarks.vectors queries       # batches of neighbour queries
 """
 
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,18 +18,15 @@ import typer
 from gensim.models import KeyedVectors
 
 import vico
+from benchmarks.timing import VICO, median_seconds
 
 Result = TypeVar("Result")
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
 def timed(work: Callable[[], Result], repeats: int) -> tuple[float, Result]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), result
+    results = []
+    return median_seconds(lambda: results.append(work()), repeats), results[-1]
 
 
 def report(task: str, ours: float, theirs: float) -> None:
@@ -56,7 +51,7 @@ def cold(model: str, word: str = "dog", repeats: int = 7) -> None:
             f"print(KeyedVectors.load({saved!r}).most_similar({word!r}))"
         )
         theirs, _ = timed(lambda: run([sys.executable, "-c", program]), repeats)
-    command = [sys.executable, "-m", "vico_cli", "neighbors", model, word]
+    command = [*VICO, "neighbors", model, word]
     ours, _ = timed(lambda: run(command), repeats)
     report(f"neighbours among {len(vectors):,} words, new process", ours, theirs)
 
