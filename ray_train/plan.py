@@ -19,8 +19,7 @@ class Plan:
 
     @property
     def stored_settings(self) -> dict[str, Any]:
-        fields = asdict(self.settings).items()
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
+        return _as_stored(self.settings)
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
@@ -43,13 +42,18 @@ def make_plan(counts_uri: Uri, settings: TrainSettings) -> Plan:
     earlier = read_manifest(settings.warm_start, "model")
     # Under select, a column means something only within the same types and widths.
     for name in ("transform", "dim", *(["type_dim"] if settings.transform == "select" else [])):
-        theirs, ours = earlier.settings[name], Plan(counts, settings, None).stored_settings[name]
+        theirs, ours = earlier.settings[name], _as_stored(settings)[name]
         if theirs != ours:
             raise VicoError(
                 f"A warm start needs the same {name}: {settings.warm_start} has {theirs}, "
                 f"and this run has {ours}."
             )
     return Plan(counts, replace(settings, warm_start=earlier.uri), earlier)
+
+
+def _as_stored(settings: TrainSettings) -> dict[str, Any]:
+    fields = asdict(settings).items()
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
 
 
 def _images_outrank_hypernyms(counts: Manifest, types: tuple[str, ...]) -> bool:

@@ -138,8 +138,10 @@ def _entries(table: Mapping[str, Any], heading: str) -> Iterator[tuple[str, Any]
     for name, value in table.items():
         if name in _File.__struct_fields__:
             raise VicoError(f"{name} belongs at the top of the file, above [{heading}].")
-        _require_known(name, _DECLARED, f"under [{heading}]")
-        if _is_per_type(name) and isinstance(value, dict) and "min" not in value:
+        setting = name.partition(".")[0]  # A quoted "type_dim.context" arrives as one key.
+        is_per_type = setting in _DECLARED and _is_per_type(setting)
+        _require_known(setting if is_per_type else name, _DECLARED, f"under [{heading}]")
+        if is_per_type and isinstance(value, dict) and "min" not in value:
             yield from ((f"{name}.{type_name}", its) for type_name, its in value.items())
         else:
             yield name, value

@@ -30,10 +30,11 @@ def test_a_grid_is_every_combination_and_several_grids_add_up(read):
     assert definition.trials == 5
 
 
-def test_settings_take_the_forms_that_toml_suggests(read):
+@pytest.mark.parametrize("key", ["type_weight.b", "'type_weight.b'"])
+def test_settings_take_the_forms_that_toml_suggests(read, key):
     definition = read(
         "[train]\ntypes = ['a', 'b']\ntype_dim = 8\ntype_weight = {a = 2}\nlearning_rate = 1\n"
-        "[grid]\ntype_weight.b = [0.5]"
+        f"[grid]\n{key} = [0.5]"
     )
     assert definition.settings_at(next(definition.corners())) == TrainSettings(
         types=("a", "b"), type_dim=("8",), type_weight=("a=2", "b=0.5"), learning_rate=1.0
