@@ -1,9 +1,11 @@
 """The entry point. Command modules import their heavy parts only when they run."""
 
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+import vico
 from vico.command_line import run_app
 
 COMMAND_MODULES = "running counting training querying evaluating classifying sweeping fetching"
@@ -17,6 +19,21 @@ app = typer.Typer(
 )
 for name in COMMAND_MODULES.split():
     app.add_typer(import_module(f"vico_cli.{name}").app)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"vico {vico.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
