@@ -16,9 +16,16 @@ from eval.categories import read_labels
 from eval.cells import Runner, in_this_process, score_cells
 from eval.comparison import Comparison
 from eval.contenders import Contender, gather, load_models, name_sources
-from eval.report import render_report
+from eval.report import Overlays, render_report
 from eval.results import Entry, Failure, Omission, Results, Row
-from eval.settings import WORD_TASKS, BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import (
+    IMAGE_TASKS,
+    TASKS,
+    WORD_TASKS,
+    BenchmarkSettings,
+    ImageTaskSettings,
+    TaskSettings,
+)
 from eval.task import Benchmark, Request, Skipped
 from vico import storage
 from vico.errors import VicoError
@@ -30,6 +37,7 @@ from vico.ray_cluster import (
     require_lasting,
     wait_for_room,
 )
+from vico.settings import Settings
 from vico.storage import Uri
 
 log = logging.getLogger("vico")
@@ -37,7 +45,7 @@ log = logging.getLogger("vico")
 FILES = ("results.json", "results.csv", "results.md", "report.html")
 PREDICTIONS = "predictions"
 PROBE = ".vico-eval-probe"
-DEFAULT_TASKS, DEFAULT_ZERO_SHOT = TaskSettings(), ZeroShotSettings()
+DEFAULT_TASKS, DEFAULT_IMAGES = TaskSettings(), ImageTaskSettings()
 
 
 def evaluate(
@@ -45,7 +53,7 @@ def evaluate(
     out: Uri,
     benchmarks: BenchmarkSettings,
     tasks: TaskSettings = DEFAULT_TASKS,
-    zero_shot: ZeroShotSettings = DEFAULT_ZERO_SHOT,
+    images: ImageTaskSettings = DEFAULT_IMAGES,
     *,
     overwrite: bool = False,
     ray_address: str | None = None,
@@ -54,7 +62,7 @@ def evaluate(
     """Write `FILES`, predictions and finished cells into `out`, and touch nothing else there."""
     require_lasting(out)
     check_output(out, overwrite)
-    contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, zero_shot)
+    contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, images)
     for line in tables.explain(skipped):
         log.info(line)
     # An output that cannot be written should fail now, not after the scoring.
@@ -63,16 +71,19 @@ def evaluate(
 
     entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
     with _runner(cluster_address(ray_address), verbose) as runner:
-        rows, failed, predictions = _run(comparisons, out, runner)
-    results = Results(entries, rows, skipped, failed, _recorded(benchmarks, tasks))
+        rows, failed, predictions, overlays = _run(comparisons, out, runner)
+    used = [benchmarks, tasks, *([images] if set(tasks.task) & set(IMAGE_TASKS) else [])]
+    results = Results(entries, rows, skipped, failed, _recorded(*used))
     check_output(out, overwrite)  # Another run may have finished meanwhile.
+    for task in set(TASKS).intersection(storage.list_names(storage.join(out, PREDICTIONS))):
+        storage.remove_folder(storage.join(out, PREDICTIONS, task))
     for path, text in predictions.items():
         _write(out, f"{PREDICTIONS}/{path}", text)
     _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
     _write(out, "results.csv", tables.as_csv(results))
     _write(out, "results.md", tables.as_markdown(results))
     with progress("Drawing the report"):
-        _write(out, "report.html", render_report(results, contenders, comparisons))
+        _write(out, "report.html", render_report(results, contenders, comparisons, overlays))
     if failed:
         raise VicoError(
             "\n".join(
@@ -90,7 +101,7 @@ def plan(
     vectors: Sequence[str],
     benchmarks: BenchmarkSettings,
     tasks: TaskSettings,
-    zero_shot: ZeroShotSettings,
+    images: ImageTaskSettings,
 ) -> tuple[list[Contender], list[Comparison], list[Omission]]:
     """Read all the inputs, and settle what will be scored on which items."""
     check_inputs(benchmarks)
@@ -98,7 +109,7 @@ def plan(
     models = load_models(sources)
 
     found, skipped = find_benchmarks(
-        tasks.task or WORD_TASKS, Request(benchmarks, tasks, zero_shot, list(models.values()))
+        tasks.task or WORD_TASKS, Request(benchmarks, tasks, images, list(models.values()))
     )
     _require(tasks.task, {task for task, _ in found}, skipped)
 
@@ -159,13 +170,15 @@ def only_repeats(out: Uri, vectors: str, benchmarks: BenchmarkSettings) -> bool:
         earlier = json.loads(storage.read_bytes(storage.join(out, "results.json")))
         given = [entry["uri"] for entry in earlier["vectors"] if entry["kind"] == "given"]
         same_vectors = list(map(storage.absolute, given)) == [storage.absolute(vectors)]
-        return same_vectors and earlier["settings"] == _recorded(benchmarks, DEFAULT_TASKS)
+        settings = _recorded(benchmarks, DEFAULT_TASKS)
+        return same_vectors and settings == {key: earlier["settings"][key] for key in settings}
     except (OSError, VicoError, ValueError, LookupError, TypeError):
         return False
 
 
-def _recorded(benchmarks: BenchmarkSettings, tasks: TaskSettings) -> dict[str, object]:
-    return dict(json.loads(json.dumps(asdict(benchmarks) | asdict(tasks))))
+def _recorded(*groups: Settings) -> dict[str, object]:
+    settings = {key: value for group in groups for key, value in asdict(group).items()}
+    return dict(json.loads(json.dumps(settings)))
 
 
 def _require(named: Sequence[str], available: set[str], skipped: Sequence[Omission]) -> None:
@@ -195,13 +208,14 @@ def _runner(address: str | None, verbose: bool) -> Iterator[Runner]:
 
 def _run(
     comparisons: Sequence[Comparison], out: Uri, runner: Runner
-) -> tuple[list[Row], list[Failure], dict[str, str]]:
+) -> tuple[list[Row], list[Failure], dict[str, str], Overlays]:
     cells = [list(comparison.cells()) for comparison in comparisons]
     with progress("Scoring", sum(map(len, cells))) as show:
         outcomes = iter(score_cells(list(chain(*cells)), out, runner, show))
     rows: list[Row] = []
     failed: list[Failure] = []
     predictions: dict[str, str] = {}
+    overlays: Overlays = defaultdict(dict)
     for comparison, its_cells in zip(comparisons, cells, strict=True):
         scores, errors = defaultdict(list), {}
         for cell, outcome in zip(its_cells, outcomes, strict=False):
@@ -209,13 +223,15 @@ def _run(
             for text in filter(None, (score.predictions for score in outcome.scores)):
                 name = quote(cell.vectors, safe="+(),")
                 predictions[f"{comparison.task}/{name}-seed{cell.seed}.json"] = text
+            for shown in filter(None, (score.overlays for score in outcome.scores)):
+                overlays[comparison.benchmark.name].setdefault(cell.vectors, shown)
             if outcome.error:
                 errors[cell.vectors] = outcome.error
         rows += comparison.rows({name: scores[name] for name in scores if name not in errors})
         failed += (Failure(comparison.task, comparison.benchmark.name, *e) for e in errors.items())
         if references := comparison.benchmark.references():
             predictions[f"{comparison.task}/references.json"] = references
-    return rows, failed, predictions
+    return rows, failed, predictions, overlays
 
 
 def _write(out: Uri, name: str, text: str) -> None:

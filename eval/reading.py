@@ -19,6 +19,11 @@ def absent(name: str, data_set: str) -> Skipped:
     return Skipped(name, "its data is absent", data_set)
 
 
+def not_here(title: str, data_set: str) -> VicoError:
+    """For a task that has one data set, and runs only when it is named."""
+    return VicoError(f"{title} is not here. To get it: vico fetch {data_set}")
+
+
 def read_rows(
     uri: str,
     required: Names,

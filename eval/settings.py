@@ -1,7 +1,9 @@
 """What an evaluation can be told. Light, because the command line imports it at start."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Literal
 
 from vico.errors import VicoError
 from vico.settings import Settings, setting
@@ -14,12 +16,18 @@ WORD_TASKS = (
     "analogies",
     "held-out",
 )
-TASKS = (*WORD_TASKS, "zero-shot", "hypernyms", "retrieval", "captioning")
+IMAGE_TASKS = ("zero-shot", "retrieval", "captioning", "vqa", "referring", "grounding")
+TASKS = (*WORD_TASKS, "hypernyms", *IMAGE_TASKS)
 RETRIEVAL_TITLES = {"vse++": "VSE++", "order": "order embeddings", "cca": "CCA"}
 SEEN_CLASSES = (20, 40, 60, 80)
 HEAD_TITLES = {"cosine": "cosine", "devise": "DeViSE", "ss-voc": "SS-Voc", "softmax": "softmax"}
+GROUNDING_TITLES = {
+    "both": "both losses",
+    "parent-child": "parent-child loss",
+    "sibling": "sibling loss",
+    "neither": "neither loss",
+}
 FROM_SCRATCH = "none"
-LARGEST_IMAGE_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -64,14 +72,6 @@ class TaskSettings(Settings):
         at_least=1,
     )
     no_controls: bool = setting(False, "Leave out the random and text+random controls.")
-    captions: str = setting(
-        "flickr8k",
-        "For retrieval and captioning: flickr8k, coco, or a folder or zip in either's layout.",
-        metavar="NAME|DIR",
-    )
-    retrieval_model: tuple[str, ...] = setting(
-        (), f"Any of {', '.join(RETRIEVAL_TITLES)}. Default: all.", metavar="NAME"
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,21 +81,12 @@ class TaskSettings(Settings):
                     f" Did you mean {near}?" for near in get_close_matches(name, TASKS, 1)
                 )
                 raise VicoError(f"There is no task {name!r}.{hint} Tasks: {', '.join(TASKS)}.")
-        for name in self.retrieval_model:
-            if name not in RETRIEVAL_TITLES:
-                choices = ", ".join(RETRIEVAL_TITLES)
-                raise VicoError(f"--retrieval-model is one of {choices}, not {name!r}.")
 
 
 @dataclass(frozen=True)
 class ImageSettings(Settings):
     """Images."""
 
-    images: str = setting(
-        "cifar100",
-        "cifar100, awa2, or a folder or zip archive that holds a folder of images per class.",
-        metavar="NAME|DIR",
-    )
     backbone: str = setting(
         "facebook/dinov2-small",
         "The frozen network that gives features: a Hugging Face name or a folder. "
@@ -103,10 +94,7 @@ class ImageSettings(Settings):
         metavar="NAME|DIR",
     )
     image_size: int = setting(
-        154, "Pixels a side that the backbone sees.", metavar="N", at_least=16
-    )
-    images_per_class: int | None = setting(
-        None, "Learn from at most this many images of each class.", metavar="N", at_least=1
+        154, "Pixels a side that the backbone sees.", metavar="N", at_least=16, at_most=1024
     )
     epochs: int | None = setting(
         None,
@@ -114,39 +102,74 @@ class ImageSettings(Settings):
         metavar="N",
         at_least=1,
     )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.image_size > LARGEST_IMAGE_SIZE:
-            raise VicoError(f"--image-size is at most {LARGEST_IMAGE_SIZE}, not {self.image_size}.")
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto takes a GPU if there is one.")
+    images: str = setting(
+        "cifar100",
+        "Classes to learn: cifar100, awa2, or a folder or zip with a folder of images per class.",
+        metavar="NAME|DIR",
+    )
+    images_per_class: int | None = setting(
+        None, "Learn from at most this many images of each class.", metavar="N", at_least=1
+    )
 
 
 @dataclass(frozen=True)
-class ZeroShotSettings(ImageSettings):
-    """The zero-shot task."""
+class ImageTaskSettings(ImageSettings):
+    """Tasks on images."""
 
     head: tuple[str, ...] = setting(
-        (), f"Any of {', '.join(HEAD_TITLES)}. Default: all; from scratch, cosine.", metavar="NAME"
+        (),
+        f"zero-shot: any of {', '.join(HEAD_TITLES)}. Default: all; from scratch, cosine.",
+        metavar="NAME",
     )
     seen: tuple[int, ...] = setting(
-        (), "A split of CIFAR-100: 20, 40, 60 or 80 seen classes. Default: all.", metavar="N"
+        (), "zero-shot: CIFAR-100 with 20, 40, 60 or 80 seen classes. Default: all.", metavar="N"
     )
     unseen: tuple[str, ...] = setting(
         (),
-        "Which of your classes to keep from training. Default: those in the folder's "
+        "zero-shot: which of your classes to keep from training. Default: those in the folder's "
         "testclasses.txt, else every fifth.",
         metavar="CLASS,...",
+    )
+    captions: str = setting(
+        "flickr8k",
+        "retrieval, captioning: flickr8k, coco, or a folder or zip in either's layout.",
+        metavar="NAME|DIR",
+    )
+    retrieval_model: tuple[str, ...] = setting(
+        (), f"retrieval: any of {', '.join(RETRIEVAL_TITLES)}. Default: all.", metavar="NAME"
+    )
+    coco: str | None = setting(
+        None,
+        "vqa, referring, grounding: COCO's images and annotations. Default: under --data.",
+        metavar="DIR",
+    )
+    vqa: str | None = setting(
+        None, "vqa: its questions and annotations. Default: under --data.", metavar="DIR"
+    )
+    refcoco: str | None = setting(
+        None, "referring: refcoco+.zip, or a folder in its layout.", metavar="DIR"
+    )
+    parses: str | None = setting(
+        None, "grounding: bracketed trees of the captions. Default: chunk them.", metavar="FILE"
+    )
+    grounding_loss: tuple[str, ...] = setting(
+        (), f"grounding: any of {', '.join(GROUNDING_TITLES)}. Default: both.", metavar="NAME"
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for count in self.seen:
-            if count not in SEEN_CLASSES:
-                raise VicoError(f"--seen is one of 20, 40, 60 and 80, not {count}.")
-        for name in self.head:
-            if name not in HEAD_TITLES:
-                raise VicoError(f"--head is one of {', '.join(HEAD_TITLES)}, not {name!r}.")
+        _require_among("--seen", self.seen, SEEN_CLASSES)
+        _require_among("--head", self.head, HEAD_TITLES)
+        _require_among("--retrieval-model", self.retrieval_model, RETRIEVAL_TITLES)
+        _require_among("--grounding-loss", self.grounding_loss, GROUNDING_TITLES)
         if self.seen and self.images != "cifar100":
             raise VicoError("--seen picks a split of CIFAR-100. For other images, use --unseen.")
         if self.unseen and self.images == "cifar100":
             raise VicoError("--unseen is for your own --images. For CIFAR-100, use --seen.")
+
+
+def _require_among(flag: str, given: Iterable[object], choices: Collection[object]) -> None:
+    for value in given:
+        if value not in choices:
+            raise VicoError(f"{flag} is one of {', '.join(map(str, choices))}, not {value!r}.")

@@ -11,12 +11,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from vico.model import Model
 from vico.vectors import Floats
 
@@ -37,6 +37,14 @@ class Embedding:
         return np.hstack(self.rows_by_part(words))
 
 
+class Overlay(TypedDict):
+    """A mask drawn on its image, for the report."""
+
+    phrase: str
+    iou: float
+    jpeg: str  # in Base64
+
+
 @dataclass(frozen=True)
 class Score:
     metric: str
@@ -49,6 +57,7 @@ class Score:
     reference: tuple[str, float] | None = None  # a score that needs no vectors, such as chance
     curve: dict[int, float] | None = None  # what `value` is the mean of
     predictions: str | None = None  # JSON for other scorers, to be kept as a file
+    overlays: list[Overlay] | None = None
 
 
 class Item(NamedTuple):
@@ -67,12 +76,15 @@ class Benchmark(ABC):
 
     unit: ClassVar[str]  # what the items are, in the plural
     needs_model: ClassVar[bool] = False
-    wants_gpu: ClassVar[bool] = False
     default_seeds: ClassVar[int] = 1
 
     @property
     def needs_all_words(self) -> bool:
         """Whether the embedding should also hold every word that the compared vectors share."""
+        return False
+
+    @property
+    def wants_gpu(self) -> bool:
         return False
 
     @cached_property
@@ -119,5 +131,5 @@ class Skipped(NamedTuple):
 class Request(NamedTuple):
     benchmarks: BenchmarkSettings
     tasks: TaskSettings
-    zero_shot: ZeroShotSettings
+    images: ImageTaskSettings
     models: Sequence[Model]

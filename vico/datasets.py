@@ -59,6 +59,13 @@ _CATEGORIES = (
 )
 _FLICKR = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
 _COCO = "https://s3.amazonaws.com/images.cocodataset.org"
+_VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
+_VQA_HASHES = {
+    "Questions_Train": "05a64b6e2582d06d7585f5429674a9a33851878be1bff9f8668cdcf792df611e",
+    "Questions_Val": "e71f6c5c3e97a51d050f28243e262b28cd0c48d11a6b4632d769d30d3f93222a",
+    "Annotations_Train": "fb101bcefe91422c543c2bb6d70af11eb3119d0ff745ae283d09acdf66250853",
+    "Annotations_Val": "0caae7c8d1dafd852727f5ac046bc1efca9b72026bd6ffa34fc489f3a7b3291e",
+}
 
 
 def _file(site: str, name: str, sha256: str, found_as: str | None = None) -> File:
@@ -285,6 +292,11 @@ DATASETS = {
                 "fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0",
             ),
         ],
+    ),
+    "vqa": Dataset(
+        "VQA v2's questions and answers, about COCO's images",
+        "vqa",
+        [_file(_VQA, f"v2_{name}_mscoco.zip", sha256) for name, sha256 in _VQA_HASHES.items()],
     ),
 }
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from eval.settings import TASKS, BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import TASKS, BenchmarkSettings, ImageTaskSettings, TaskSettings
 from vico.errors import VicoError
 from vico.flags import Overwrite, Verbose, settings_as_flags
 
@@ -28,7 +28,7 @@ def evaluate(
     ],
     benchmarks: BenchmarkSettings,
     tasks: TaskSettings,
-    zero_shot: ZeroShotSettings,
+    images: ImageTaskSettings,
     ray_address: Annotated[
         str | None,
         typer.Option(
@@ -53,7 +53,7 @@ def evaluate(
         out,
         benchmarks,
         tasks,
-        zero_shot,
+        images,
         overwrite=overwrite,
         ray_address=ray_address,
         verbose=verbose,

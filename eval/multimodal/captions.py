@@ -7,13 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eval.multimodal.files import Files
+from eval.multimodal.files import Files, fetched_files
 from eval.multimodal.sentences import words_of
-from eval.reading import absent
-from eval.task import Skipped
 from eval.vision.pictures import Picture
-from vico import downloads, storage
-from vico.datasets import DATASETS
 from vico.errors import VicoError
 
 log = logging.getLogger("vico")
@@ -37,27 +33,24 @@ class Splits(NamedTuple):
     test: Sequence[Captioned]
 
 
-def read_captions(source: str, data_dir: str | None) -> tuple[str, Splits] | Skipped:
+def read_captions(source: str, data_dir: str | None) -> tuple[str, Splits]:
     """The set's title and its images. `source` is a data set's name, a folder or a zip archive."""
-    uri = source
-    if source in TITLES:
-        uri = storage.join(data_dir or downloads.cache_folder(), DATASETS[source].folder)
-        if all(name.startswith(".") for name in storage.list_names(uri)):
-            return absent(TITLES[source], source)
-    files = Files(uri)
-    editions = [
-        m[1] for name in files.copies if (m := re.fullmatch(r"captions_val(.*)\.json", name))
-    ]
+    files = fetched_files(TITLES[source], source, data_dir) if source in TITLES else Files(source)
     if FLICKR_CAPTIONS in files.copies:
         splits = _read_flickr(files)
-    elif editions:
-        splits = _read_coco(files, max(editions))
+    elif edition := coco_edition(files):
+        splits = read_coco(files, edition)
     else:
         raise VicoError(
-            f"{uri} has neither Flickr8k's {FLICKR_CAPTIONS} nor COCO's captions_val*.json."
+            f"{files.uri} has neither Flickr8k's {FLICKR_CAPTIONS} nor COCO's captions_val*.json."
         )
-    _check(splits, uri)
     return TITLES.get(source, "captions"), splits
+
+
+def coco_edition(files: Files) -> str | None:
+    """How the latest year's annotation files end, such as "2014.json"."""
+    found = (re.fullmatch(r"captions_val(.*\.json)", name) for name in files.copies)
+    return max((one[1] for one in found if one), default=None)
 
 
 def _read_flickr(files: Files) -> Splits:
@@ -77,33 +70,31 @@ def _read_flickr(files: Files) -> Splits:
     # The official file has such an image, so it is no mistake.
     if unlisted := sorted(set(captions).difference(*lists)):
         log.info("Captioned images in no split: %s, such as %s.", f"{len(unlisted):,}", unlisted[0])
-    return Splits(
-        *([Captioned(name, files.find(name), captions[name]) for name in names] for names in lists)
-    )
+    splits = ([Captioned(name, files.find(name), captions[name]) for name in its] for its in lists)
+    return _checked(Splits(*splits), files.uri)
 
 
-def _read_coco(files: Files, edition: str) -> Splits:
+def read_coco(files: Files, edition: str) -> Splits:
     """COCO's test captions are not public, so its validation images are dealt into two splits."""
     held_out = _coco_images(files, f"val{edition}", 2 * COCO_HELD_OUT)
-    return Splits(_coco_images(files, f"train{edition}"), held_out[1::2], held_out[::2])
+    training = _coco_images(files, f"train{edition}")
+    return _checked(Splits(training, held_out[1::2], held_out[::2]), files.uri)
 
 
-def _coco_images(files: Files, split: str, most: int | None = None) -> list[Captioned]:
-    name = f"captions_{split}.json"
-    try:
+def _coco_images(files: Files, ending: str, most: int | None = None) -> list[Captioned]:
+    name, split = f"captions_{ending}", ending.removesuffix(".json")
+    with files.in_format(name, "COCO"):
         content = json.loads(files.text(name))
         captions = defaultdict(list)
         for annotation in content["annotations"]:
             captions[annotation["image_id"]].append(annotation["caption"].strip())
         images = sorted((image["id"], image["file_name"].strip()) for image in content["images"])
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise VicoError(f"{name} in {files.uri} is not in COCO's format: {error!r}") from error
     if strays := captions.keys() - dict(images).keys():
         raise VicoError(f"{name} has a caption for the image {strays.pop()!r}, which it lacks.")
     return [Captioned(id, files.find(path, split), captions[id]) for id, path in images[:most]]
 
 
-def _check(splits: Splits, uri: str) -> None:
+def _checked(splits: Splits, uri: str) -> Splits:
     split_of: dict[str, str] = {}
     for split, images in splits._asdict().items():
         if len(images) < FEWEST_IMAGES:
@@ -114,3 +105,4 @@ def _check(splits: Splits, uri: str) -> None:
             if earlier := split_of.get(picture.name):
                 raise VicoError(f"{picture.name} is listed twice: for {earlier} and for {split}.")
             split_of[picture.name] = split
+    return splits

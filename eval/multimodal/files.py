@@ -2,10 +2,14 @@
 
 import posixpath
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from eval.reading import not_here
 from eval.vision.pictures import Picture, files_under
-from vico import storage
+from vico import downloads, storage
+from vico.datasets import DATASETS
 from vico.errors import VicoError
 
 
@@ -39,11 +43,30 @@ class Files:
             raise VicoError(f"{path} could be {copies[0].file.name} or {copies[1].file.name}.")
         return copies[0].file
 
-    def text(self, name: str) -> str:
-        file = self.find(name)
-        content = file.read()
+    def read(self, name: str) -> bytes:
+        content = self.find(name).read()
         assert isinstance(content, bytes)
+        return content
+
+    def text(self, name: str) -> str:
         try:
-            return content.decode("utf-8-sig")
+            return self.read(name).decode("utf-8-sig")
         except UnicodeDecodeError as error:
-            raise VicoError(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from error
+            raise VicoError(f"{name} in {self.uri} is not UTF-8 text. Save it as UTF-8.") from error
+
+    @contextmanager
+    def in_format(self, name: str, data_set: str) -> Iterator[None]:
+        """Around the parsing of a file, whose records may be of any wrong shape."""
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = f"a record lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+            message = f"{name} in {self.uri} is not in {data_set}'s format: {cause}"
+            raise VicoError(message) from error
+
+
+def fetched_files(title: str, data_set: str, data_dir: str | None) -> Files:
+    uri = storage.join(data_dir or downloads.cache_folder(), DATASETS[data_set].folder)
+    if all(name.startswith(".") for name in storage.list_names(uri)):
+        raise not_here(title, data_set)
+    return Files(uri)

@@ -19,7 +19,7 @@ def word_table(embedding: Embedding, vocabulary: Sequence[str], seed: int) -> Te
     """
     is_known = np.array([word in embedding.index for word in vocabulary])
     if not is_known.any():
-        raise VicoError("the vectors have none of the captions' words.")
+        raise VicoError("the vectors have none of the task's words.")
     known = embedding.rows(word for word in vocabulary if word in embedding.index)
     dim = known.shape[1]
     # Not the stream of the random control, whose rows would come up again.

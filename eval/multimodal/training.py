@@ -5,59 +5,56 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from eval.multimodal.sentences import PADDING
+from eval.vision.devices import seeded
 
 BATCH = 128
 TEST_BATCH = 500
-FEWEST_STEPS = 200  # by default, however few the sentences
 WARM_UP = 0.05  # of the steps
 LARGEST_GRADIENT = 2.0
 
 
-class Pairs(NamedTuple):
-    """Sentences, each about one of `images`."""
+class Examples(Protocol):
+    """A named tuple of tensors. One of them has a row of word numbers for each sentence."""
 
-    images: Tensor  # the backbone's features
-    tokens: Tensor
-    image_of: Tensor
-
-    def to(self, device: torch.device) -> "Pairs":
-        return Pairs(*(tensor.to(device) for tensor in self))
+    @property
+    def tokens(self) -> Any: ...
 
 
-class Network(nn.Module, ABC):
+Data = TypeVar("Data", bound=Examples)
+
+
+class Network(nn.Module, ABC, Generic[Data]):
     learning_rate: ClassVar[float]
     epochs: ClassVar[int]
+    fewest_steps: ClassVar[int] = 200  # by default, however few the sentences
 
     @abstractmethod
-    def loss(self, pairs: Pairs, batch: Tensor, progress: float) -> Tensor:
+    def loss(self, examples: Data, batch: Tensor, progress: float) -> Tensor:
         """Of the sentences numbered `batch`. `progress` runs from 0 to 1 over the training."""
 
     @abstractmethod
-    def merit(self, pairs: Pairs) -> float:
+    def merit(self, examples: Data) -> float:
         """What the epoch is chosen by. Higher is better."""
 
 
-Trained = TypeVar("Trained", bound=Network)
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+Trained = TypeVar("Trained", bound=Network[Any])
 
 
 def fit(
-    build: Callable[[], Trained], training: Pairs, validation: Pairs, epochs: int | None, seed: int
+    build: Callable[[], Trained], training: Data, validation: Data, epochs: int | None, seed: int
 ) -> Trained:
-    """The network, on the pairs' device, as it was after its best epoch on `validation`."""
-    with _seeded(seed):
-        network = build().to(training.tokens.device)
+    """The network, on the examples' device, as it was after its best epoch on `validation`."""
+    device = training.tokens.device
+    with seeded(seed, device):
+        network = build().to(device)
         steps_per_epoch = math.ceil(len(training.tokens) / BATCH)
-        epochs = epochs or max(network.epochs, FEWEST_STEPS // steps_per_epoch)
+        epochs = epochs or max(network.epochs, network.fewest_steps // steps_per_epoch)
         learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
         optimizer = torch.optim.AdamW(learned, fused=True)
         best, best_state = -math.inf, network.state_dict()
@@ -105,10 +102,3 @@ def predicting(network: nn.Module) -> Iterator[None]:
 def _low_precision() -> torch.autocast:
     """Only on processors that have bfloat16, where it is three times as fast."""
     return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
-        yield

@@ -14,10 +14,16 @@ from eval.report.maps import word_maps
 from eval.report.search import search_tables
 from eval.report.zero_shot import zero_shot_charts
 from eval.results import Results, Row
+from eval.task import Overlay
+
+Overlays = dict[str, dict[str, list[Overlay]]]  # by benchmark and vectors
 
 
 def render_report(
-    results: Results, contenders: Sequence[Contender], comparisons: Sequence[Comparison]
+    results: Results,
+    contenders: Sequence[Contender],
+    comparisons: Sequence[Comparison],
+    overlays: Overlays,
 ) -> str:
     models = {one.name: one.model.manifest for one in contenders if one.model is not None}
     data = {
@@ -39,6 +45,7 @@ def render_report(
         sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
         skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
         counts=_count_statistics({name: one.statistics for name, one in models.items()}),
+        overlays=overlays,
         data=data,
     )
 

@@ -15,12 +15,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from eval.vision.devices import pick_device
 from eval.vision.pictures import Picture, read_pixels
 from vico.errors import VicoError
 
 log = logging.getLogger("vico")
 
-Kind = Literal["pooled", "grid"]  # (images, width), or (images, rows, columns, width)
+# (images, width) of the central squares, or (images, rows, columns, width) of the whole images
+Kind = Literal["pooled", "grid"]
 
 BATCH = 32
 SETTINGS_FILES = ("config.json", "preprocessor_config.json")
@@ -30,14 +32,13 @@ WEIGHTS = "*.safetensors"  # The other formats are pickles, which can run code.
 class Backbone:
     """The network itself is loaded only when there is an image to put through it."""
 
-    def __init__(self, name: str, image_size: int) -> None:
-        self.image_size = image_size
+    def __init__(self, name: str, image_size: int, device: str = "auto") -> None:
+        self.image_size, self.device = image_size, pick_device(device)
         local = Path(os.path.abspath(os.path.expanduser(name)))
         self.name = str(local) if local.is_dir() else name
         self.folder = local if local.is_dir() else _from_hub(name)
         if missing := _missing_file(self.folder):
             raise VicoError(f"{name} is not an image backbone: it has no {missing}.")
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -54,7 +55,8 @@ class Backbone:
         return np.concatenate([self._batch(pictures[at : at + BATCH], kind) for at in starts])
 
     def _batch(self, pictures: Sequence[Picture], kind: Kind) -> NDArray[np.float16]:
-        pixels = torch.as_tensor(read_pixels(pictures, self.image_size), device=self.device)
+        squares = read_pixels(pictures, self.image_size, whole=kind == "grid")
+        pixels = torch.as_tensor(squares, device=self.device)
         network, (mean, deviation) = self._network, self._colour_statistics
         inputs = ((pixels / 255 - mean) / deviation).permute(0, 3, 1, 2).to(network.dtype)
         resizing = {"interpolate_pos_encoding"} & set(inspect.signature(network.forward).parameters)

@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from safetensors.numpy import save
 from eval.vision.backbone import Backbone, Kind
 from eval.vision.pictures import KEY_BYTES, Picture
 from vico import downloads, storage
+from vico.errors import VicoError
 from vico.progress import progress
 
 log = logging.getLogger("vico")
@@ -20,37 +22,61 @@ log = logging.getLogger("vico")
 IMAGES_PER_FILE = 256
 
 
-def cached_features(
-    backbone: Backbone, pictures: Sequence[Picture], kind: Kind = "pooled"
-) -> NDArray[np.float16]:
+class Cached(NamedTuple):
+    """Where some images' features are. It is small, and the same in every run."""
+
+    folder: str
+    keys: list[bytes]
+
+
+class Features:
+    """Read from the cache's files as they are asked for: COCO's grids take 11 GB."""
+
+    def __init__(self, cached: Cached) -> None:
+        places = _places(Path(cached.folder))
+        if not places.keys() >= set(cached.keys):
+            raise VicoError(
+                f"the image features in {cached.folder} are gone. "
+                "On a cluster, VICO_CACHE must be a folder that all machines share."
+            )
+        self._places = [places[key] for key in cached.keys]
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, images: Iterable[int]) -> NDArray[np.float16]:
+        return np.stack([table[row] for table, row in map(self._places.__getitem__, images)])
+
+
+def cache_features(backbone: Backbone, pictures: Sequence[Picture], kind: Kind) -> Cached:
     name = f"{backbone.fingerprint}-{backbone.image_size}-{kind}"
     folder = downloads.cache_folder() / "features" / name
-    wanted = {picture.key: picture for picture in pictures}
-    found: dict[bytes, NDArray[np.float16]] = {}
-    for path in sorted(folder.glob("*.safetensors")):
-        found |= _read(path, wanted.keys())
-
-    if missing := [picture for key, picture in wanted.items() if key not in found]:
+    present = _places(folder).keys()
+    if missing := list({one.key: one for one in pictures if one.key not in present}.values()):
         log.info("Putting %s images through %s, once.", f"{len(missing):,}", backbone.name)
         with progress("Computing image features", len(missing)) as show:
             for start in range(0, len(missing), IMAGES_PER_FILE):
                 some = missing[start : start + IMAGES_PER_FILE]
-                keys, features = [picture.key for picture in some], backbone.features(some, kind)
-                _write(folder, keys, features)
-                found.update(zip(keys, features, strict=True))
+                _write(folder, [picture.key for picture in some], backbone.features(some, kind))
                 show(start + len(some))
-    return np.stack([found[picture.key] for picture in pictures])
+    return Cached(str(folder), [picture.key for picture in pictures])
 
 
-def _read(path: Path, wanted: Set[bytes]) -> dict[bytes, NDArray[np.float16]]:
-    try:
-        with safe_open(path, "np") as file:
-            keys = [key.tobytes() for key in file.get_tensor("keys")]
-            if wanted.isdisjoint(keys):
-                return {}
-            return dict(zip(keys, file.get_tensor("features"), strict=True))
-    except SafetensorError:  # Its images are computed again.
-        return {}
+def pooled_features(backbone: Backbone, pictures: Sequence[Picture]) -> NDArray[np.float16]:
+    return Features(cache_features(backbone, pictures, "pooled"))[range(len(pictures))]
+
+
+def _places(folder: Path) -> dict[bytes, tuple[Any, int]]:
+    """Each image's memory-mapped table, and its row."""
+    places: dict[bytes, tuple[Any, int]] = {}
+    for path in sorted(folder.glob("*.safetensors")):
+        try:
+            file = safe_open(path, "np")
+            table, keys = file.get_slice("features"), file.get_tensor("keys")
+        except SafetensorError:  # Its images are computed again.
+            continue
+        places.update((key.tobytes(), (table, row)) for row, key in enumerate(keys))
+    return places
 
 
 def _write(folder: Path, keys: Sequence[bytes], features: NDArray[np.float16]) -> None:

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,13 +71,13 @@ def files_under(uri: str) -> dict[str, Picture]:
     }
 
 
-def read_pixels(pictures: Sequence[Picture], size: int) -> Pixels:
-    """The largest central square of each picture, upright, `size` pixels a side."""
+def read_pixels(pictures: Sequence[Picture], size: int, whole: bool = False) -> Pixels:
+    """Upright and `size` pixels a side: the largest central square, or the `whole` stretched."""
     with ThreadPoolExecutor() as threads:
-        return np.stack(list(threads.map(partial(_square, size=size), pictures)))
+        return np.stack(list(threads.map(partial(_square, size=size, whole=whole), pictures)))
 
 
-def _square(picture: Picture, size: int) -> Pixels:
+def _square(picture: Picture, size: int, whole: bool) -> Pixels:
     content = picture.read()
     if not isinstance(content, bytes) and content.shape[:2] == (size, size):
         return content
@@ -97,7 +97,8 @@ def _square(picture: Picture, size: int) -> Pixels:
         if image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
-        square = ImageOps.fit(image.convert("RGB"), (size, size), Image.Resampling.BICUBIC)
+        resize: Any = Image.Image.resize if whole else ImageOps.fit
+        square = resize(image.convert("RGB"), (size, size), Image.Resampling.BICUBIC)
     except Image.UnidentifiedImageError as error:
         raise VicoError(f"{picture.name} is not an image in {', '.join(FORMATS)}.") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -14,7 +14,7 @@ from eval.categories import PUBLISHED
 from eval.cells import fingerprint
 from eval.contenders import name_sources
 from eval.evaluation import check_inputs, find_benchmarks
-from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.task import Benchmark, Request
 from eval.tasks import held_out
 from ray_train.sweep.definition import Definition
@@ -156,4 +156,4 @@ def _usable(parts: Iterable[Part]) -> list[Part]:
 
 
 def _request(settings: BenchmarkSettings, *models: Model) -> Request:
-    return Request(settings, TaskSettings(), ZeroShotSettings(), models)
+    return Request(settings, TaskSettings(), ImageTaskSettings(), models)

@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from eval.evaluation import evaluate
+from eval.multimodal.corpus import Pairs
 from eval.multimodal.text_encoder import TextEncoder, word_table
-from eval.multimodal.training import Network, Pairs, fit
-from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.multimodal.training import Network, fit
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.task import Embedding
 from eval.tasks.captioning.beam_search import END, beam_search
 from eval.tasks.retrieval import cca
@@ -33,7 +34,7 @@ def test_a_word_without_a_vector_gets_the_same_random_one_whatever_the_vectors()
     assert first[[0, 1, 3]].numpy() == pytest.approx(np.array([[0, 0], [1, -1], [-1, 1]]))
     assert first[2].equal(second[2])
     assert not first[2].equal(table([[3, 1], [1, 3]], seed=1)[2])
-    with pytest.raises(VicoError, match="none of the captions' words"):
+    with pytest.raises(VicoError, match="none of the task's words"):
         word_table(Embedding({}, []), ["a"], 0)
 
 
@@ -122,9 +123,12 @@ def test_both_tasks_learn_colours(tmp_path, monkeypatch):
         [f"rgb(3)={write_vectors(tmp_path / 'colours.txt')}"],
         str(out),
         BenchmarkSettings(),
-        TaskSettings(("retrieval", "captioning"), seeds=1, no_controls=True, captions=str(source)),
-        ZeroShotSettings(
-            backbone=str(write_backbone(tmp_path / "backbone")), image_size=32, epochs=40
+        TaskSettings(("retrieval", "captioning"), seeds=1, no_controls=True),
+        ImageTaskSettings(
+            backbone=str(write_backbone(tmp_path / "backbone")),
+            image_size=32,
+            epochs=40,
+            captions=str(source),
         ),
     )
     rows = evaluate(*arguments).rows
@@ -144,17 +148,21 @@ def test_both_tasks_learn_colours(tmp_path, monkeypatch):
     assert references["annotations"][3]["caption"] == "A blue square ."
 
     # A rerun trains nothing, and still writes the captions.
-    (folder / "rgb(3)-seed0.json").unlink()
+    (folder / "rgb(3)-seed0.json").rename(folder / "earlier-seed0.json")
+    (out / "predictions/notes.txt").touch()
     monkeypatch.delattr(torch.optim, "AdamW")
     evaluate(*arguments, overwrite=True)
     assert (folder / "rgb(3)-seed0.json").read_text() == written
+    assert not (folder / "earlier-seed0.json").exists()
+    assert (out / "predictions/notes.txt").exists()
 
 
 def test_settings_that_cannot_work_are_refused(world, tmp_path):
+    folder = str(write_flickr(tmp_path / "photos"))
     with pytest.raises(VicoError, match="--retrieval-model is one of"):
-        TaskSettings(retrieval_model=("vse",))
+        ImageTaskSettings(retrieval_model=("vse",))
     arguments = [world.text], str(tmp_path), BenchmarkSettings(), TaskSettings(("captioning",))
     with pytest.raises(VicoError, match="pretrained --backbone"):
-        evaluate(*arguments, ZeroShotSettings(backbone="none"))
+        evaluate(*arguments, ImageTaskSettings(backbone="none", captions=folder))
     with pytest.raises(VicoError, match="vico fetch flickr8k"):
         evaluate(*arguments)

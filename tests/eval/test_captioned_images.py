@@ -68,7 +68,8 @@ def test_coco_finds_each_image_in_its_own_split(tmp_path):
 
 
 def test_absent_data_says_what_to_fetch(tmp_path):
-    assert read_captions("coco", str(tmp_path)).fetch == "coco"
+    with pytest.raises(VicoError, match="vico fetch coco"):
+        read_captions("coco", str(tmp_path))
 
 
 @pytest.mark.parametrize(

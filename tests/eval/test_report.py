@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 import vico
 from eval.evaluation import evaluate
 from eval.report import search
-from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from ray_train.sweep.definition import Definition
 from ray_train.sweep.leaderboard import MeanScore, Record
 from ray_train.sweep.report import render_report as sweep_report
@@ -153,7 +153,7 @@ def test_zero_shot_has_a_bar_for_each_split_and_set_of_vectors(world, tmp_path, 
     write_cifar(tmp_path, per_class=1)
     vectors = world.write_vectors("classes.txt", "abcdefghij", world.vectors[:10])
     tasks = TaskSettings(("zero-shot",), seeds=1)
-    settings = ZeroShotSettings(backbone="none", epochs=1, seen=(20, 40))
+    settings = ImageTaskSettings(backbone="none", epochs=1, seen=(20, 40))
     results = evaluate([vectors], tmp_path, BenchmarkSettings(str(tmp_path)), tasks, settings)
     chart = open_report(tmp_path).locator("#zero-shot .chart")
     expect(chart.locator(".bars .point")).to_have_count(4)

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from eval.categories import read_labels
 from eval.evaluation import plan
-from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.task import Embedding, Item
 from eval.tasks.analogies import Analogies, read_questions
 from eval.tasks.clustering import CLUSTER_COUNTS, mean_v_measure
@@ -102,7 +102,7 @@ def test_analogies_choose_among_candidates_or_all_but_the_inputs():
 
 
 def test_held_out_pairs_beat_frequencies_and_cells_can_be_pickled(world):
-    settings = BenchmarkSettings(labels=str(world.labels)), TaskSettings(), ZeroShotSettings()
+    settings = BenchmarkSettings(labels=str(world.labels)), TaskSettings(), ImageTaskSettings()
     _, comparisons, _ = plan([world.model], *settings)
     scores = {}
     for comparison in comparisons:

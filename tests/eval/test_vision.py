@@ -6,7 +6,7 @@ from PIL import Image
 
 from eval.vision import feature_cache
 from eval.vision.backbone import Backbone
-from eval.vision.feature_cache import cached_features
+from eval.vision.feature_cache import Features, cache_features, pooled_features
 from eval.vision.pictures import files_under, from_file, from_pixels, read_pixels
 from tests.tiny_images import write_backbone, write_image
 from vico import VicoError, storage
@@ -68,17 +68,17 @@ def test_images_on_s3(tmp_path, s3_bucket):
 def test_each_image_is_computed_once_in_any_order(backbone, monkeypatch):
     monkeypatch.setattr(feature_cache, "IMAGES_PER_FILE", 2)
     pictures = noise(7)
-    first = cached_features(backbone, pictures[:5])
-    again = cached_features(backbone, pictures[::-1] * 2)
+    first = pooled_features(backbone, pictures[:5])
+    again = pooled_features(backbone, pictures[::-1] * 2)
     assert len(backbone.met) == 7
     np.testing.assert_array_equal(again[6:1:-1], first)
     np.testing.assert_allclose(first, backbone.features(pictures[:5]), atol=0.02)
-    assert cached_features(backbone, pictures, "grid").shape == (7, 4, 4, 32)
+    assert Features(cache_features(backbone, pictures, "grid"))[6, 0].shape == (2, 4, 4, 32)
 
 
 def test_the_cache_notices_changes(backbone, tmp_path):
     def features(network=backbone):
-        return cached_features(network, [from_file(str(tmp_path / "a.png"))])
+        return pooled_features(network, [from_file(str(tmp_path / "a.png"))])
 
     write_image(tmp_path / "a.png", 50)
     dark = features()

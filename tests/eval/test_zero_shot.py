@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from eval.evaluation import evaluate
-from eval.settings import BenchmarkSettings, TaskSettings, ZeroShotSettings
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.task import Embedding, Request
 from eval.tasks import zero_shot
 from eval.tasks.zero_shot import scoring
@@ -88,7 +88,7 @@ def test_folders_as_users_keep_them(tmp_path):
 
 def test_mistakes_in_folders_are_named(tmp_path):
     def refused(match, **settings):
-        settings = ZeroShotSettings(images=str(tmp_path), **settings)
+        settings = ImageTaskSettings(images=str(tmp_path), **settings)
         with pytest.raises(VicoError, match=match):
             list(zero_shot.benchmarks(Request(BenchmarkSettings(), TaskSettings(), settings, [])))
 
@@ -132,7 +132,7 @@ def test_nothing_of_the_unseen_classes_or_the_test_set_reaches_training(
 ):
     write_cifar(tmp_path, per_class=10)
     backbone = str(write_backbone(tmp_path / "backbone"))
-    settings = ZeroShotSettings("cifar100", backbone, 16, epochs=3, head=(head,), seen=(20, 80))
+    settings = ImageTaskSettings(backbone, 16, epochs=3, head=(head,), seen=(20, 80))
     request = Request(BenchmarkSettings(str(tmp_path)), TaskSettings(), settings, [])
     _, benchmark = zero_shot.benchmarks(request)
     index = {item.words[0]: item.truth for item in benchmark.items}
@@ -156,7 +156,7 @@ def test_the_resnet_reports_mean_deviation_and_chance(tmp_path, world):
     write_cifar(tmp_path)
     vectors = world.write_vectors("letters.txt", "abcdefghij", world.vectors[:10])
     tasks = TaskSettings(("zero-shot",), seeds=2, no_controls=True)
-    settings = ZeroShotSettings(backbone="none", epochs=1, seen=(20, 80))
+    settings = ImageTaskSettings(backbone="none", epochs=1, seen=(20, 80))
     evaluate([vectors], tmp_path, BenchmarkSettings(str(tmp_path)), tasks, settings)
     rows = json.loads((tmp_path / "results.json").read_text())["rows"]
     rows = [row for row in rows if row["metric"] == "zero-shot accuracy"]
@@ -172,9 +172,9 @@ def test_the_resnet_reports_mean_deviation_and_chance(tmp_path, world):
 
 
 def test_every_head_names_unseen_colours_from_folders(tmp_path):
-    settings = ZeroShotSettings(
-        str(write_classes(tmp_path / "colours")),
-        str(write_backbone(tmp_path / "backbone")),
+    settings = ImageTaskSettings(
+        images=str(write_classes(tmp_path / "colours")),
+        backbone=str(write_backbone(tmp_path / "backbone")),
         unseen=("red", "cyan"),
         image_size=32,
     )

@@ -9,28 +9,23 @@ from typing import Any
 import numpy as np
 
 from eval.intervals import on_halves
-from eval.multimodal.benchmark import CaptionBenchmark, read_corpus, sentences_of
+from eval.multimodal.corpus import CaptionBenchmark, read_corpus, sentences_of
 from eval.multimodal.sentences import PADDING, Sentence, Tokens
 from eval.multimodal.text_encoder import word_table
 from eval.multimodal.training import fit
-from eval.task import Benchmark, Embedding, Request, Score, Skipped
+from eval.task import Benchmark, Embedding, Request, Score
 from eval.tasks.captioning.metrics import Cider, bleu, bleu_counts
 from eval.tasks.captioning.show_and_tell import ShowAndTell
 
 MOST_CONSTANT_CAPTIONS = 30_000  # All of Flickr8k's.
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    found = read_corpus(request)
-    if isinstance(found, Skipped):
-        yield found
-        return
-    title, items, corpus = found
+def benchmarks(request: Request) -> Iterator[Benchmark]:
+    title, corpus = read_corpus(request)
     # The baseline alone may see the test captions: no training caption would do better.
-    cider = Cider([sentences_of(item.truth[1]) for item in items])
-    candidates = _as_sentences(corpus.training.tokens[:MOST_CONSTANT_CAPTIONS], corpus.vocabulary)
-    constant = cider.best_constant(candidates)
-    yield Captioning(title, items, corpus, request.zero_shot.epochs, constant)
+    cider = Cider([sentences_of(item.truth[1]) for item in corpus.items])
+    candidates = _as_sentences(corpus.splits[0].tokens[:MOST_CONSTANT_CAPTIONS], corpus.vocabulary)
+    yield Captioning(title, *corpus, cider.best_constant(candidates))
 
 
 @dataclass(frozen=True)
@@ -40,12 +35,12 @@ class Captioning(CaptionBenchmark):
     default_seeds = 3
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        table = word_table(embedding, self.corpus.vocabulary, seed)
-        training, validation, test = self.corpus.pairs()
+        table = word_table(embedding, self.vocabulary, seed)
+        training, validation, test = self.pairs()
         network = fit(
-            partial(ShowAndTell, table, training), training, validation, self.epochs, seed
+            partial(ShowAndTell, table, training), training, validation, self.run.epochs, seed
         )
-        captions = _as_sentences(network.describe(test.images), self.corpus.vocabulary)
+        captions = _as_sentences(network.describe(test.images), self.vocabulary)
         results = [
             {"image_id": item.truth[0], "caption": " ".join(caption)}
             for item, caption in zip(self.items, captions, strict=True)

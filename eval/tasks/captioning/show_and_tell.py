@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
+from eval.multimodal.corpus import Pairs
 from eval.multimodal.sentences import PADDING, Tokens
 from eval.multimodal.text_encoder import TextEncoder, trimmed
-from eval.multimodal.training import TEST_BATCH, Network, Pairs, for_each_sentence, predicting
+from eval.multimodal.training import TEST_BATCH, Network, for_each_sentence, predicting
 from eval.tasks.captioning.beam_search import END, beam_search
 
 WIDTH = 256
@@ -15,7 +16,7 @@ FEWEST_USES = 5  # It learns to write only words that the training captions use 
 RARE = 1  # the output that stands for all the others, and is never written
 
 
-class ShowAndTell(Network):
+class ShowAndTell(Network[Pairs]):
     """PADDING is both the input before the first word and, as END, the output after the last."""
 
     learning_rate, epochs = 0.006, 5

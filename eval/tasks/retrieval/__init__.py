@@ -6,23 +6,18 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from eval.multimodal.benchmark import CaptionBenchmark, read_corpus
+from eval.multimodal.corpus import CaptionBenchmark, Pairs, read_corpus
 from eval.multimodal.text_encoder import word_table
-from eval.multimodal.training import Pairs, fit
+from eval.multimodal.training import fit
 from eval.settings import RETRIEVAL_TITLES
-from eval.task import Benchmark, Embedding, Request, Score, Skipped
+from eval.task import Benchmark, Embedding, Request, Score
 from eval.tasks.retrieval import cca, networks, recall
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    found = read_corpus(request)
-    if isinstance(found, Skipped):
-        yield found
-        return
-    title, items, corpus = found
-    for model in dict.fromkeys(request.tasks.retrieval_model or RETRIEVAL_TITLES):
-        name = f"{title} ({RETRIEVAL_TITLES[model]})"
-        yield BENCHMARKS[model](name, items, corpus, request.zero_shot.epochs)
+def benchmarks(request: Request) -> Iterator[Benchmark]:
+    title, corpus = read_corpus(request)
+    for model in dict.fromkeys(request.images.retrieval_model or RETRIEVAL_TITLES):
+        yield BENCHMARKS[model](f"{title} ({RETRIEVAL_TITLES[model]})", *corpus)
 
 
 @dataclass(frozen=True)
@@ -30,8 +25,8 @@ class Retrieval(CaptionBenchmark):
     network: ClassVar[type[networks.JointEmbedding]]
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        table = word_table(embedding, self.corpus.vocabulary, seed)
-        training, validation, test = self.corpus.pairs()
+        table = word_table(embedding, self.vocabulary, seed)
+        training, validation, test = self.pairs()
         matches = self.matches(table, training, validation, test, seed)
         return [*recall.scores(matches, test.image_of), self.coverage(embedding)]
 
@@ -40,7 +35,9 @@ class Retrieval(CaptionBenchmark):
     ) -> Tensor:
         """How well each test caption, a row, fits each test image."""
         width = training.images.shape[1]
-        network = fit(lambda: self.network(table, width), training, validation, self.epochs, seed)
+        network = fit(
+            lambda: self.network(table, width), training, validation, self.run.epochs, seed
+        )
         return network.matches(test)
 
 
@@ -54,8 +51,6 @@ class OrderEmbeddings(Retrieval):
 
 
 class Cca(Retrieval):
-    wants_gpu = False
-
     def matches(
         self, table: Tensor, training: Pairs, validation: Pairs, test: Pairs, seed: int
     ) -> Tensor:

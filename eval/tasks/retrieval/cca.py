@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
+from eval.multimodal.corpus import Pairs
 from eval.multimodal.sentences import PADDING
-from eval.multimodal.training import Pairs
 from eval.tasks.retrieval.recall import mean_recall
 
 RIDGES = (0.01, 0.1, 1.0)  # times a side's mean variance

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
+from eval.multimodal.corpus import Pairs
 from eval.multimodal.text_encoder import TextEncoder
-from eval.multimodal.training import Network, Pairs, for_each_sentence, predicting
+from eval.multimodal.training import Network, for_each_sentence, predicting
 from eval.tasks.retrieval.recall import mean_recall
 
 WIDTH = 256
@@ -18,7 +19,7 @@ SHARPNESS = 2 * WIDTH**0.5  # A unit vector's coordinates come to about 2.
 DIFFERENCES_AT_ONCE = 1 << 18  # They stay in the processor's cache.
 
 
-class JointEmbedding(Network):
+class JointEmbedding(Network[Pairs]):
     margin: ClassVar[float]
     hardest_from: ClassVar[float]  # Until this share of the training, all negatives count.
 

@@ -10,7 +10,7 @@ import torch
 from scipy.stats import hypergeom
 from torch import Tensor
 
-from eval.intervals import on_halves
+from eval.intervals import mean_on_halves
 from eval.task import Score
 
 KS = (1, 5, 10)
@@ -39,14 +39,14 @@ def scores(matches: Tensor, image_of: Tensor) -> Iterator[Score]:
     images, captions = len(counts), len(owners)
     for k in KS:
         misses = hypergeom.pmf(0, captions, counts, min(k, captions))
-        for subset, hits, queries, chance in (
-            ("caption to image", np.bincount(owners, of_images < k), counts, min(1, k / images)),
-            ("image to caption", of_captions < k, np.ones(images), 1 - misses.mean()),
+        for subset, hits, groups, chance in (
+            ("caption to image", of_images < k, owners, min(1, k / images)),
+            ("image to caption", of_captions < k, np.arange(images), 1 - misses.mean()),
         ):
             yield Score(
                 f"Recall@{k}",
-                float(hits.sum() / queries.sum()),
-                on_halves(lambda found, asked: found.sum() / asked.sum(), hits, queries),
+                float(hits.mean()),
+                mean_on_halves(hits, groups),
                 images,
                 subset,
                 headline=k != 5,

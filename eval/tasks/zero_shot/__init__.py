@@ -22,11 +22,8 @@ log = logging.getLogger("vico")
 
 
 def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    settings = request.zero_shot
+    settings = request.images
     images = read_images(settings.images, request.benchmarks.data, settings.seen, settings.unseen)
-    if isinstance(images, Skipped):
-        yield images
-        return
     _check_sides(images)
     hops = _hops(images, request.benchmarks.data)
     if isinstance(hops, Skipped):
@@ -68,8 +65,10 @@ class ZeroShot(Benchmark):
     default_seeds = 3
 
     @property
-    def wants_gpu(self) -> bool:  # type: ignore[override]
-        return self.settings.backbone == FROM_SCRATCH
+    def wants_gpu(self) -> bool:
+        return self.settings.device == "cuda" or (
+            self.settings.device == "auto" and self.settings.backbone == FROM_SCRATCH
+        )
 
     @property
     def needs_all_words(self) -> bool:

@@ -13,7 +13,6 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from eval.settings import ImageSettings
-from eval.task import Skipped
 from eval.tasks.zero_shot.data import as_inputs, backbone_of, other_words, read_images
 from eval.tasks.zero_shot.encoders import CifarResNet, FrozenFeatures
 from eval.tasks.zero_shot.examples import Examples
@@ -61,8 +60,6 @@ class Classifier:
     ) -> Self:
         """On every class that has a vector. A test folder, or CIFAR's test set, is left alone."""
         images = read_images(settings.images, data_dir)
-        if isinstance(images, Skipped):
-            raise VicoError(f"{images.name} is not here. To get it: vico fetch {images.fetch}")
         is_informed = head == "ss-voc"
         vectors = loading.load(vectors_uri, None if is_informed else images.classes)
         trained = np.unique(images.labels[~images.is_test]).tolist()

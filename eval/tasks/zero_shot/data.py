@@ -6,14 +6,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from eval.reading import absent
+from eval.reading import not_here
 from eval.settings import FROM_SCRATCH, SEEN_CLASSES, ImageSettings
-from eval.task import Skipped
 from eval.tasks.zero_shot import cifar
 from eval.tasks.zero_shot.examples import ImageSet
 from eval.tasks.zero_shot.folders import read_folders
 from eval.vision.backbone import Backbone
-from eval.vision.feature_cache import cached_features
+from eval.vision.feature_cache import pooled_features
 from eval.vision.pictures import Picture, read_pixels
 from vico import downloads, storage
 from vico.vectors import spellings
@@ -24,12 +23,12 @@ TITLES = {"cifar100": cifar.NAME, "awa2": "AwA2"}
 
 def read_images(
     images: str, data_dir: str | None, seen: Sequence[int] = (), unseen: Sequence[str] | None = None
-) -> ImageSet | Skipped:
+) -> ImageSet:
     """With `unseen` None, a folder's classes and images are not split."""
     if images not in TITLES:
         return read_folders(images, unseen)
     if (folder := downloads.find(images, data_dir)) is None:
-        return absent(TITLES[images], images)
+        raise not_here(TITLES[images], images)
     if images == "cifar100":
         return cifar.read_cifar(folder, sorted(set(seen or SEEN_CLASSES)))
     archives = [name for name in storage.list_names(folder) if fnmatchcase(name, "AwA2-data*.zip")]
@@ -38,14 +37,14 @@ def read_images(
 
 def backbone_of(settings: ImageSettings) -> Backbone | None:
     is_frozen = settings.backbone != FROM_SCRATCH
-    return Backbone(settings.backbone, settings.image_size) if is_frozen else None
+    return Backbone(settings.backbone, settings.image_size, settings.device) if is_frozen else None
 
 
 def as_inputs(pictures: Sequence[Picture], backbone: Backbone | None) -> NDArray[Any]:
     """A backbone's features or, without one, pixels for the ResNet."""
     if backbone is None:
         return read_pixels(pictures, RESNET_IMAGE_SIZE)
-    return cached_features(backbone, pictures)
+    return pooled_features(backbone, pictures)
 
 
 def other_words(words: Iterable[str], names: Sequence[str]) -> list[str]:

@@ -19,6 +19,7 @@ from eval.settings import ImageSettings
 from eval.tasks.zero_shot.encoders import CifarResNet, Encoder, FrozenFeatures
 from eval.tasks.zero_shot.examples import Examples
 from eval.tasks.zero_shot.heads import HEADS, Head
+from eval.vision.devices import pick_device, seeded
 from vico.vectors import Floats
 
 FROZEN_BATCH = 256
@@ -52,13 +53,13 @@ class Learner:
             examples = examples.at_most(settings.images_per_class, seed)
         training, validation = examples.hold_out()
         words = torch.as_tensor(lesson.words), torch.as_tensor(lesson.vocabulary)
-        with _seeded(seed):
+        self.device = pick_device(settings.device)
+        self.on_gpu = self.device.type == "cuda"
+        with seeded(seed, self.device):
             self.encoder, recipe = _encoder_and_recipe(training, HEADS[head])
             self.head = HEADS[head](self.encoder.width, *words)
         self.epochs = settings.epochs or recipe.epochs
 
-        self.on_gpu = torch.cuda.is_available()
-        self.device = torch.device("cuda" if self.on_gpu else "cpu")
         self.stream = torch.cuda.Stream() if self.on_gpu else None
         self.random = torch.Generator(self.device).manual_seed(seed)
         with self._working():
@@ -190,11 +191,3 @@ def _encoder_and_recipe(training: Examples, head: type[Head]) -> tuple[Encoder, 
     epochs = math.ceil(FROZEN_STEPS / max(1, len(training.labels) // FROZEN_BATCH))
     centre = torch.as_tensor(training.inputs).float().mean(dim=0)
     return FrozenFeatures(centre), Recipe(head.learning_rate, FROZEN_BATCH, epochs)
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Make new networks from `seed`, and leave the caller's random numbers as they were."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
