@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import posixpath
-import shutil
 import time
 import zipfile
 import zlib
@@ -125,20 +124,13 @@ def _download_rest(file: File, partial: Path) -> None:
         length = response.headers.get("Content-Length", "")
         total = received + int(length) if length.isdigit() else None
         if total:
-            _require_room(file, partial, total - _size(partial))
+            needed = total - _size(partial)
+            local_files.require_room(partial.parent, needed, file.name, "VICO_CACHE")
         title = f"{file.name} ({total / 1e6:,.1f} MB)" if total else file.name
         with partial.open("ab" if received else "wb") as output, progress(title, total) as show:
             for chunk in response.iter_content(1 << 16):
                 output.write(chunk)
                 show(output.tell())
-
-
-def _require_room(file: File, partial: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(partial.parent).free):
-        raise VicoError(
-            f"{file.name} needs {needed / 1e6:,.1f} MB in {partial.parent}, which has "
-            f"{free / 1e6:,.1f} MB free. Make room, or set VICO_CACHE to another folder."
-        )
 
 
 def _fault(file: File, path: Path) -> str | None:

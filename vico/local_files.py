@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +32,15 @@ def explained(problem: str) -> Iterator[None]:
         if error.errno not in _CAUSE_OF_ERRNO:
             raise
         raise StorageError(f"{problem}: {_CAUSE_OF_ERRNO[error.errno]}.") from error
+
+
+def require_room(folder: str | Path, needed_bytes: int, what: str, variable: str) -> None:
+    """`variable` is the environment variable that moves `folder`."""
+    if needed_bytes > (free := shutil.disk_usage(folder).free):
+        raise StorageError(
+            f"{what} needs {needed_bytes / 1e6:,.1f} MB in {folder}, which has "
+            f"{free / 1e6:,.1f} MB free. Make room, or set {variable} to another folder."
+        )
 
 
 def make_folder(folder: Path) -> None:
