@@ -65,7 +65,7 @@ def test_mistakes_are_named(train, tmp_path):
 
 
 def test_a_head_with_its_own_resnet_survives_saving(tmp_path, s3_bucket):
-    settings = ImageSettings(str(write_classes(tmp_path / "images", 1)), "none", epochs=1)
+    settings = ImageSettings("none", epochs=1, images=str(write_classes(tmp_path / "images", 1)))
     trained = Classifier.fit(str(write_vectors(tmp_path / "colours.txt")), "cosine", settings)
     trained.save(f"{s3_bucket}/heads/resnet")
     images = [str(tmp_path / "images/red/0.png")]

@@ -1,0 +1,105 @@
+"""Referring expressions and their images' boxes, in the layout of RefCOCO+."""
+
+import io
+import json
+import math
+import pickle
+from collections import defaultdict
+from typing import Any, NamedTuple, NoReturn
+
+from eval.multimodal.coco import held_out
+from eval.multimodal.files import Files
+from eval.multimodal.sentences import Sentence, words_of
+from vico.errors import VicoError
+
+EXPRESSIONS, BOXES = "refs(unc).p", "instances.json"
+FORMAT = "RefCOCO+"
+
+
+class Box(NamedTuple):
+    corners: tuple[float, float, float, float]  # left, top, right, bottom, as shares of the image
+    category: int
+
+
+class Scene(NamedTuple):
+    file_name: str
+    boxes: list[Box]
+
+
+class Expression(NamedTuple):
+    image: int
+    box: int  # among its image's
+    words: Sentence
+
+
+class Referrals(NamedTuple):
+    scenes: dict[int, Scene]
+    training: list[Expression]
+    validation: list[Expression]
+    tests: dict[str, list[Expression]]
+
+
+def read_expressions(files: Files) -> Referrals:
+    """Every split but train is one to report, so some training images serve for validation."""
+    scenes, places = _read_boxes(files)
+    splits: dict[str, list[Expression]] = defaultdict(list)
+    with files.in_format(EXPRESSIONS, FORMAT):
+        for record in unpickled(files.read(EXPRESSIONS)):
+            if record["ann_id"] not in places:
+                raise ValueError(f"{BOXES} lacks its annotation {record['ann_id']!r}")
+            for sentence in record["sentences"]:
+                # A few of people's expressions are punctuation alone. They are still scored.
+                words = words_of(sentence["sent"]) or ("?",)
+                splits[record["split"].strip()].append(Expression(*places[record["ann_id"]], words))
+    training = splits.pop("train", [])
+    held = held_out((expression.image for expression in training), files.uri)
+    if not splits:
+        raise VicoError(f"{EXPRESSIONS} in {files.uri} has no split but train.")
+    return Referrals(
+        scenes,
+        [expression for expression in training if expression.image not in held],
+        [expression for expression in training if expression.image in held],
+        {name: splits[name] for name in sorted(splits, key=lambda name: (name != "val", name))},
+    )
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    """A pickle can call only what it first finds by name."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(
+            f"it asks for {f'{module}.{name}'!r}. That could run code, so only plain data is read"
+        )
+
+
+def unpickled(content: bytes) -> Any:
+    try:
+        # Python 2 wrote the official file, with text as bytes.
+        return _PlainUnpickler(io.BytesIO(content), encoding="utf-8", errors="replace").load()
+    except (pickle.UnpicklingError, EOFError, OverflowError, MemoryError) as error:
+        raise ValueError(str(error) or "it is damaged") from error
+
+
+def _read_boxes(files: Files) -> tuple[dict[int, Scene], dict[int, tuple[int, int]]]:
+    """The images by id, and each annotation's image and place among its boxes."""
+    with files.in_format(BOXES, "COCO"):
+        content = json.loads(files.text(BOXES))
+        images = {image["id"]: image for image in content["images"]}
+        scenes = {int(id): Scene(image["file_name"].strip(), []) for id, image in images.items()}
+        places = {}
+        for record in content["annotations"]:
+            if (image := images.get(record["image_id"])) is None:
+                raise ValueError(f"the image of the annotation {record['id']} is not listed")
+            if record["id"] in places:
+                raise ValueError(f"two annotations have the id {record['id']}")
+            width, height = float(image["width"]), float(image["height"])
+            x, y, across, down = map(float, record["bbox"])
+            if min(width, height) <= 0 or min(across, down) < 0:
+                raise ValueError(f"the annotation {record['id']} or its image has no size")
+            corners = x / width, y / height, (x + across) / width, (y + down) / height
+            if not all(map(math.isfinite, corners)):
+                raise ValueError(f"the box of the annotation {record['id']} is not finite")
+            boxes = scenes[int(image["id"])].boxes
+            places[record["id"]] = int(image["id"]), len(boxes)
+            boxes.append(Box(corners, int(record["category_id"])))
+    return scenes, places
