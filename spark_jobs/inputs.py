@@ -1,5 +1,6 @@
 """From the paths that a user gave to the files that they stand for. Needs no Spark."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,11 +13,19 @@ from typing import Any
 from pyarrow import fs
 
 from spark_jobs.settings import CountSettings
-from vico import storage
+from vico import storage, workbooks
 from vico.errors import VicoError
 from vico.manifest import Manifest
 
-ANNOTATION_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv")
+ANNOTATION_SUFFIXES = (
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".parquet",
+    ".csv",
+    ".tsv",
+    *workbooks.SUFFIXES,
+)
 _PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names")
 _WILDCARD = re.compile(r"[*?[]")
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
@@ -61,9 +70,21 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
     return sorted(files)
 
 
+def with_the_papers_data(settings: CountSettings) -> CountSettings:
+    """Downloads Visual Genome and ImageNet's counts, unless the settings name a copy."""
+    from vico.datasets import DATASETS
+    from vico.downloads import fetch
+
+    return replace(
+        settings,
+        visual_genome=settings.visual_genome or str(fetch("visual-genome")),
+        imagenet=settings.imagenet or str(fetch("imagenet") / DATASETS["imagenet"].files[0].name),
+    )
+
+
 def recorded_settings(settings: CountSettings) -> dict[str, Any]:
     """As a manifest holds them."""
-    fields = asdict(settings)
+    fields = json.loads(json.dumps(asdict(settings)))
     fields |= {name: storage.absolute(fields[name]) for name in _PATH_SETTINGS if fields[name]}
     return fields | {"annotations": sorted({*map(storage.absolute, settings.annotations)})}
 
@@ -81,7 +102,8 @@ def is_current(manifest: Manifest, settings: CountSettings) -> bool:
 def holds_annotations(name: str) -> bool:
     """Whether to read a file that is found in a folder or archive, rather than named."""
     plain = storage.plain_name(name)
-    if plain.startswith((".", "_", "captions_", "person_keypoints_")):  # the last two are COCO's
+    # Excel keeps a ~$ file beside one that is open. The last two are COCO's.
+    if plain.startswith((".", "_", "~$", "captions_", "person_keypoints_")):
         return False
     return plain.endswith(ANNOTATION_SUFFIXES) or name.lower().endswith(".zip")
 
@@ -121,6 +143,7 @@ def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
     for file in files:
         name = file.uri if file.uri.startswith("s3://") else os.path.realpath(file.uri)
         name = name.rpartition(".")[0] if storage.is_compressed(name) else name
+        name = re.sub(r"\.xlsx$", ".csv", name)  # a workbook and its export
         if (first := first_of_name.setdefault(name, file)) is not file:
             raise VicoError(
                 f"{first.uri} and {file.uri} look like one file, which would be counted twice. "

@@ -40,6 +40,7 @@ class Role(IntEnum):
     IMAGE = 4  # no label: the image exists
     ABSENT = 5  # the source says that the label is not in the image
     UNNAMED = 6  # a class id that has no name
+    COLUMN = 7  # no mention: the label is a use, a tab, and the heading of a table's column
 
 
 def as_ids(ids: Iterable[Any]) -> pa.Array:

@@ -57,6 +57,13 @@ def merge_counts(
                 "types": output.describe_types(files),
                 "lexicon": manifests[0].statistics["lexicon"],
                 "sources": sources,
+                "columns": sorted(
+                    {
+                        (use, heading)
+                        for manifest in manifests
+                        for use, heading in manifest.statistics.get("columns", ())
+                    }
+                ),
                 "dropped": _merge_reasons(manifests, "dropped"),
                 "notes": _merge_reasons(manifests, "notes"),
             },
@@ -117,8 +124,8 @@ def _check_distinct(
     if len(shared) and not separate_images:
         raise VicoError(
             f"{both} share {len(shared):,} image ids, such as {shared[0].as_py()!r}, which would "
-            "be counted twice. Count their sources in one job, or add --separate-images if each "
-            "numbers its own images."
+            "be counted twice. Count their sources in one job, by repeating --annotations. If the "
+            "ids name different images in each, add --separate-images."
         )
 
 

@@ -4,9 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import pyarrow as pa
-
-from spark_jobs.inputs import InputFile, Kind
+from spark_jobs.inputs import SOURCES, InputFile, Kind
 from spark_jobs.lexicon import Lexicon
 from spark_jobs.readers import annotations, imagenet, label_tables, visual_genome
 from spark_jobs.readers.splits import Lookups, Split
@@ -14,11 +12,12 @@ from spark_jobs.settings import CountSettings
 from vico import storage
 from vico.errors import VicoError
 
-_READER_OF_SOURCE = {
+READER_OF_SOURCE = {
     Kind.VISUAL_GENOME: visual_genome.read,
     Kind.ANNOTATIONS: annotations.read,
     Kind.IMAGENET: imagenet.read,
 }
+_SMALL_ROWS = 1_500_000  # what one core counts while Spark would start
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Plan:
     def buckets(self, sizes: Partitioning, cores: int) -> list[Kind]:
         """The source of each bucket. Those of one source are adjacent."""
         buckets = []
-        for source in _READER_OF_SOURCE:
+        for source in READER_OF_SOURCE:
             if rows := [_likely_rows(file) for file in self.data if file.kind == source]:
                 buckets += [source] * task_count(sum(rows), sizes.bucket_rows, cores)
         return buckets
@@ -79,7 +78,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
         {key: name for names in class_names for key, name in names.items()} or None,
     )
 
-    data = [file for file in files if file.kind in _READER_OF_SOURCE and file.uri not in tables]
+    data = [file for file in files if file.kind in READER_OF_SOURCE and file.uri not in tables]
     return Plan(data, lookups, lexicon, classes)
 
 
@@ -89,8 +88,8 @@ def task_count(work: float, most_per_task: int, cores: int) -> int:
     return max(1, min(rounds * cores, math.ceil(10 * work / most_per_task)))
 
 
-def read_split(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
-    return _READER_OF_SOURCE[split.file.kind](split, lookups)
+def is_small(files: list[InputFile]) -> bool:
+    return sum(_likely_rows(file) for file in files if file.kind in SOURCES) < _SMALL_ROWS
 
 
 def _ranges(file: InputFile, split_bytes: int) -> Iterator[tuple[int, float]]:

@@ -12,17 +12,16 @@ import threading
 import time
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 import pyspark
-from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.serializers import UTF8Deserializer, read_int
 
 from vico.errors import VicoError
-from vico.progress import console, progress
+from vico.progress import progress
 
 _CODE_ROOT = Path(__file__).resolve().parent.parent
 _SHIPPED_PACKAGES = ("vico", "spark_jobs")
@@ -54,33 +53,6 @@ def spark_starting(verbose: bool) -> Iterator[Callable[[], SparkContext]]:
         start = _submitted if is_submitted else _embedded
         with start(Path(scratch), verbose) as when_ready:
             yield when_ready
-
-
-@contextmanager
-def tracked(spark: SparkContext, description: str) -> Iterator[None]:
-    """Show the share of tasks done in the Spark job that the block runs."""
-    spark.setJobDescription(description)
-    if not console.is_terminal:
-        yield
-        return
-    finished, tracker = threading.Event(), spark.statusTracker()
-
-    def follow(report: Callable[[float], None]) -> None:
-        with suppress(Py4JError, OSError):
-            while not finished.wait(0.25):
-                jobs = filter(None, map(tracker.getJobInfo, tracker.getActiveJobsIds()))
-                infos = [tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds]
-                if stages := [info for info in infos if info]:
-                    done = sum(stage.numCompletedTasks for stage in stages)
-                    report(done / max(1, sum(stage.numTasks for stage in stages)))
-
-    with progress(description, 1) as report:
-        (follower := threading.Thread(target=follow, args=[report], daemon=True)).start()
-        try:
-            yield
-        finally:
-            finished.set()
-            follower.join()
 
 
 def _is_not_from_py4j(record: logging.LogRecord) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vico.errors import VicoError
 from vico.settings import Settings, setting
 
-KEEP_CELLS_WHOLE = "none"
+NONE = "none"  # in place of a separator or a column
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class CountSettings(Settings):
     )
     annotations: tuple[str, ...] = setting(
         (),
-        "A file, folder or glob of JSON Lines, Parquet, CSV, TSV, COCO, LVIS, GQA or Open Images "
-        "labels. Repeatable.",
+        "A file, folder or glob of labels: CSV, TSV, Excel, JSON Lines, Parquet, COCO, LVIS, GQA "
+        "or Open Images. Repeatable.",
         metavar="PATH",
     )
     wordnet: str | None = setting(
@@ -32,13 +32,19 @@ class CountSettings(Settings):
         None, "A child,parent table that gives your labels their hypernyms.", metavar="FILE"
     )
     synonyms: bool = setting(False, "Also count the synonym type, over all of WordNet.")
-    image_column: str | None = setting(None, "A table's column of image ids.", metavar="NAME")
-    object_column: str | None = setting(None, "A table's column of objects.", metavar="NAME")
-    attribute_column: str | None = setting(None, "A table's column of attributes.", metavar="NAME")
+    image_column: str | None = setting(
+        None, "A table's column of image or product ids.", metavar="NAME"
+    )
+    object_column: tuple[str, ...] = setting(
+        (), "A table's column of objects or tags. Repeatable.", metavar="NAME"
+    )
+    attribute_column: tuple[str, ...] = setting(
+        (), f"A table's column of attributes, or '{NONE}'. Repeatable.", metavar="NAME"
+    )
     region_column: str | None = setting(None, "A table's column of region ids.", metavar="NAME")
-    separator: str | None = setting(
-        None,
-        f"What separates several labels in a table's cell, or '{KEEP_CELLS_WHOLE}'.",
+    separator: tuple[str, ...] = setting(
+        (),
+        f"What separates several labels in a table's cell, or '{NONE}'. Repeatable.",
         metavar="TEXT",
     )
     class_names: str | None = setting(

@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,13 @@ from vico.manifest import Manifest
 from vico.words import normalize
 
 _EXAMPLES_SHOWN = 4
+_READ_AS = {
+    "image": "image ids",
+    "object": "objects",
+    "attribute": "attributes",
+    "region": "region ids",
+    "confidence": "confidence",
+}
 _WHY_LEFT_OUT = {
     "object_attribute": "no region has both an object and an attribute",
     "attribute_attribute": "the sources have no attributes",
@@ -28,7 +37,13 @@ def summary(manifest: Manifest) -> str:
     lines.append(f"{'type':<20} {'words':>9} {'non-zero entries':>17} {'sum':>18}")
     for name, entry in statistics["types"].items():
         lines.append(f"{name:<20} {entry['words']:>9,} {entry['entries']:>17,} {entry['sum']:>18,}")
-    remarks = [
+    remarks = list(_column_lines(statistics.get("columns", [])))
+    context = statistics["types"].get("context")
+    if remarks and context and context["entries"] == context["words"]:
+        remarks.append(
+            "No image has two objects. If some should, see --image-column and --separator."
+        )
+    remarks += [
         f"Left out {name}: {why}."
         for name, why in _WHY_LEFT_OUT.items()
         if name not in statistics["types"]
@@ -38,10 +53,29 @@ def summary(manifest: Manifest) -> str:
     return "\n".join([*lines, "", *remarks] if remarks else lines)
 
 
+def _column_lines(columns: list[list[str]]) -> Iterator[str]:
+    listed = {
+        use: ", ".join(repr(heading) for _, heading in group)
+        for use, group in groupby(columns, itemgetter(0))
+    }
+    if read := [f"{listed[use]} as {what}" for use, what in _READ_AS.items() if use in listed]:
+        yield f"Read the columns {'; '.join(read)}."
+    if "unread" in listed:
+        yield f"Not read: {listed['unread']}. See --object-column and --attribute-column."
+
+
 def reason_lines(reasons: Mapping[str, Any]) -> Iterator[str]:
     for reason, entry in reasons.items():
         examples = ", ".join(map(repr, list(entry["examples"])[:_EXAMPLES_SHOWN]))
         yield f"{reason}: {entry['count']:,}" + (examples and f" (most often {examples})")
+
+
+def commonest_labels(counts: Counts) -> list[str]:
+    """Three objects and an attribute, as far as there are any."""
+    objects, attributes = (
+        np.argsort(-times, kind="stable")[: np.count_nonzero(times)] for times in counts.roles.T
+    )
+    return list(dict.fromkeys(counts.words[i] for i in [*objects[:3], *attributes[:1]]))
 
 
 def partners(counts: Counts, label: str, topn: int) -> dict[str, list[tuple[str, int]]]:

@@ -38,6 +38,7 @@ class Totals:
     images_of_label: Counter[tuple[Kind, str]] = field(default_factory=Counter)
     dropped: Counter[tuple[Dropped, str]] = field(default_factory=Counter)
     image_files: list[tuple[Kind, str]] = field(default_factory=list)
+    columns: set[tuple[str, str]] = field(default_factory=set)  # a use and a heading
     entries: int = 0
 
     def add(self, other: Self) -> Self:
@@ -47,6 +48,7 @@ class Totals:
         self.images_of_label.update(other.images_of_label)
         self.dropped.update(other.dropped)
         self.image_files += other.image_files
+        self.columns |= other.columns
         self.entries += other.entries
         return self
 
@@ -69,6 +71,9 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
     is_usable = is_synset if needs_synsets else ~is_empty
 
     totals = Totals()
+    for code in np.unique(label[role == Role.COLUMN]):
+        use, _, heading = labels[code].partition(SENSE_MARK)
+        totals.columns.add((use, heading))
     for reason, rows in {
         Dropped.OBJECT_WITHOUT_SYNSET: is_object & ~is_usable & ~is_empty,
         Dropped.ATTRIBUTE_WITHOUT_SYNSET: is_attribute & ~is_usable & ~is_empty,

@@ -1,14 +1,14 @@
-"""CSV and TSV files as people and spreadsheets save them. Every cell stays text."""
+"""CSV, TSV and workbooks as people and spreadsheets save them. Every cell stays text."""
 
 import csv
 import io
+import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import NamedTuple
 
-from vico import storage
+from vico import storage, workbooks
 from vico.errors import VicoError
 from vico.storage import Uri
 
@@ -18,13 +18,12 @@ MAX_LINE_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2_000  # few enough to stay in the processor's cache
 
 Names = Mapping[str, Sequence[str]]
+Row = list[str]
+LeastCells = Callable[[Row], int | None]
+Batches = Iterator[tuple[Row, list[Row]]]
+_Layout = tuple[int, str, Row]  # how many rows come before, the delimiter, and a row
 
-
-class _Layout(NamedTuple):
-    lines_before_data: int
-    delimiter: str
-    first_row: list[str]
-    positions: dict[str, int]
+log = logging.getLogger("vico")
 
 
 @contextmanager
@@ -34,7 +33,9 @@ def open_text(uri: Uri, member: str | None = None) -> Iterator[io.TextIOWrapper]
             yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.end + 20]
-            raise VicoError(f"{uri} is not UTF-8 text, near {near!r}. Save it as UTF-8.") from None
+            is_csv = storage.plain_name(uri).endswith(".csv")
+            remedy = "Save it as UTF-8" + (' (in Excel, as "CSV UTF-8").' if is_csv else ".")
+            raise VicoError(f"{uri} is not UTF-8 text, near {near!r}. {remedy}") from None
 
 
 def lines_of(text: io.TextIOWrapper, uri: Uri) -> Iterator[str]:
@@ -59,74 +60,129 @@ def read_columns(
     required: Names,
     optional: Names | None = None,
     *,
-    is_data: Callable[[list[str]], bool] | None = None,
+    is_data: Callable[[Row], bool] | None = None,
     advice: str = "",
-    member: str | None = None,
 ) -> Iterator[dict[str, list[str]]]:
     """Batches of the wanted columns, each given as a key and the headings it may have.
 
-    The header is the first line that has every required column; title rows above it and empty
-    rows are skipped. Without one, a first row that `is_data` accepts starts a table whose
-    columns are the required ones, in order.
+    Without a header, a first row that `is_data` accepts starts a table whose columns are the
+    required ones, in order.
     """
+
+    def positions(header: Row) -> dict[str, int]:
+        return _find_columns(header, required, optional or {}, uri)
+
+    def least_cells(header: Row) -> int | None:
+        found = positions(header)
+        return 1 + max(found[key] for key in required) if found else None
+
+    wanted = [names[0] for names in required.values()]
+    for header, rows in read_rows(uri, least_cells, wanted, is_data=is_data, advice=advice):
+        yield {key: [row[at] for row in rows] for key, at in positions(header).items()}
+
+
+def read_rows(
+    uri: Uri,
+    least_cells: LeastCells,
+    wanted: Row,
+    *,
+    is_data: Callable[[Row], bool] | None = None,
+    advice: str = "",
+    member: str | None = None,
+) -> Batches:
+    """A header, and a batch of rows as wide as it. Title rows and empty rows are skipped.
+
+    The header is the first row for which `least_cells` says how many cells a row must have.
+    `wanted` is the header that errors ask for, and that a table without one is given.
+    """
+
+    def find_header(candidates: list[_Layout]) -> _Layout | None:
+        for index, delimiter, row in candidates:
+            if least_cells(row):
+                return index + 1, delimiter, row
+        for index, delimiter, row in candidates:
+            if is_data and len(row) >= len(wanted) and is_data(row):
+                return index, delimiter, wanted + [""] * (len(row) - len(wanted))
+        return None
+
+    def no_header(head: Iterable[str]) -> VicoError:
+        if not (first := next(filter(None, map(str.strip, head)), None)):
+            return VicoError(f"{uri} is empty.")
+        listed = " and ".join(map(repr, wanted))
+        cause = f"{uri} has no header with the columns {listed}; it starts {first[:100]!r}."
+        return VicoError(f"{cause} {advice}".strip())
+
+    if storage.plain_name(member or uri).endswith(workbooks.SUFFIXES):
+        sheets = {name: rows for name, rows in workbooks.visible_sheets(uri, member) if rows}
+        headers = {
+            name: find_header([(at, "", row) for at, row in enumerate(rows[:HEADER_SEARCH_LINES])])
+            for name, rows in sheets.items()
+        }
+        if not any(headers.values()):
+            raise no_header(",".join(row).strip(",") for row in chain(*sheets.values()))
+        for name, found in headers.items():
+            if found:
+                yield from _batches(sheets[name][found[0] :], found[2])
+            else:
+                log.warning(f"Passed over the sheet {name!r} of {uri}: it lacks the columns.")
+        return
+
     with open_text(uri, member) as text:
         lines = lines_of(text, uri)
         head = list(islice(lines, HEADER_SEARCH_LINES))
-        layout = _with_header(uri, head, required, optional or {})
-        has_header = layout is not None
-        skipped, delimiter, header, positions = layout or _without_header(
-            uri, head, required, is_data, advice
-        )
-        rows = csv.reader(
-            chain(head[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-        least, most = 1 + max(positions[key] for key in required), len(header)
-        batch: list[list[str]] = []
-        line = 0
-        try:
-            for row in rows:
-                line = rows.line_num
-                if len(row) != most or not row[0]:
-                    if not "".join(row).strip():
-                        continue
-                    if len(row) < least or "".join(row[most:]).strip():
-                        raise VicoError(
-                            f"{uri}, line {skipped + line}: {len(row)} cells where the table has "
-                            f"{most} columns: {delimiter.join(row)[:80]!r}. The file is cut off, "
-                            f"or a cell that holds {delimiter!r} needs quotes."
-                        )
-                    row += [""] * (most - len(row))
-                if has_header and row == header:  # files joined end to end
-                    continue
-                batch.append(row)
-                if len(batch) == _BATCH_ROWS:
-                    yield {key: [row[at] for row in batch] for key, at in positions.items()}
-                    batch = []
-        except csv.Error as error:
-            cause = (
-                f"a cell is past the limit of {csv.field_size_limit():,} characters, "
-                "or a quote is left open"
-                if "field limit" in str(error)
-                else f"a quote is left open or misplaced ({error})"
-            )
-            raise VicoError(f"{uri}, line {skipped + line + 1}: {cause}.") from None
-        if batch:
-            yield {key: [row[at] for row in batch] for key, at in positions.items()}
+        if not (found := find_header(list(_candidate_rows(head)))):
+            raise no_header(head)
+        skipped, _, header = found
+        rows = _whole_rows(uri, chain(head[skipped:], lines), found, least_cells(header) or 0)
+        yield from _batches(rows, header)
 
 
-def find_columns(
-    header: Sequence[str], required: Names, optional: Names, uri: Uri
-) -> dict[str, int] | None:
+def plain_heading(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "", cell.casefold())
+
+
+def _whole_rows(uri: Uri, lines: Iterable[str], layout: _Layout, least: int) -> Iterator[Row]:
+    skipped, delimiter, header = layout
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line, most = 0, len(header)
+    try:
+        for row in rows:
+            line = rows.line_num
+            if len(row) != most and "".join(row).strip():
+                if len(row) < least or "".join(row[most:]).strip():
+                    raise VicoError(
+                        f"{uri}, line {skipped + line}: {len(row)} cells where the table has "
+                        f"{most} columns: {delimiter.join(row)[:80]!r}. The file is cut off, "
+                        f"or a cell that holds {delimiter!r} needs quotes."
+                    )
+                row += [""] * (most - len(row))
+            yield row
+    except csv.Error as error:
+        raise VicoError(
+            f"{uri}, line {skipped + line + 1}: a quote is left open or misplaced ({error})."
+        ) from None
+
+
+def _batches(rows: Iterable[Row], header: Row) -> Batches:
+    # The header comes again where files were joined end to end.
+    data = (
+        row for row in rows if row and (row[0].strip() or "".join(row).strip()) and row != header
+    )
+    while batch := list(islice(data, _BATCH_ROWS)):
+        yield header, batch
+
+
+def _find_columns(header: Row, required: Names, optional: Names, uri: Uri) -> dict[str, int]:
     """Each key's position, if all the required are there. A key's first heading beats the rest."""
-    headings = [_heading(cell) for cell in header]
+    headings = [plain_heading(cell) for cell in header]
     matches = {}
     for key, names in {**required, **optional}.items():
-        wanted = [_heading(name) for name in names]
+        wanted = [plain_heading(name) for name in names]
         wanted = wanted[:1] if wanted[0] in headings else wanted
         if found := [index for index, heading in enumerate(headings) if heading in wanted]:
             matches[key] = found
     if not matches.keys() >= required.keys():
-        return None
+        return {}
     for key, found in matches.items():
         if len(found) > 1:
             rivals = " and ".join(repr(header[index]) for index in found)
@@ -134,38 +190,9 @@ def find_columns(
     return {key: found[0] for key, found in matches.items()}
 
 
-def _heading(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "", cell.casefold())
-
-
-def _candidate_rows(head: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+def _candidate_rows(head: list[str]) -> Iterator[_Layout]:
     for index, line in enumerate(head):
         for delimiter in DELIMITERS:
             if delimiter in line and len(line) < csv.field_size_limit():
                 row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 yield index, delimiter, row
-
-
-def _with_header(uri: Uri, head: list[str], required: Names, optional: Names) -> _Layout | None:
-    for index, delimiter, row in _candidate_rows(head):
-        if positions := find_columns(row, required, optional, uri):
-            return _Layout(index + 1, delimiter, row, positions)
-    return None
-
-
-def _without_header(
-    uri: Uri,
-    head: list[str],
-    required: Names,
-    is_data: Callable[[list[str]], bool] | None,
-    advice: str,
-) -> _Layout:
-    for index, delimiter, row in _candidate_rows(head):
-        if is_data and len(row) >= len(required) and is_data(row):
-            return _Layout(index, delimiter, row, {key: at for at, key in enumerate(required)})
-    first = next((line.strip() for line in head if line.strip()), None)
-    if first is None:
-        raise VicoError(f"{uri} is empty.")
-    wanted = " and ".join(repr(names[0]) for names in required.values())
-    cause = f"{uri} has no header with the columns {wanted}; it starts {first[:100]!r}."
-    raise VicoError(f"{cause} {advice}".strip())

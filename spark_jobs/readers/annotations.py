@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 
 from spark_jobs.inputs import holds_annotations
 from spark_jobs.readers import documents, label_tables, records
+from spark_jobs.readers.headings import ADVICE, column_uses
 from spark_jobs.readers.splits import Lookups, Split
 from vico import storage
 from vico.errors import VicoError
-from vico.tables import find_columns
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
@@ -40,11 +40,11 @@ def _read_file(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
         yield from _read_parquet(split, lookups)
     elif is_json or name.endswith((".json", *LINES_SUFFIXES)):
         has_records = head.startswith(b"{") and re.search(rb'"regions"\s*:', head)
-        with storage.open_stream(split.file.uri, split.member) as stream:
-            if not is_whole_list and (has_records or name.endswith(LINES_SUFFIXES)):
+        if not is_whole_list and (has_records or name.endswith(LINES_SUFFIXES)):
+            with storage.open_stream(split.file.uri, split.member) as stream:
                 yield from records.read_lines(stream, split)
-            else:
-                yield from documents.read(stream.read(), split)
+        else:
+            yield from documents.read(_whole(split, "Split it, or save it as JSON Lines."), split)
     else:
         yield from label_tables.read_text(split, lookups)
 
@@ -53,7 +53,8 @@ def _read_parquet(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
     with storage.open_stream(split.file.uri, split.member) as stream:
         try:
             packed = storage.is_compressed(split.file.uri)
-            file = pq.ParquetFile(pa.BufferReader(stream.read()) if packed else stream)
+            source = pa.BufferReader(_whole(split, "Unpack it.")) if packed else stream
+            file = pq.ParquetFile(source)
             groups = [
                 group
                 for group in range(file.num_row_groups)
@@ -64,21 +65,23 @@ def _read_parquet(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
                 for batch in file.iter_batches(10_000, groups, ["image_id", "regions"]):
                     yield from records.from_arrow(split, batch)
                 return
-            found = find_columns(header, *label_tables.wanted_columns(lookups.settings), split.name)
-            if found is None:
+            if not (uses := column_uses(header, lookups.settings, split.name)):
                 raise VicoError(
                     f"{split.name} has the columns {', '.join(header)}, and neither 'regions' nor "
-                    f"those of a label table. {label_tables.ADVICE}"
+                    f"those of a label table. {ADVICE}"
                 )
-            batches = (
-                {key: _as_text(batch[header[at]]) for key, at in found.items()}
-                for batch in file.iter_batches(100_000, groups, [header[i] for i in found.values()])
-            )
-            yield from label_tables.from_columns(split, lookups, batches)
+            read = {at: header[at] for positions in uses.values() for at in positions}
+            for batch in file.iter_batches(100_000, groups, list(read.values())):
+                cells = {at: _as_text(batch[name]) for at, name in read.items()}
+                yield from label_tables.from_columns(split, lookups, header, uses, cells)
         except (pa.ArrowException, OSError) as error:
-            if "AWS Error" in str(error):
+            if isinstance(error, VicoError) or "AWS Error" in str(error):
                 raise
             raise VicoError(f"{split.name} is cut off, damaged or not Parquet: {error}") from None
+
+
+def _whole(split: Split, advice: str) -> bytes:
+    return storage.read_whole(split.file.uri, split.member, memory_per_byte=2, advice=advice)
 
 
 def _as_text(column: pa.Array) -> pa.Array:

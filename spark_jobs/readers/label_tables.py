@@ -1,44 +1,28 @@
-"""Tables with a row per label: CSV, TSV or Parquet, Open Images' among them."""
+"""Tables of labels: CSV, TSV, Parquet or a workbook, Open Images' among them."""
 
 import functools
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.util import hash_array
 
-from spark_jobs.mentions import Role, as_ids, flatten, mentions, terms
+from spark_jobs.mentions import SENSE_MARK, Role, as_ids, mentions, terms
+from spark_jobs.readers.cells import labels_in
+from spark_jobs.readers.headings import ADVICE, Uses, column_uses, named_columns, unread_columns
 from spark_jobs.readers.splits import Lookups, Split
-from spark_jobs.settings import KEEP_CELLS_WHOLE, CountSettings
+from spark_jobs.settings import NONE
 from vico.errors import VicoError
-from vico.tables import Names, read_columns
+from vico.tables import read_columns, read_rows
 from vico.words import normalize
-
-HEADINGS = {
-    "image": ["image_id", "image", "img_id", "img", "image_name", "file_name", "file", "path"],
-    "object": ["object", "objects", "label_name", "label", "labels", "tag", "tags", "class",
-               "class_name", "category", "object_name", "name", "names"],
-    "attribute": ["attribute", "attributes"],
-    "region": ["region_id", "region", "object_id"],
-    "confidence": ["confidence"],
-}  # fmt: skip
-ADVICE = "Name its columns with --image-column and --object-column."
 
 _CLASS_ID = re.compile(r"/[mg]/\w+")
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d+$"  # what a spreadsheet makes of a long number
-
-Columns = Mapping[str, pa.Array]
-
-
-def wanted_columns(settings: CountSettings) -> tuple[Names, Names]:
-    """The required and the optional columns. One that the user names is required."""
-    named = {key: [name] for key in HEADINGS if (name := getattr(settings, f"{key}_column", None))}
-    required = {key: HEADINGS[key] for key in ("image", "object")} | named
-    return required, {key: names for key, names in HEADINGS.items() if key not in required}
+_BATCHES_JOINED = 100
 
 
 def read_class_names(uri: str) -> dict[str, str]:
@@ -51,61 +35,87 @@ def read_class_names(uri: str) -> dict[str, str]:
 
 
 def read_text(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
-    required, optional = wanted_columns(lookups.settings)
-    batches = read_columns(split.file.uri, required, optional, advice=ADVICE, member=split.member)
-    pieces = (
-        pa.table({key: pa.array(cells, pa.string()) for key, cells in batch.items()})
-        for batch in batches
-    )
+    def least_cells(header: list[str]) -> int | None:
+        uses = column_uses(header, lookups.settings, split.name)
+        return 1 + max(uses["image"][0], uses["object"][0]) if uses else None
 
-    def joined() -> Iterator[Columns]:
-        while group := list(islice(pieces, 100)):
-            table = pa.concat_tables(group)
-            yield {key: table[key].combine_chunks() for key in table.column_names}
+    named = {"image": ["image_id"], "object": ["object"]} | named_columns(lookups.settings)
+    wanted = [name for names in named.values() for name in names if name != NONE]
+    batches = read_rows(split.file.uri, least_cells, wanted, advice=ADVICE, member=split.member)
+    for header, of_sheet in groupby(batches, itemgetter(0)):
+        uses = column_uses(header, lookups.settings, split.name) or {}
+        read = sorted(set().union(*uses.values()))
+        pieces = (
+            [pa.array([row[at] for row in rows], pa.string()) for at in read]
+            for _, rows in of_sheet
+        )
+        while group := list(islice(pieces, _BATCHES_JOINED)):
+            columns = dict(zip(read, map(pa.concat_arrays, zip(*group, strict=True)), strict=True))
+            yield from from_columns(split, lookups, header, uses, columns)
 
-    return from_columns(split, lookups, joined())
 
+def from_columns(
+    split: Split, lookups: Lookups, header: Sequence[str], uses: Uses, cells: Mapping[int, pa.Array]
+) -> Iterator[pa.Table]:
+    """`cells` holds some rows of each column that has a use, by its position."""
 
-def from_columns(split: Split, lookups: Lookups, batches: Iterable[Columns]) -> Iterator[pa.Table]:
-    separator, class_names = lookups.settings.separator, lookups.class_names
+    def labels(use: str, among: np.ndarray | None = None) -> tuple[np.ndarray, pa.Array]:
+        found = [
+            labels_in(
+                cells[at] if among is None else cells[at].take(among),
+                lookups.settings.separator,
+                f"{split.name}: the column {header[at]!r}",
+            )
+            for at in uses[use]
+        ]
+        rows, texts = zip(*found, strict=True)
+        return np.concatenate(rows), pa.concat_arrays(texts)
+
+    class_names = lookups.class_names
     word_of = functools.cache(functools.partial(_word, split.name, class_names))
-    for columns in batches:
-        ids, image = _images(split, columns)
-        yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
+    columns = {use: cells[positions[0]] for use, positions in uses.items()}
+    ids, image = _images(split, columns)
+    yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
+    described = [
+        f"{use}{SENSE_MARK}{header[at].strip()}"
+        for use, positions in (uses | {"unread": unread_columns(header, uses)}).items()
+        for at in positions
+    ]
+    yield mentions(ids, [0] * len(described), Role.COLUMN, label=terms(described, str))
 
-        row, objects = _labels(split, columns["object"], "object", separator)
-        words = terms(objects, word_of)
-        role = np.full(len(row), Role.OBJECT)
-        if class_names is not None:
-            role[_per_distinct(objects, lambda label: _is_class_id(word_of(label)))] = Role.UNNAMED
-        is_absent = np.zeros(len(image), bool)
-        if "confidence" in columns:
-            is_absent = _per_distinct(columns["confidence"], _is_zero)
-        role[is_absent[row]] = Role.ABSENT
+    row, objects = labels("object")
+    words = terms(objects, word_of)
+    role = np.full(len(row), Role.OBJECT)
+    if class_names is not None:
+        role[_per_distinct(objects, lambda label: _is_class_id(word_of(label)))] = Role.UNNAMED
+    is_absent = np.zeros(len(image), bool)
+    if "confidence" in columns:
+        is_absent = _per_distinct(columns["confidence"], _is_zero)
+    role[is_absent[row]] = Role.ABSENT
 
-        # Without a region id, the rows of an image that name one object describe one region.
-        key = _region_keys(words.dictionary)[words.indices.to_numpy()]
-        key_of_row = split.new_regions(len(image))
-        if "region" in columns:
-            names = pc.utf8_trim_whitespace(columns["region"].fill_null(""))
-            is_given = pc.not_equal(names, "").to_numpy(zero_copy_only=False)
-            given = _region_keys(pc.replace_substring_regex(names, r"\.0$", ""), is_id=True)
-            key_of_row = np.where(is_given, given, key_of_row)
-            key = np.where(is_given[row], given[row], key)
-        for kind in (Role.OBJECT, Role.ABSENT, Role.UNNAMED):
-            chosen = role == kind
-            yield mentions(ids, image[row[chosen]], kind, key[chosen], words.filter(chosen))
+    # Without a region id, the rows of an image that name one object describe one region.
+    key = _region_keys(words.dictionary)[words.indices.to_numpy()]
+    key_of_row = split.new_regions(len(image))
+    if "region" in columns:
+        names = pc.utf8_trim_whitespace(columns["region"].fill_null(""))
+        is_given = pc.not_equal(names, "").to_numpy(zero_copy_only=False)
+        given = _region_keys(pc.replace_substring_regex(names, r"\.0$", ""), is_id=True)
+        key_of_row = np.where(is_given, given, key_of_row)
+        key = np.where(is_given[row], given[row], key)
+    for kind in (Role.OBJECT, Role.ABSENT, Role.UNNAMED):
+        chosen = role == kind
+        yield mentions(ids, image[row[chosen]], kind, key[chosen], words.filter(chosen))
 
-        if "attribute" in columns:
-            # Each object on a row takes its attributes; a row with none is a region of its own.
-            bare = np.flatnonzero(~is_absent & (np.bincount(row, minlength=len(image)) == 0))
-            owners = np.concatenate([row[role != Role.ABSENT], bare])
-            keys = np.concatenate([key[role != Role.ABSENT], key_of_row[bare]])
-            at, labels = _labels(split, columns["attribute"].take(owners), "attribute", separator)
-            yield mentions(ids, image[owners[at]], Role.ATTRIBUTE, keys[at], terms(labels, word_of))
+    if "attribute" in columns:
+        # Each object on a row takes its attributes; a row with none is a region of its own.
+        bare = np.flatnonzero(~is_absent & (np.bincount(row, minlength=len(image)) == 0))
+        owners = np.concatenate([row[role != Role.ABSENT], bare])
+        keys = np.concatenate([key[role != Role.ABSENT], key_of_row[bare]])
+        at, attributes = labels("attribute", owners)
+        yield mentions(ids, image[owners[at]], Role.ATTRIBUTE, keys[at], terms(attributes, word_of))
 
 
-def _images(split: Split, columns: Columns) -> tuple[pa.Array, np.ndarray]:
+def _images(split: Split, columns: Mapping[str, pa.Array]) -> tuple[pa.Array, np.ndarray]:
     encoded = columns["image"].fill_null("").dictionary_encode()
     ids, image = as_ids(encoded.dictionary.to_pylist()), encoded.indices.to_numpy()
     if (empty := pc.index(ids, "").as_py()) >= 0:
@@ -117,58 +127,6 @@ def _images(split: Split, columns: Columns) -> tuple[pa.Array, np.ndarray]:
             "cannot be told apart. Export that column as text."
         )
     return ids, image
-
-
-def _labels(
-    split: Split, cells: pa.Array, what: str, separator: str | None
-) -> tuple[np.ndarray, pa.Array]:
-    """The labels in a column, and the row of each. A blank is no label."""
-    is_text = pa.types.is_string(cells.type)
-    row, labels = _split(split, cells.fill_null(""), what, separator) if is_text else flatten(cells)
-    is_filled = pc.not_equal(pc.utf8_trim_whitespace(labels), "").fill_null(False)
-    return row[is_filled.to_numpy(zero_copy_only=False)], labels.filter(is_filled)
-
-
-def _split(
-    split: Split, cells: pa.Array, what: str, separator: str | None
-) -> tuple[np.ndarray, pa.Array]:
-    if not separator and (found := _plain_list(cells)):
-        raise VicoError(
-            f"{split.name}: the {what} column holds lists, such as {found[1]!r}. Add "
-            f"--separator '{found[0]}' to split them, or --separator {KEEP_CELLS_WHOLE} if each "
-            "cell is one label."
-        )
-    if not separator or separator == KEEP_CELLS_WHOLE:
-        return np.arange(len(cells)), cells
-    is_printed_list = pc.match_substring_regex(cells, r"^\s*\[.*\]\s*$")  # ['bowl', 'orange']
-    row, labels = flatten(pc.split_pattern(cells, separator))
-    return row, pc.if_else(is_printed_list.take(row), pc.utf8_trim(labels, "[]'\" "), labels)
-
-
-def _plain_list(cells: pa.Array) -> tuple[str, str] | None:
-    """A separator and a cell that it splits, if the column plainly holds lists."""
-    distinct = [cell for cell in pc.unique(cells)[:2000].to_pylist() if cell.strip()]
-    if printed := [cell for cell in distinct if re.fullmatch(r"\s*\[['\"].*['\"]\]\s*", cell)]:
-        return ",", printed[0]
-    for separator in ",;|":
-        joined = [cell for cell in distinct if separator in cell.strip().strip(separator)]
-        if not joined or len(joined) < 0.1 * len(distinct):
-            continue
-        # A name such as "tench, Tinca tinca" has a space after its comma, and parts of its own.
-        seen = Counter(
-            part for cell in distinct for part in {*map(normalize, cell.split(separator))}
-        )
-        lists = [
-            cell
-            for cell in joined
-            if separator != ","
-            or re.search(r",[^\s\d]", cell)
-            or all(seen[normalize(part)] > 1 for part in cell.split(separator))
-            or len(joined) > max(1, len(distinct) / 2)
-        ]
-        if 2 * len(lists) > len(joined):
-            return separator, lists[0]
-    return None
 
 
 def _word(file_name: str, class_names: Mapping[str, str] | None, label: str) -> str:

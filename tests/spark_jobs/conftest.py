@@ -44,12 +44,14 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def counted(spark, tmp_path_factory):
-    """Count on the shared Spark. WordNet is off unless it, or a taxonomy, is given."""
+def counted(tmp_path_factory):
+    """Count, on Spark if it is running. WordNet is off unless it, or a taxonomy, is given."""
     folder, numbers = tmp_path_factory.mktemp("counts"), itertools.count()
 
     def run(*annotations, partitioning=None, **options):
         options.setdefault("no_wordnet", not options.keys() & {"wordnet", "taxonomy"})
+        for name in options.keys() & {"separator", "object_column", "attribute_column"}:
+            options[name] = tuple((options[name] or "").split())
         settings = CountSettings(annotations=tuple(map(str, annotations)), **options)
         out = folder / str(next(numbers))
         return Counts(count(settings, out, partitioning=partitioning or Partitioning()))

@@ -21,6 +21,7 @@ from vico.manifest import is_finished
 
 IMAGES = naive.random_images(random.Random(0), naive.LABELS, naive.LABELS, 300)
 EXPECTED = naive.naive_label_counts(IMAGES)
+PADDING = (" " * 999 + "\n") * 24_000  # makes an input large enough for Spark to be started
 VICO_COUNT = [sys.executable, "-m", "vico_cli", "count"]
 
 
@@ -35,6 +36,12 @@ def sources_in(folder, taxonomy):
 @pytest.fixture
 def sources(tmp_path_factory, taxonomy):
     return sources_in(tmp_path_factory.mktemp("sources"), taxonomy)
+
+
+@pytest.fixture(scope="module")
+def count_on_spark(tmp_path_factory):
+    (blank := tmp_path_factory.mktemp("padding") / "blank.jsonl").write_text(PADDING)
+    return [*VICO_COUNT, "--annotations", blank]
 
 
 @contextmanager
@@ -115,10 +122,10 @@ def test_two_executors_on_s3(spark_submit, s3_server, s3_bucket, taxonomy, tmp_p
     assert os.environ["AWS_ACCESS_KEY_ID"] not in written
 
 
-def test_an_embedded_run_is_local_quiet_and_tidy(sources, tmp_path, vico_command):
+def test_an_embedded_run_is_local_quiet_and_tidy(count_on_spark, sources, tmp_path, vico_command):
     (scratch := tmp_path / "scratch").mkdir()
     environment = os.environ | {"TMPDIR": str(scratch), "SPARK_LOCAL_IP": ""}
-    with running([*VICO_COUNT, *sources, "--out", "out"], cwd=tmp_path, env=environment) as job:
+    with running([*count_on_spark, *sources, "--out", "out"], cwd=tmp_path, env=environment) as job:
         wait_until_halfway(job, tmp_path / "out")
         job.suspend()
         family = job.children(recursive=True)
@@ -137,10 +144,12 @@ def test_an_embedded_run_is_local_quiet_and_tidy(sources, tmp_path, vico_command
     assert "animal" in vico_command("inspect", tmp_path / "out", "Dog").stdout
 
 
-def test_a_stopped_driver_leaves_nothing_finished_and_a_rerun_succeeds(sources, tmp_path):
+def test_a_stopped_driver_leaves_nothing_finished_and_a_rerun_succeeds(
+    count_on_spark, sources, tmp_path
+):
     out = tmp_path / "out"
     for stop in (signal.SIGINT, signal.SIGKILL):
-        with running([*VICO_COUNT, *sources, "--out", out]) as job:
+        with running([*count_on_spark, *sources, "--out", out]) as job:
             wait_until_halfway(job, out)
             family = job.children(recursive=True)
             job.send_signal(stop)
@@ -153,10 +162,12 @@ def test_a_stopped_driver_leaves_nothing_finished_and_a_rerun_succeeds(sources, 
     assert naive.stored_counts(load_counts(out)) == EXPECTED
 
 
-def test_of_two_jobs_one_wins_whole_and_the_other_says_so(sources, s3_bucket, write, vico_command):
+def test_of_two_jobs_one_wins_whole_and_the_other_says_so(
+    count_on_spark, sources, s3_bucket, write, vico_command
+):
     out = f"{s3_bucket}/contested"
     other = ["--annotations", write("a.csv", "image,object\n1,other\n"), "--no-wordnet"]
-    with running([*VICO_COUNT, *other, "--out", out]) as loser:
+    with running([*count_on_spark, *other, "--out", out]) as loser:
         wait_until_halfway(loser, out)
         loser.suspend()
         vico_command("count", *sources, "--out", out)
@@ -173,11 +184,22 @@ def test_of_two_jobs_one_wins_whole_and_the_other_says_so(sources, s3_bucket, wr
 
 
 def test_a_bad_file_gives_one_line_and_no_output(write, tmp_path, vico_command):
-    arguments = ["--annotations", write("a.jsonl", '{"image_id": 1, "regi'), "--no-wordnet"]
+    arguments = [
+        "--annotations",
+        write("a.jsonl", PADDING + '{"image_id": 1, "regi'),
+        "--no-wordnet",
+    ]
     result = vico_command("count", *arguments, "--out", tmp_path / "out", succeeds=False)
-    assert result.stderr.startswith(f"error: {tmp_path}/a.jsonl, line 1:")
+    assert result.stderr.startswith(f"error: {tmp_path}/a.jsonl, line 24,001:")
     assert result.stderr.count("\n") == 1
     assert storage.list_names(tmp_path / "out") == []
+
+
+def test_a_small_input_needs_no_java(write, tmp_path, vico_command):
+    arguments = ["--annotations", write("a.csv", "image,object\n1,dog\n"), "--no-wordnet"]
+    environment = os.environ | {"JAVA_HOME": str(tmp_path)}
+    vico_command("count", *arguments, "--out", tmp_path / "out", env=environment)
+    assert load_counts(tmp_path / "out").words == ["dog"]
 
 
 def test_missing_java_is_explained(monkeypatch, tmp_path):

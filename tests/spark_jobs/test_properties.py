@@ -67,8 +67,12 @@ def write_labels(rng, write, images):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_all_sources_in_one_job_equal_the_papers_loops(counted, write, wordnet, taxonomy, seed):
+@pytest.mark.parametrize("seed", range(12))
+def test_all_sources_in_one_job_equal_the_papers_loops(
+    counted, write, wordnet, taxonomy, seed, request
+):
+    if seed >= 8:  # the earlier ones run in this process
+        request.getfixturevalue("spark")
     rng = random.Random(seed)
     scenes = naive.random_images(rng, NOUNS, [*naive.ATTRIBUTE_SYNSETS, "unknown"], 25)
     labelled = naive.random_images(rng, naive.LABELS, naive.LABELS)
