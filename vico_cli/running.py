@@ -1,8 +1,9 @@
 """`vico run`: counting, training and scoring in one go."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,10 +15,12 @@ from vico.flags import Overwrite, Verbose, settings_as_flags
 from vico.words import shown
 from vico_cli.training import train_and_report
 
+if TYPE_CHECKING:
+    from vico.manifest import Kind, Manifest
+
 app = typer.Typer()
 log = logging.getLogger("vico")
 
-SHOWN_WORDS = "dog", "fork", "bus", "red"
 AFTER_THE_SAMPLE = """
 That was the built-in sample: its scores show that ViCo works, and nothing more. For real data:
   vico run --paper --out out/paper                 Visual Genome and ImageNet, downloaded
@@ -41,7 +44,11 @@ def run(
     verbose: Verbose = False,
 ) -> None:
     """Count, train and score. With no sources, on a small built-in sample."""
-    from vico import storage
+    from ray_train.plan import make_plan
+    from spark_jobs.inputs import is_current, with_the_papers_data
+    from spark_jobs.job import count
+    from spark_jobs.summary import summary
+    from vico import downloads, storage
     from vico.sample import write_sample
 
     is_sample = not (paper or sources.has_sources)
@@ -54,14 +61,37 @@ def run(
         benchmarks = replace(benchmarks, labels=benchmarks.labels or sample.labels)
     _check_early(training, resources, benchmarks, out, overwrite)
     if paper:
-        sources = _with_the_papers_data(sources, benchmarks)
+        if not (benchmarks.data or benchmarks.labels):
+            downloads.fetch("vico-categories")
+        sources = with_the_papers_data(sources)
 
     counts, model = storage.join(out, "counts"), storage.join(out, "model")
-    _count_unless_current(sources, counts, overwrite, verbose)
-    _train_unless_current(counts, training, resources, model, overwrite, verbose)
-    _score(model, benchmarks, out)
+    if _must_make(counts, "counts", lambda found: is_current(found, sources), overwrite):
+        log.info(summary(count(sources, counts, overwrite=overwrite, verbose=verbose)))
+    plan = make_plan(counts, training)
+    if _must_make(model, "model", plan.made, overwrite):
+        train_and_report(plan, model, resources, overwrite, verbose)
+    _score(counts, model, benchmarks, out)
     if is_sample:
         print(AFTER_THE_SAMPLE)
+
+
+def _must_make(
+    out: str, kind: "Kind", is_current: Callable[["Manifest"], bool], overwrite: bool
+) -> bool:
+    from vico.manifest import is_finished, read_manifest
+
+    if not is_finished(out):
+        return True
+    if is_current(read_manifest(out, kind)):
+        log.info(f"Reusing {out}: its inputs and settings are unchanged.")
+        return False
+    if not overwrite:
+        raise VicoError(
+            f"{out} was made from other inputs or settings. "
+            "Choose another --out, or add --overwrite to replace it."
+        )
+    return True
 
 
 def _check_early(
@@ -89,71 +119,17 @@ def _check_early(
         local_layout(resources)
 
 
-def _with_the_papers_data(sources: CountSettings, benchmarks: BenchmarkSettings) -> CountSettings:
-    from vico.datasets import DATASETS
-    from vico.downloads import fetch
-
-    if not (benchmarks.data or benchmarks.labels):
-        fetch("vico-categories")
-    return replace(
-        sources,
-        visual_genome=sources.visual_genome or str(fetch("visual-genome")),
-        imagenet=sources.imagenet or str(fetch("imagenet") / DATASETS["imagenet"].files[0].name),
-    )
-
-
-def _count_unless_current(sources: CountSettings, out: str, overwrite: bool, verbose: bool) -> None:
-    from spark_jobs.inputs import is_current
-    from spark_jobs.summary import summary
-    from vico.manifest import is_finished, read_manifest
-
-    if is_finished(out) and is_current(read_manifest(out, "counts"), sources):
-        log.info(f"Reusing {out}: its inputs and settings are unchanged.")
-        return
-    _require_room(out, overwrite)
-    from spark_jobs.job import count
-
-    log.info(summary(count(sources, out, overwrite=overwrite, verbose=verbose)))
-
-
-def _train_unless_current(
-    counts: str,
-    settings: TrainSettings,
-    resources: Resources,
-    out: str,
-    overwrite: bool,
-    verbose: bool,
-) -> None:
-    from ray_train.plan import make_plan
-    from vico.manifest import is_finished, read_manifest
-
-    plan = make_plan(counts, settings)
-    if is_finished(out) and plan.made(read_manifest(out, "model")):
-        log.info(f"Reusing {out}: its counts and settings are unchanged.")
-        return
-    _require_room(out, overwrite)
-    train_and_report(plan, out, resources, overwrite, verbose)
-
-
-def _require_room(out: str, overwrite: bool) -> None:
-    from vico.manifest import is_finished
-
-    if is_finished(out) and not overwrite:
-        raise VicoError(
-            f"{out} was made from other inputs or settings. "
-            "Choose another --out, or add --overwrite to replace it."
-        )
-
-
-def _score(model_uri: str, benchmarks: BenchmarkSettings, out: str) -> None:
+def _score(counts: str, model_uri: str, benchmarks: BenchmarkSettings, out: str) -> None:
     import vico
     from eval.evaluation import evaluate
     from eval.tables import print_results
+    from spark_jobs.summary import commonest_labels
 
     results = evaluate([model_uri], out, benchmarks, overwrite=True)
     model = vico.load(model_uri)
+    words = [word for word in commonest_labels(vico.load_counts(counts)) if word in model]
     print("\nNeighbours")
-    for word in [word for word in SHOWN_WORDS if word in model] or model.words[:3]:
+    for word in words or model.words[:3]:
         nearest = (shown(near) for near, _ in model.most_similar(word, topn=5))
         print(f"  {shown(word)}: {', '.join(nearest)}")
     print()
