@@ -27,7 +27,7 @@ from eval.settings import (
     TaskSettings,
 )
 from eval.task import Benchmark, Request, Skipped
-from vico import storage
+from vico import outputs, storage
 from vico.errors import VicoError
 from vico.progress import progress
 from vico.ray_cluster import (
@@ -44,7 +44,6 @@ log = logging.getLogger("vico")
 
 FILES = ("results.json", "results.csv", "results.md", "report.html")
 PREDICTIONS = "predictions"
-PROBE = ".vico-eval-probe"
 DEFAULT_TASKS, DEFAULT_IMAGES = TaskSettings(), ImageTaskSettings()
 
 
@@ -65,25 +64,19 @@ def evaluate(
     contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, images)
     for line in tables.explain(skipped):
         log.info(line)
-    # An output that cannot be written should fail now, not after the scoring.
-    storage.write_bytes(storage.join(out, PROBE, "empty"), b"")
-    storage.remove_folder(storage.join(out, PROBE))
 
-    entries = [Entry(one.name, one.kind, one.dim, one.uri) for one in contenders]
     with _runner(cluster_address(ray_address), verbose) as runner:
         rows, failed, predictions, overlays = _run(comparisons, out, runner)
+    entries = [
+        Entry(one.name, one.kind, one.dim, one.uri)
+        for one in contenders
+        if one.kind != "control" or any(one.name in row.scores for row in rows)
+    ]
     used = [benchmarks, tasks, *([images] if set(tasks.task) & set(IMAGE_TASKS) else [])]
     results = Results(entries, rows, skipped, failed, _recorded(*used))
-    check_output(out, overwrite)  # Another run may have finished meanwhile.
-    for task in set(TASKS).intersection(storage.list_names(storage.join(out, PREDICTIONS))):
-        storage.remove_folder(storage.join(out, PREDICTIONS, task))
-    for path, text in predictions.items():
-        _write(out, f"{PREDICTIONS}/{path}", text)
-    _write(out, "results.json", json.dumps(asdict(results), indent=2, allow_nan=False))
-    _write(out, "results.csv", tables.as_csv(results))
-    _write(out, "results.md", tables.as_markdown(results))
     with progress("Drawing the report"):
-        _write(out, "report.html", render_report(results, contenders, comparisons, overlays))
+        report = render_report(results, contenders, comparisons, overlays)
+    _write(out, results, report, predictions, overwrite)
     if failed:
         raise VicoError(
             "\n".join(
@@ -119,8 +112,9 @@ def plan(
     for task, benchmark in found:
         comparison = Comparison.plan(task, benchmark, contenders, tasks.seeds)
         if need := comparison.benchmark.shortfall():
-            coverage = f"{len(comparison.benchmark.items):,} of {comparison.total:,}"
-            reason = f"the vectors cover {coverage} {benchmark.unit}, and it needs {need}"
+            covered = len(comparison.benchmark.items)
+            reason = f"the vectors cover {covered:,} of {comparison.total:,} {benchmark.unit}"
+            reason += f", and it needs {need}" if covered else ""
             skipped.append(Omission(task, benchmark.name, reason, None))
         else:
             comparisons.append(comparison)
@@ -162,6 +156,7 @@ def check_output(out: Uri, overwrite: bool) -> None:
         raise VicoError(
             f"{out} already holds {present[0]}. Choose another --out, or add --overwrite."
         )
+    outputs.require_writable(out)
 
 
 def only_repeats(out: Uri, vectors: str, benchmarks: BenchmarkSettings) -> bool:
@@ -234,5 +229,19 @@ def _run(
     return rows, failed, predictions, overlays
 
 
-def _write(out: Uri, name: str, text: str) -> None:
-    storage.write_bytes(storage.join(out, name), text.encode())
+def _write(
+    out: Uri, results: Results, report: str, predictions: dict[str, str], overwrite: bool
+) -> None:
+    as_json = json.dumps(asdict(results), indent=2, allow_nan=False)
+    texts = as_json, tables.as_csv(results), tables.as_markdown(results), report
+    files = dict(zip(FILES, texts, strict=True))
+    files |= {f"{PREDICTIONS}/{path}": text for path, text in predictions.items()}
+    with outputs.written_together(out, overwrite=overwrite) as drafts:
+        for path, text in files.items():
+            (drafts / path).parent.mkdir(parents=True, exist_ok=True)
+            (drafts / path).write_bytes(text.encode())
+    for task in set(TASKS).intersection(storage.list_names(storage.join(out, PREDICTIONS))):
+        for name in storage.list_names(storage.join(out, PREDICTIONS, task)):
+            path = f"{PREDICTIONS}/{task}/{name}"
+            if path not in files and re.fullmatch(r"(.+-seed\d+|references)\.json", name):
+                storage.remove_file(storage.join(out, path))  # an earlier run's

@@ -14,6 +14,8 @@ from rich.text import Text
 from eval.results import Omission, Results, Row
 
 TASK_TITLES = {
+    "vqa": "Question answering",
+    "referring": "Referring expressions",
     "held-out": "Held-out pairs",
     "discriminative-attributes": "Discriminative attributes",
     "similarity": "Word similarity",
@@ -33,6 +35,8 @@ def explain(skipped: Sequence[Omission]) -> list[str]:
     if absent := {one.benchmark: one.fetch for one in skipped if one.fetch}:
         command = f"vico fetch {' '.join(absent.values())}"
         lines.append(f"Skipped for lack of data: {', '.join(absent)}. To get it: {command}")
+    if any(one.fetch and one.task == "clustering" for one in skipped):
+        lines.append("To score categories of your own words, give --labels FILE.")
     return lines
 
 

@@ -30,7 +30,7 @@ def render_report(
         "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
         "curves": [_curves(row) for row in results.rows if row.metric == "V-measure"],
         "zero_shot": zero_shot_charts(results.rows),
-        "maps": word_maps(comparisons),
+        "maps": word_maps(comparisons, contenders),
         "search": search_tables(contenders),
         "losses": [
             {"name": name, **manifest.statistics["losses"]}

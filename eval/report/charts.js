@@ -1,5 +1,7 @@
 // V-measure curves, t-SNE maps and loss curves.
 
+const NAMED_POINTS = 40;
+
 function showLegend(section, names, colourOf) {
   const items = names.map((name) => {
     const swatch = element("i", { className: "swatch", style: `background: ${colourOf(name)}` });
@@ -28,16 +30,19 @@ function drawCurves() {
 
 function drawMaps(charts) {
   const { words, categories, roles, layouts } = data.maps;
-  const groups = data.maps[find("#colouring").value];
+  const groups = data.maps[find("#colouring").value] ?? roles ?? words.map(() => "word");
   const names = [...new Set(groups)].sort();
   const colourOf = (name) => colour(names.indexOf(name));
-  const details = (at) => asText([categories[at], roles?.[at]].filter(Boolean).join(" · "));
+  const details = (at) => asText([categories?.[at], roles?.[at]].filter(Boolean).join(" · "));
   showLegend("#maps", names, colourOf);
   layouts.forEach(({ points }, which) => {
     const trace = {
       x: points.map(([x]) => x),
       y: points.map(([, y]) => y),
-      mode: "markers",
+      mode: "markers+text",
+      // Frequent words come first, and have no category to tell them by.
+      text: words.map((word, at) => (!categories && at < NAMED_POINTS ? asText(word) : "")),
+      textposition: "top center",
       marker: {
         size: 7, opacity: 0.85, color: groups.map(colourOf),
         symbol: roles?.map((role) => (role === "attribute" ? "diamond" : "circle")),

@@ -1,4 +1,4 @@
-"""t-SNE maps of the labelled words, as in the paper's Figure 4."""
+"""t-SNE maps of words, as in the paper's Figure 4."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,35 +9,45 @@ import numpy as np
 from eval.categories import Categories
 from eval.comparison import Comparison
 from eval.contenders import Contender
+from eval.report.search import frequent_labels
 from vico.counts import load_counts
 from vico.errors import VicoError
+from vico.model import Model
 from vico.nearest import unit_length
 from vico.vectors import Floats
 
-MOST_WORDS = 600
+MOST_WORDS, MOST_FREQUENT, FEWEST_WORDS = 600, 300, 4
 
 
-def word_maps(comparisons: Sequence[Comparison]) -> dict[str, Any] | None:
-    """For the first set of categories that was scored, under its coarsest labelling."""
-    for comparison in comparisons:
-        if isinstance(benchmark := comparison.benchmark, Categories):
-            break
+def word_maps(
+    comparisons: Sequence[Comparison], contenders: Sequence[Contender]
+) -> dict[str, Any] | None:
+    """Of the first set of categories that was scored, or else of a model's frequent labels."""
+    labelled = [one.benchmark for one in comparisons if isinstance(one.benchmark, Categories)]
+    models = [one.model for one in contenders if one.model is not None]
+    if labelled:
+        words, categories = _coarsely_labelled(labelled[0])
     else:
+        words, categories = frequent_labels(models[0], MOST_FREQUENT) if models else [], None
+    if len(words) < FEWEST_WORDS:
         return None
+    return {
+        "words": words,
+        "categories": categories,
+        "roles": _roles(words, models),
+        "layouts": [
+            {"name": one.name, "points": _layout(one.embed(words, seed=0).rows(words))}
+            for one in contenders
+            if one.kind != "control" and one.known(words) == set(words)
+        ],
+    }
+
+
+def _coarsely_labelled(benchmark: Categories) -> tuple[list[str], list[str]]:
     coarsest = int(benchmark.category_ids().max(axis=1).argmin())
     chosen = np.sort(np.random.default_rng(0).permutation(len(benchmark.items))[:MOST_WORDS])
     items = [benchmark.items[position] for position in chosen]
-    words = [item.words[0] for item in items]
-    return {
-        "words": words,
-        "categories": [item.truth[coarsest] for item in items],
-        "roles": _roles(words, comparison.contenders),
-        "layouts": [
-            {"name": one.name, "points": _layout(one.embed(words, seed=0).rows(words))}
-            for one in comparison.contenders
-            if one.kind != "control"
-        ],
-    }
+    return [item.words[0] for item in items], [item.truth[coarsest] for item in items]
 
 
 def _layout(vectors: Floats) -> list[list[float]]:
@@ -50,9 +60,9 @@ def _layout(vectors: Floats) -> list[list[float]]:
     return list(tsne.fit_transform(unit).astype(float).round(2).tolist())
 
 
-def _roles(words: Sequence[str], contenders: Sequence[Contender]) -> list[str] | None:
+def _roles(words: Sequence[str], models: Sequence[Model]) -> list[str] | None:
     """How each word is mostly used, by the first model whose counts are still there."""
-    for model in (one.model for one in contenders if one.model is not None):
+    for model in models:
         with suppress(KeyError, OSError, VicoError):
             counts = load_counts(model.manifest.statistics["counts"]["uri"])
             roles = {

@@ -98,6 +98,7 @@ function search(word) {
 if (data.search.length) {
   find("#word").addEventListener("input", showNeighbours);
   find("#searched").addEventListener("change", showNeighbours);
-  const { words } = data.search[0];
-  search(words.includes("dog") ? "dog" : words[0]);
+  const { words, suggestions } = data.search[0];
+  find(".chips").append(...suggestions.map((word) => wordItem(word)));
+  search(suggestions[0] ?? (words.includes("dog") ? "dog" : words[0]));
 }

@@ -13,6 +13,7 @@ from vico.model import Model
 from vico.vectors import Vectors
 
 MOST_NUMBERS = 8_000_000  # a byte each, over all the vectors
+SUGGESTIONS = 20
 
 
 def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
@@ -20,6 +21,14 @@ def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
     given += [one for one in contenders if one.kind == "text" and one.vectors]
     most_words = MOST_NUMBERS // max(1, sum(one.dim for one in given))
     return [_table(one.name, one.vectors, most_words) for one in given if one.vectors]
+
+
+def frequent_labels(model: Model, most: int) -> list[str]:
+    """By context if it has that type: the others also count words such as "entity"."""
+    types = model.type_arrays
+    frequency = types.get("context", next(iter(types.values()))).frequency
+    rows = np.argsort(-frequency, kind="stable")[:most]
+    return [model.words[row] for row in rows if frequency[row]]
 
 
 def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
@@ -31,9 +40,12 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
     table = vectors.vectors[rows]
     # Cosines do not depend on a row's length, so each row can use the whole range of a byte.
     largest = np.abs(table).max(axis=1, keepdims=True).clip(min=1e-30)
+    words = [vectors.words[row] for row in rows]
+    labels = frequent_labels(vectors, SUGGESTIONS) if isinstance(vectors, Model) else []
     return {
         "name": name,
-        "words": [vectors.words[row] for row in rows],
+        "words": words,
+        "suggestions": [label for label in labels if label in words],
         "total": len(vectors) if types else None,
         "vectors": _encode((127 * table / largest).round().astype(np.int8)),
         "types": [

@@ -100,7 +100,7 @@ def test_search_agrees_with_the_library(report, world, open_report):
 
     page.fill("#word", "dog")
     expect(page.locator(".lists .card").last).to_contain_text("Absent")
-    page.get_by_role("button", name=world.words[0]).first.click()
+    page.locator(".lists").get_by_role("button", name=world.words[0]).first.click()
     expect(page.locator("#word")).to_have_value(world.words[0])
     page.fill("#word", "do")
     expect(page.locator(".lists button")).to_have_text(["dog"])
@@ -127,7 +127,13 @@ def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, mo
     monkeypatch.setattr(search, "MOST_NUMBERS", 8 * 20)
     evaluate([world.model], tmp_path, BenchmarkSettings())
     page = open_report(tmp_path)
-    expect(page.locator("nav a")).to_have_text(["Scores", "Neighbours", "Training", "Counts"])
+    sections = ["Scores", "Maps", "Neighbours", "Training", "Counts"]
+    expect(page.locator("nav a")).to_have_text(sections)
+    expect(page.locator("#comparison thead th")).to_have_count(2)  # The control has no score.
+    expect(page.locator("#maps .point")).to_have_count(40)
+    expect(page.locator("#word")).to_have_value(world.words[-1])  # the most frequent
+    page.locator(".chips button").nth(1).click()
+    expect(page.locator("#word")).to_have_value(world.words[-2])
     expect(page.locator("#search-scope")).to_contain_text("20 most frequent of 40")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eval.tasks.hypernyms.edges import Edges, Questions, corrupt
+from vico.compiling import compiled
 from vico.vectors import Floats
 
 DIM = 50
@@ -63,7 +64,7 @@ def best_threshold(true: Floats, corrupted: Floats) -> tuple[float, float]:
     return float(right.max() / (len(true) + len(corrupted))), float(cuts[right.argmax()])
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True, nogil=True)
 def descend(points: Any, edges: Any, corrupted: Any, rate: float) -> float:
     """A step for each edge, then for its corrupted copy. Returns the sum of their losses.
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import posixpath
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
@@ -19,7 +20,7 @@ from eval.tasks.zero_shot.examples import Examples
 from eval.tasks.zero_shot.heads import HEADS
 from eval.tasks.zero_shot.training import TEST_BATCH, Learner, Lesson, train
 from eval.vision.pictures import from_file
-from vico import loading, storage
+from vico import loading, outputs, storage
 from vico.errors import VicoError
 from vico.vectors import Vectors
 
@@ -160,5 +161,6 @@ class Classifier:
 def check_output(uri: str, overwrite: bool) -> None:
     if storage.exists(uri) and not storage.file_info(uri).is_file:
         raise VicoError(f"{uri} is a folder, and --out needs the name of a file.")
-    if storage.exists(uri) and not overwrite:
-        raise VicoError(f"{uri} already exists. Choose another --out, or add --overwrite.")
+    if not overwrite:
+        outputs.require_absent(uri)
+    outputs.require_writable(posixpath.dirname(storage.absolute(uri)))
