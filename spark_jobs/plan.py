@@ -9,7 +9,7 @@ from spark_jobs.lexicon import Lexicon
 from spark_jobs.readers import annotations, imagenet, label_tables, visual_genome
 from spark_jobs.readers.splits import Lookups, Split
 from spark_jobs.settings import CountSettings
-from vico import storage
+from vico import storage, workbooks
 from vico.errors import VicoError
 
 READER_OF_SOURCE = {
@@ -105,4 +105,4 @@ def _likely_rows(file: InputFile) -> float:
     size = file.size * (7 if storage.is_compressed(file.uri) else 1)
     if file.kind == Kind.VISUAL_GENOME:
         return size / 100
-    return size / (2 if file.uri.lower().endswith(".parquet") else 15)
+    return size / (2 if file.uri.lower().endswith((".parquet", *workbooks.SUFFIXES)) else 15)
