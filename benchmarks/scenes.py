@@ -63,13 +63,13 @@ def scene(draw: random.Random) -> list[Thing]:
 
 def questions(things: Sequence[Thing], draw: random.Random) -> Iterator[tuple[str, str, str]]:
     colours, shapes = [one.colour for one in things], [one.shape for one in things]
-    one = draw.choice(things)
-    colour = draw.choice([one.colour, draw.choice([c for c in COLOURS if c not in colours])])
-    yield f"Is there a {colour} thing?", "yes/no", "yes" if colour in colours else "no"
     yield "How many things are there?", "number", str(len(things))
-    yield f"What shape is the {one.colour} thing?", "other", one.shape
-    if shapes.count(one.shape) == 1:
-        yield f"What colour is the {one.shape}?", "other", one.colour
+    for colour in draw.sample(list(COLOURS), 3):
+        yield f"Is there a {colour} thing?", "yes/no", "yes" if colour in colours else "no"
+    for one in things[:3]:
+        yield f"What shape is the {one.colour} thing?", "other", one.shape
+        if shapes.count(one.shape) == 1:
+            yield f"What colour is the {one.shape}?", "other", one.colour
 
 
 def expressions(one: Thing, things: Sequence[Thing], draw: random.Random) -> Iterator[str]:

@@ -9,13 +9,14 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import vico
+from benchmarks.scenes import settings_for, write_scenes
 from eval.evaluation import evaluate
 from eval.report import search
 from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from ray_train.sweep.definition import Definition
 from ray_train.sweep.leaderboard import MeanScore, Record
 from ray_train.sweep.report import render_report as sweep_report
-from tests.tiny_images import write_cifar
+from tests.tiny_images import write_backbone, write_cifar
 from vico.counts import WORDS_FILE
 from vico.manifest import Attempt
 
@@ -167,3 +168,19 @@ def test_zero_shot_has_a_bar_for_each_split_and_set_of_vectors(world, tmp_path, 
     assert chart.evaluate("chart => chart.data[0].y") == [
         row.scores["classes"].value for row in rows
     ]
+
+
+def test_grounding_shows_each_mask_and_keeps_text_as_text(tmp_path, open_report):
+    folder = write_scenes(tmp_path / "scenes", 12)
+    path = folder / "instances_val2014.json"
+    path.write_text(path.read_text().replace('"name": "', f'"name": "\\">{NAME}'))
+    vectors = shutil.copy(folder / "vectors.txt", tmp_path / NAME)
+    backbone = str(write_backbone(tmp_path / "backbone"))
+    images = settings_for(folder, backbone=backbone, image_size=16, epochs=1)
+    evaluate([str(vectors)], tmp_path, BenchmarkSettings(), TaskSettings(("grounding",)), images)
+    page = open_report(tmp_path, 360)
+    expect(page.locator("#grounding th")).to_have_text(["Phrase", NAME, "random(32)"])
+    expect(page.locator("#grounding td").first).to_contain_text(f'">{NAME}')
+    widths = page.locator("#grounding img").evaluate_all("all => all.map(one => one.naturalWidth)")
+    assert widths == [160] * 4
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

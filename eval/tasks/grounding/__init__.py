@@ -115,8 +115,10 @@ def scores(truth: Truth, found: Sequence[Mask], matches: NDArray[np.float32]) ->
     """`found` has a mask for each true one, and `matches` a number for each image and category."""
     places = truth.image_of, truth.category_of
     ours, blind = np.full((2, *matches.shape), np.nan)
-    for overlaps, masks in (ours, found), (blind, _mean_masks(truth)):
-        overlaps[places] = [iou(mask, truth.mask(at)) for at, mask in enumerate(masks)]
+    true = list(map(truth.mask, range(len(found))))
+    # The baseline sees no image, but knows where the test's things tend to be.
+    constant = sharpened(torch.as_tensor(np.mean(true, axis=0)))
+    ours[places], blind[places] = list(map(iou, found, true)), [iou(constant, one) for one in true]
     for least in LEAST_OVERLAPS:
         metric = partial(mean_average_precision, least)
         yield Score(
@@ -134,15 +136,6 @@ def scores(truth: Truth, found: Sequence[Mask], matches: NDArray[np.float32]) ->
         len(set(truth.image_of)),
         reference=(BASELINE, float(blind[places].mean())),
     )
-
-
-def _mean_masks(truth: Truth) -> list[Mask]:
-    """The baseline sees no image, but knows where each category tends to be in the test."""
-    totals = torch.zeros(len(truth.categories), SIDE, SIDE)
-    for at, category in enumerate(truth.category_of):
-        totals[category] += torch.as_tensor(truth.mask(at))
-    by_category = list(map(sharpened, totals))
-    return [by_category[category] for category in truth.category_of]
 
 
 def _described(

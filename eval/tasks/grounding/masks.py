@@ -75,6 +75,8 @@ def decode(segmentation: Any, height: int, width: int) -> Mask:
             if min(runs["counts"]) < 0 or sum(runs["counts"]) != height * width:
                 raise ValueError("a mask's run lengths do not add up to its size")
             runs = coco_mask.frPyObjects(runs, height, width)
+        elif coco_mask.encode(coco_mask.decode(runs))["counts"] != runs["counts"].encode():
+            raise ValueError("a mask's run lengths are cut off")
     else:
         # It would take four numbers for a box.
         polygons = [list(map(float, polygon)) for polygon in segmentation if len(polygon) >= 6]

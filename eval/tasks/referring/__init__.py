@@ -67,21 +67,24 @@ class Referring(SentenceBenchmark[Referred]):
         training, validation, *tests = map(self.on_device, self.splits)
         parts = table, Grids(self.grids, training.image_of), self.on_device(self.boxes)
         network = fit(lambda: ModularAttention(*parts), training, validation, self.run.epochs, seed)
-        hits = [network.hits(test).cpu().numpy() for test in tests]
-        by_split = map(self._accuracy, self.test_names, self.splits[2:], hits)
+        by_split = (
+            split_accuracy(name, arrays, self.boxes, network.choose(test).cpu().numpy())
+            for name, arrays, test in zip(self.test_names, self.splits[2:], tests, strict=True)
+        )
         return [*by_split, self.coverage(embedding)]
 
-    def _accuracy(self, name: str, test: Referred, hits: NDArray[np.bool_]) -> Score:
-        corners = self.boxes.corners
-        largest = (corners[..., 2:] - corners[..., :2]).prod(axis=2).argmax(axis=1)
-        return Score(
-            "accuracy",
-            float(hits.mean()),
-            mean_on_halves(hits, test.image_of),
-            len(set(test.image_of)),
-            name,
-            reference=("largest box", float((largest[test.image_of] == test.box_of).mean())),
-        )
+
+def split_accuracy(name: str, test: Referred, boxes: Boxes, chosen: NDArray[np.int64]) -> Score:
+    largest = (boxes.corners[..., 2:] - boxes.corners[..., :2]).prod(axis=2).argmax(axis=1)
+    hits = chosen == test.box_of
+    return Score(
+        "accuracy",
+        float(hits.mean()),
+        mean_on_halves(hits, test.image_of),
+        len(set(test.image_of)),
+        name,
+        reference=("largest box", float((largest[test.image_of] == test.box_of).mean())),
+    )
 
 
 def as_boxes(scenes: Sequence[Scene]) -> Boxes:

@@ -86,12 +86,11 @@ class ModularAttention(Network[Referred]):
         return cross_entropy(self(referred, batch), referred.box_of[batch])
 
     def merit(self, referred: Referred) -> float:
-        return float(self.hits(referred).float().mean())
+        return float((self.choose(referred) == referred.box_of).float().mean())
 
-    def hits(self, referred: Referred) -> Tensor:
+    def choose(self, referred: Referred) -> Tensor:
         with predicting(self):
-            chosen = for_each_sentence(lambda at: self(referred, at).argmax(dim=1), referred.tokens)
-        return chosen == referred.box_of
+            return for_each_sentence(lambda at: self(referred, at).argmax(dim=1), referred.tokens)
 
 
 def _perceptron(width_in: int) -> nn.Module:
