@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ray_train.model import Pairs
 from ray_train.simd import add_scaled, as_rows, dot, last, load, store, with_last, zeros_like
+from vico.compiling import compiled
 
 PAIRS_PER_THREAD_AND_WORD = 8  # With fewer, adding up a thread's copy costs more than it saves.
 NUMBA_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -28,7 +29,7 @@ def accumulate(table: Tensor, pairs: Pairs, hinge: bool, gradients: Tensor, loss
     loss += _in_parallel(vectors, rows, columns, targets, weights, hinge, copies).sum()
 
 
-@numba.njit(cache=True, parallel=True)
+@compiled(parallel=True)
 def _in_parallel(
     table: Any, rows: Any, columns: Any, targets: Any, weights: Any, hinge: bool, gradients: Any
 ) -> Any:
@@ -42,7 +43,7 @@ def _in_parallel(
     return losses
 
 
-@numba.njit(cache=True)
+@compiled()
 def _stream(
     table: Any, rows: Any, columns: Any, targets: Any, weights: Any, hinge: bool, gradient: Any
 ) -> float:
