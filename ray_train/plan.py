@@ -9,6 +9,8 @@ from vico.manifest import Manifest, read_manifest
 from vico.storage import Uri
 
 GUESSED_HYPERNYMS = "object_hypernym=0.05"
+# Lower bounds, so that nothing is refused that would fit.
+BYTES_PER_ENTRY, BYTES_PER_ENTRY_READ, BYTES_PER_VECTOR_NUMBER = 45, 8, 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,20 @@ class Plan:
         """A folder's data name is new each time that it is written, so it is the fingerprint."""
         read = filter(None, [self.counts, self.earlier_model])
         return [{"kind": manifest.kind, "fingerprint": manifest.data} for manifest in read]
+
+    @property
+    def entries(self) -> int:
+        types = self.counts.statistics["types"]
+        return sum(types[name]["entries"] for name in self.settings.types)
+
+    @property
+    def least_bytes(self) -> int:
+        """The memory that training on one machine's CPUs takes at the least."""
+        chosen, types = self.settings, self.counts.statistics["types"]
+        if chosen.min_count > 1 or chosen.max_words:
+            return BYTES_PER_ENTRY_READ * self.entries
+        numbers = max(types[name]["words"] for name in chosen.types) * (chosen.dim or 0)
+        return int(BYTES_PER_ENTRY * self.entries + BYTES_PER_VECTOR_NUMBER * numbers)
 
     def made(self, model: Manifest) -> bool:
         return model.settings == self.stored_settings and model.inputs == self.inputs

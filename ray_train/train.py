@@ -17,6 +17,8 @@ from ray_train.plan import Plan
 from ray_train.prepared import Prepared
 from ray_train.settings import Resources
 from ray_train.worker import Worker
+from vico import memory
+from vico.errors import VicoError
 from vico.manifest import Attempt, Manifest
 from vico.model_format import write_arrays
 from vico.progress import progress
@@ -32,6 +34,8 @@ from vico.ray_cluster import (
 from vico.storage import Uri
 
 log = logging.getLogger("vico")
+
+SMALLER = "Use --workers on several machines, or less data: --max-words, --min-count or --types."
 
 Report = Callable[[Progress], None]
 Fitter = Callable[[Plan, Checkpoints, Report], Fitted]
@@ -70,10 +74,13 @@ class InThisProcess:
 
     def __call__(self, plan: Plan, checkpoints: Checkpoints, report: Report) -> Fitted:
         torch.set_num_threads(self.threads)
-        if (key := Prepared.key_of(plan)) not in self.kept:
-            self.kept.clear()
-            self.kept[key] = Prepared(plan, self.worker)
-        return fit(plan, self.kept[key], checkpoints, report)
+        try:
+            if (key := Prepared.key_of(plan)) not in self.kept:
+                self.kept.clear()
+                self.kept[key] = Prepared(plan, self.worker)
+            return fit(plan, self.kept[key], checkpoints, report)
+        except torch.OutOfMemoryError as error:
+            raise VicoError(f"The GPU's memory ran out. Try --device cpu. {SMALLER}") from error
 
 
 def local_layout(resources: Resources) -> Layout:
@@ -87,6 +94,8 @@ def _fit_on(
     address, cpus = cluster_address(resources.ray_address), joblib.cpu_count()
     if not address:
         layout = local_layout(resources)
+        if not layout.gpus:
+            memory.require(plan.least_bytes, f"Training on {plan.entries:,} entries", SMALLER)
         if resources.workers == 1:
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)

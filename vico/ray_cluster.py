@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from vico import storage
+from vico import local_files, storage
 from vico.errors import VicoError
 
 log = logging.getLogger("vico")
@@ -30,6 +31,7 @@ EMBEDDED_ENVIRONMENT = {
 }
 QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 WAIT_S = 600
+SCRATCH_BYTES = 100 << 20  # With less, Ray hangs as it starts.
 
 Bundle = Mapping[str, float]  # CPUs and GPUs on one node, under Ray's names
 
@@ -114,6 +116,7 @@ def _start(cpus: int, options: Mapping[str, Any], verbose: bool, needs: str) -> 
     from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
     from ray.experimental.internal_kv import _internal_kv_put
 
+    local_files.require_room(tempfile.gettempdir(), SCRATCH_BYTES, "Ray", "TMPDIR")
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
         os.environ.pop(name, None)  # Or Ray Train asks that cluster about this one's workers.
     # Ray has no option to leave these processes out. They are more than half of its time to start

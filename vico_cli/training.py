@@ -28,8 +28,11 @@ def train(
 ) -> None:
     """Fit word vectors to counts. After an interruption, the same command resumes."""
     from ray_train.plan import make_plan
+    from vico.outputs import require_writable
 
-    train_and_report(make_plan(counts, settings), out, resources, overwrite, verbose)
+    plan = make_plan(counts, settings)
+    require_writable(out)
+    train_and_report(plan, out, resources, overwrite, verbose)
 
 
 def train_and_report(

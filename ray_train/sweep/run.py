@@ -22,7 +22,7 @@ from ray_train.sweep.search import Search
 from ray_train.sweep.settings import SweepSettings
 from ray_train.sweep.suite import HELD_OUT, hidden_by_all, load_suite
 from ray_train.sweep.trial import Job
-from vico import ray_cluster, storage
+from vico import outputs, ray_cluster, storage
 from vico.errors import VicoError
 from vico.manifest import Attempt, is_finished, read_manifest
 from vico.model import Model
@@ -46,6 +46,7 @@ def sweep(
 ) -> list[Record]:
     definition = _checked(read_definition(file, settings.counts))
     ray_cluster.require_lasting(out)
+    outputs.require_writable(out)
     job = Job(definition, load_suite(definition, benchmarks), storage.absolute(out))
     judged_by = digest(job.suite.fingerprint, definition.seeds, definition.asha)
     _claim(job, judged_by, overwrite)
@@ -97,8 +98,6 @@ def _checked(definition: Definition) -> Definition:
 
 def _claim(job: Job, judged_by: str, overwrite: bool) -> bytes:
     """The same sweep may run again, to do what is missing. Another one needs `overwrite`."""
-    if storage.file_info(job.out).is_file:
-        raise VicoError(f"{job.out} is a file, and --out needs a folder.")
     fingerprint = digest(judged_by, read_manifest(job.definition.counts, "counts").data)
     identity = _as_json(asdict(job.definition) | {"fingerprint": fingerprint})
     present = set(storage.list_names(job.out))
@@ -181,8 +180,9 @@ def _write(job: Job, records: Sequence[Record], identity: bytes) -> None:
         scored = score_parts(job.suite.text, job.suite.parts, job.out, in_this_process)
         text_scores = mean_scores([scored.run])
     report = render_report(records, job.definition, job.suite.text_name, text_scores)
-    storage.write_bytes(storage.join(job.out, REPORT), report.encode())
-    storage.write_bytes(storage.join(job.out, LEADERBOARD), _as_json(records))
+    with outputs.written_together(job.out, overwrite=True) as drafts:
+        (drafts / REPORT).write_bytes(report.encode())
+        (drafts / LEADERBOARD).write_bytes(_as_json(records))
 
 
 def _copy_model(source: str, target: str) -> None:

@@ -179,6 +179,14 @@ def test_words_that_never_meet_are_refused(tmp_path, write_counts):
         trained(counts, tmp_path / "model")
 
 
+def test_counts_past_the_memory_are_refused_unless_pruned(counts, tmp_path, monkeypatch):
+    needed = make_plan(counts, TrainSettings()).least_bytes
+    monkeypatch.setattr("vico.memory.total_bytes", lambda: needed - 1)
+    with pytest.raises(VicoError, match=r"entries needs .* --max-words"):
+        trained(counts, tmp_path)
+    assert len(trained(counts, tmp_path, max_words=30)) == 30
+
+
 def test_guessed_senses_do_not_outweigh_the_images(
     tmp_path, planted, write_counts, group_precision
 ):
