@@ -1,5 +1,7 @@
 """Running the `vico` command or the spark-submit script: messages, signals and exit codes."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -27,6 +29,9 @@ def run_app(app: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # As an exception, a scheduler's request to stop still removes the unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Imports and WordNet make millions of lasting objects, which each collection would walk.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:
