@@ -44,6 +44,11 @@ class Manifest:
             raise self.damaged(name, "is cut off or has changed since it was written")
         return content
 
+    def verify(self) -> None:
+        """Read every file once: before work in which damage would show late, or not at all."""
+        for name in self.checksums:
+            self.read(name)
+
     def damaged(self, name: str, fault: str) -> VicoError:
         return VicoError(f"{self.uri} is damaged: {self.data}/{name} {fault}. {_REPAIR}")
 

@@ -6,6 +6,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -121,6 +122,13 @@ def test_a_server_that_always_restarts_and_drops_is_given_up(site):
     with pytest.raises(VicoError, match="Could not download"):
         downloads.fetch("toy")
     assert len(site.starts) <= 4
+
+
+def test_a_file_too_large_for_the_disk_is_not_started(site, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=100_000))
+    with pytest.raises(VicoError, match=r"needs 0.5 MB.*0.1 MB free.*VICO_CACHE"):
+        downloads.fetch("toy")
+    assert not site.partial.exists()
 
 
 def test_a_wrong_checksum_keeps_nothing(site):
