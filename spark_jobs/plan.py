@@ -12,11 +12,6 @@ from spark_jobs.settings import CountSettings
 from vico import storage, workbooks
 from vico.errors import VicoError
 
-READER_OF_SOURCE = {
-    Kind.VISUAL_GENOME: visual_genome.read,
-    Kind.ANNOTATIONS: annotations.read,
-    Kind.IMAGENET: imagenet.read,
-}
 _SMALL_ROWS = 1_500_000  # what one core counts while Spark would start
 
 
@@ -46,7 +41,7 @@ class Plan:
     def buckets(self, sizes: Partitioning, cores: int) -> list[Kind]:
         """The source of each bucket. Those of one source are adjacent."""
         buckets = []
-        for source in READER_OF_SOURCE:
+        for source in SOURCES:
             if rows := [_likely_rows(file) for file in self.data if file.kind == source]:
                 buckets += [source] * task_count(sum(rows), sizes.bucket_rows, cores)
         return buckets
@@ -78,7 +73,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
         {key: name for names in class_names for key, name in names.items()} or None,
     )
 
-    data = [file for file in files if file.kind in READER_OF_SOURCE and file.uri not in tables]
+    data = [file for file in files if file.kind in SOURCES and file.uri not in tables]
     return Plan(data, lookups, lexicon, classes)
 
 

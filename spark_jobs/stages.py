@@ -10,9 +10,15 @@ from spark_jobs import output
 from spark_jobs.expansion import Expansion, Shipment
 from spark_jobs.inputs import Kind
 from spark_jobs.mentions import by_image
-from spark_jobs.plan import READER_OF_SOURCE
+from spark_jobs.readers import annotations, imagenet, visual_genome
 from spark_jobs.readers.splits import Lookups, Split
 from spark_jobs.tally import TermPairs, Totals, tally
+
+_READER_OF_SOURCE = {
+    Kind.VISUAL_GENOME: visual_genome.read,
+    Kind.ANNOTATIONS: annotations.read,
+    Kind.IMAGENET: imagenet.read,
+}
 
 
 class Bucket(NamedTuple):
@@ -22,7 +28,7 @@ class Bucket(NamedTuple):
 
 def read(lookups: Lookups, buckets: list[Kind], split: Split) -> Iterator[tuple[int, pa.Table]]:
     source = split.file.kind
-    tables = READER_OF_SOURCE[source](replace(split), lookups)
+    tables = _READER_OF_SOURCE[source](replace(split), lookups)
     for bucket, table in by_image(tables, buckets.count(source)):
         yield buckets.index(source) + bucket, table
 

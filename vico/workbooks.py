@@ -28,7 +28,7 @@ def visible_sheets(uri: Uri, member: str | None) -> Iterator[tuple[str, list[lis
                     row[left : right + 1] = rows[top][left : right + 1]
             yield entry.name, rows
     except CalamineError as error:
-        raise VicoError(f"{uri} is damaged, has a password or is no workbook: {error}") from None
+        raise VicoError(f"{uri} cannot be read as a workbook: {error}") from None
 
 
 def _text(value: object) -> str:

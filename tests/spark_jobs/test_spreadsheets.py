@@ -102,7 +102,7 @@ def test_a_product_in_two_batches_counts_once(counted, write, tmp_path):
         ("a.xlsx", workbook(A=[["sku", "tags"], [12345678901234567, "dog"]]), "was rounded"),
         ("a.xlsx", workbook(A=[["what", "how"]]), "no header.*it starts 'what,how'"),
         ("a.xlsx", workbook(A=[]), "is empty"),
-        ("a.xlsx", SHAPES["catalogue.xlsx"][:-40], "damaged"),
+        ("a.xlsx", SHAPES["catalogue.xlsx"][:-40], "cannot be read as a workbook"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
