@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -79,6 +80,11 @@ def _failures_explained(verbose: bool) -> Iterator[None]:
     except (Py4JError, ConnectionError) as error:
         if marked := re.search(f'{_MISTAKE_MARK}(".*")', str(error)):
             raise VicoError(json.loads(marked[1])) from None
+        if "No space left on device" in str(error):
+            raise VicoError(
+                f"Spark's scratch disk is full. It is {tempfile.gettempdir()}, which TMPDIR moves, "
+                "or on a cluster spark.local.dir."
+            ) from error
         if verbose or isinstance(error, VicoError):
             raise
         causes = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", str(error), re.MULTILINE)

@@ -44,6 +44,7 @@ def inspect(
 
     loaded = load_counts(counts)
     if word is None:
+        loaded.manifest.verify()
         print(summary(loaded.manifest))
         return
     for name, strongest in partners(loaded, word, topn).items():
