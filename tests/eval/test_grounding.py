@@ -17,6 +17,8 @@ from eval.tasks.grounding.phrases import parse
 from tests.tiny_wordnet import write_wordnet
 from vico import VicoError
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+
 TREE = """(ROOT
   (S (NP-SBJ (NP (DT A) (NN man) (POS 's)) (NN dog))
      (VP (VBZ is) (-LRB- -LRB-) (PP (IN on) (NP (PRP it)))

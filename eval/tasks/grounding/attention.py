@@ -18,8 +18,7 @@ WIDTH = 256
 RIVALS = 16  # other images that a phrase must tell its own from
 MASK_SHARPNESS = 8
 MATCH_SHARPNESS = 10
-PARENT_CHILD_WEIGHT = 1.0
-SIBLING_WEIGHT = 1.0
+STRUCTURE_WEIGHT = 3.0  # of each of the two losses
 TINY = 1e-6
 
 
@@ -37,14 +36,14 @@ class PhraseAttention(Network[Described]):
     def __init__(self, table: Tensor, grids: Grids, losses: str) -> None:
         super().__init__()
         self.grids = grids
-        self.parent_child_weight = PARENT_CHILD_WEIGHT * (losses in ("both", "parent-child"))
-        self.sibling_weight = SIBLING_WEIGHT * (losses in ("both", "sibling"))
+        self.parent_child_weight = STRUCTURE_WEIGHT * (losses in ("both", "parent-child"))
+        self.sibling_weight = STRUCTURE_WEIGHT * (losses in ("both", "sibling"))
         self.text = TextEncoder(table, WIDTH)
         self.phrase = nn.Linear(WIDTH, WIDTH)
         self.cell = nn.Sequential(nn.Linear(grids.width, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
 
     def loss(self, described: Described, batch: Tensor, progress: float) -> Tensor:
-        errors, masks = self._discriminate(described, batch)
+        errors, masks = self.discriminate(described, batch)
         parents = described.phrases[batch, :, 2]
         return (
             errors.mean()
@@ -54,9 +53,7 @@ class PhraseAttention(Network[Described]):
 
     def merit(self, described: Described) -> float:
         """From captions alone: no true mask takes part in training."""
-        errors = for_each_sentence(
-            lambda at: self._discriminate(described, at)[0], described.tokens
-        )
+        errors = for_each_sentence(lambda at: self.discriminate(described, at)[0], described.tokens)
         return -float(errors.mean())
 
     def ground(self, tokens: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,7 +64,7 @@ class PhraseAttention(Network[Described]):
         masks, matches = _attend(torch.cat(cosines))
         return masks.unflatten(2, (self.grids.side, -1)), matches
 
-    def _discriminate(self, described: Described, batch: Tensor) -> tuple[Tensor, Tensor]:
+    def discriminate(self, described: Described, batch: Tensor) -> tuple[Tensor, Tensor]:
         """Each caption's mean loss in picking its image by a phrase, and its phrases' masks."""
         images, (starts, ends, _) = described.image_of[batch], described.phrases[batch].unbind(2)
         exists = ends > starts

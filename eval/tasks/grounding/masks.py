@@ -54,7 +54,9 @@ def read_masks(files: Files, name: str, images: Sequence[int | str]) -> Truth:
             if record["image_id"] in row_of:
                 mask = decode(record["segmentation"], *sizes[record["image_id"]])
                 square = Image.fromarray(mask).resize((SIDE, SIDE), Image.Resampling.NEAREST)
-                masks[row_of[record["image_id"]], names[record["category_id"]]] |= square
+                masks[row_of[record["image_id"]], names[record["category_id"]]] |= np.asarray(
+                    square
+                )
         if not masks:
             raise ValueError("it has no mask in a test image")
     pairs = sorted(masks)

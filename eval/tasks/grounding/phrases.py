@@ -125,7 +125,9 @@ def _likeliest_tag(wordnet: WordNet, word: str) -> tuple[str, bool]:
 
     def senses(part: str, endings: str = "") -> int:
         stem = re.sub(f"({endings})$", "", word)
-        stems = {stem, f"{stem}e", f"{stem[:-1]}y", stem[:-1]} if stem != word else set()
+        # rid-ing, carri-es, ly-ing, sitt-ing
+        respelled = {f"{stem}e", f"{stem[:-1]}y", f"{stem[:-1]}ie", stem[:-1]}
+        stems = {stem, *respelled} if stem != word else set()
         lemmas = {word, wordnet.singular_of.get(word, word), *stems}
         return max(
             next(n for n in count() if not wordnet.canonical(f"{lemma}.{part}.{n + 1:02}"))

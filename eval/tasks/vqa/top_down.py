@@ -24,7 +24,7 @@ class Asked(NamedTuple):
 
 
 class TopDown(Network[Asked]):
-    learning_rate, epochs, fewest_steps = 0.003, 10, 500
+    learning_rate, epochs, fewest_steps = 0.002, 10, 500
 
     def __init__(self, table: Tensor, grids: Grids, answers: int) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class TopDown(Network[Asked]):
         question = self.text.summary(asked.tokens[batch])
         cells = self.cell(self.grids[asked.image_of[batch]])
         cells = (cells + self.place.to(cells.dtype)).relu()
-        attention = (self.where(question)[:, None] @ cells.mT).softmax(dim=2)
+        attention = (self.where(question)[:, None] @ cells.mT / WIDTH**0.5).softmax(dim=2)
         return self.answer(self.asked(question) * self.seen((attention @ cells)[:, 0]))
 
     def loss(self, asked: Asked, batch: Tensor, progress: float) -> Tensor:

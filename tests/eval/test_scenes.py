@@ -1,0 +1,154 @@
+"""Question answering, referring and grounding from end to end. VICO_TEST_DEVICE is --device."""
+
+import json
+import os
+import pickle
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.scenes import settings_for, write_scenes
+from eval.cells import run_cell
+from eval.evaluation import evaluate, plan
+from eval.multimodal.training import fit, predicting
+from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from eval.tasks import grounding
+from eval.tasks.grounding.attention import parent_child_loss, sibling_loss
+from tests.tiny_images import write_backbone
+from vico import VicoError
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+
+DEVICE = os.environ.get("VICO_TEST_DEVICE", "auto")
+
+
+@pytest.fixture(scope="module")
+def backbone(tmp_path_factory):
+    return str(write_backbone(tmp_path_factory.mktemp("backbone")))
+
+
+@pytest.fixture(scope="module")
+def cells_of(tmp_path_factory, backbone):
+    """With vectors that know the test's synonyms, and then with random ones."""
+    folder = write_scenes(tmp_path_factory.mktemp("scenes"), 600)
+
+    def cells(task, **settings):
+        images = settings_for(folder, backbone=backbone, image_size=48, device=DEVICE, **settings)
+        tasks = TaskSettings((task,), seeds=1)
+        _, comparisons, _ = plan([str(folder / "vectors.txt")], BenchmarkSettings(), tasks, images)
+        return [cell for comparison in comparisons for cell in comparison.cells()]
+
+    return cells
+
+
+def scores_of(cell):
+    """Of the benchmark as another process would get it."""
+    scores = pickle.loads(cell.benchmark.pickled).score(cell.embedding, cell.seed)
+    found = {score.subset or score.metric: score for score in scores}
+    print(cell.vectors, cell.benchmark.name, {key: round(found[key].value, 3) for key in found})
+    return found
+
+
+def test_questions_are_answered_from_the_image(cells_of):
+    informed, at_random = map(scores_of, cells_of("vqa", epochs=6))
+    assert informed["overall"].value > informed["overall"].reference[1] + 0.25
+    assert informed["yes/no"].value > at_random["yes/no"].value + 0.1
+    assert json.loads(informed["overall"].predictions)[0].keys() == {"question_id", "answer"}
+
+
+def test_expressions_find_their_boxes(cells_of):
+    informed, at_random = (scores_of(cell)["val"] for cell in cells_of("referring", epochs=3))
+    assert informed.value > 0.9 > 2 * informed.reference[1]
+    assert informed.value > at_random.value + 0.1
+
+
+def test_masks_come_from_captions(cells_of):
+    informed, at_random = (
+        scores_of(cell)["at IoU 0.3"] for cell in cells_of("grounding", epochs=6)
+    )
+    assert informed.value > 0.2 > 10 * informed.reference[1]
+    assert informed.value > at_random.value + 0.05
+
+
+def test_each_structural_loss_shapes_the_masks_only_when_it_is_on(cells_of, monkeypatch):
+    def fit_and_measure(build, training, validation, *rest):
+        network = fit(build, training, validation, *rest)
+        with predicting(network):
+            everyone = torch.arange(len(validation.tokens), device=validation.tokens.device)
+            _, masks = network.discriminate(validation, everyone)
+        parents = validation.phrases[..., 2]
+        left.append([float(loss(masks, parents)) for loss in (parent_child_loss, sibling_loss)])
+        return network
+
+    left = []
+    monkeypatch.setattr(grounding, "fit", fit_and_measure)
+    for cell in cells_of(
+        "grounding", epochs=3, grounding_loss=("neither", "parent-child", "sibling")
+    )[::2]:
+        scores_of(cell)
+    neither, parent_child, sibling = left
+    assert parent_child[0] < 0.7 * neither[0]
+    assert sibling[1] < 0.7 * min(neither[1], parent_child[1])
+
+
+def test_a_cell_needs_the_feature_cache_and_keeps_its_hash(cells_of, tmp_path):
+    (first, _), (again, _) = cells_of("referring"), cells_of("referring")
+    assert first.benchmark.pickled == again.benchmark.pickled
+    elsewhere = replace(first.benchmark, grids=first.benchmark.grids._replace(folder=str(tmp_path)))
+    assert "VICO_CACHE must be a folder that all" in run_cell(elsewhere, first.embedding, 0).error
+
+
+def test_what_is_missing_is_named(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    scenes = write_scenes(tmp_path / "scenes", 12)
+    for task, images, message in (
+        ("vqa", ImageTaskSettings(), "vico fetch vqa"),
+        ("referring", ImageTaskSettings(), "--refcoco"),
+        ("grounding", ImageTaskSettings(), "vico fetch coco"),
+        ("vqa", settings_for(scenes, device="cuda"), "needs a GPU"),
+    ):
+        with pytest.raises(VicoError, match=message):
+            plan([world.text], BenchmarkSettings(), TaskSettings((task,)), images)
+
+
+def write_official_refcoco(samples, path):
+    """The sample has a row per expression, and only the boxes that were referred to."""
+    with zipfile.ZipFile(samples) as archive:
+        rows = json.loads(archive.read("refcoco+.json"))
+    images, boxes, refs = {}, {}, {}
+    for row in rows:
+        id = int(row["img_id"].split("_")[2])
+        images[id] = {"id": id, "file_name": f"{id:012}.jpg"} | row
+        split = ["train", "train", "train", "val", "testA", "testB"][list(images).index(id)]
+        box = {"id": len(boxes), "image_id": id, "category_id": 1, "bbox": row["bbox"]}
+        ref = {
+            "ann_id": boxes.setdefault(row["img_id"], box)["id"],
+            "split": split,
+            "sentences": [],
+        }
+        refs.setdefault(row["img_id"], ref)["sentences"].append({"sent": row["sents"]})
+    instances = {"images": list(images.values()), "annotations": list(boxes.values())}
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("refcoco+/instances.json", json.dumps(instances))
+        archive.writestr("refcoco+/refs(unc).p", pickle.dumps(list(refs.values()), protocol=0))
+    return str(path)
+
+
+def test_the_real_files(real_data, backbone, tmp_path):
+    samples = real_data / "coco/vqa-refcoco-samples.zip"
+    refcoco = write_official_refcoco(samples, tmp_path / "refcoco+.zip")
+    images = ImageTaskSettings(backbone, 32, 2, DEVICE, vqa=str(samples), refcoco=refcoco)
+    tasks = TaskSettings(("vqa", "referring", "grounding"), no_controls=True)
+    glove = [str(next((real_data / "glove").iterdir()))]
+    rows = evaluate(glove, tmp_path / "out", BenchmarkSettings(str(real_data)), tasks, images).rows
+    assert [(row.title, row.total) for row in rows if row.references] == [
+        *((f"questions {kind}", 6) for kind in ("overall", "yes/no", "other")),
+        *((f"RefCOCO+ {split}", 24) for split in ("val", "testA", "testB")),
+        *((f"COCO (both losses) at IoU {least}", 25) for least in (0.3, 0.4, 0.5)),
+        ("COCO (both losses)", 25),
+    ]
+    values = np.array([score.value for row in rows for score in row.scores.values()])
+    assert ((values >= 0) & (values <= 1)).all()
