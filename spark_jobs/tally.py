@@ -12,9 +12,11 @@ from scipy import sparse
 
 from spark_jobs.inputs import Kind
 from spark_jobs.mentions import SENSE_MARK, SYNSET_MARK, Role, coded
+from vico import memory
 from vico.errors import VicoError
 
 MAX_LABELS_PER_IMAGE = 5_000
+_BYTES_PER_PAIR = 12
 
 
 class Dropped(StrEnum):
@@ -109,6 +111,7 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
     objects = _incidence(region[is_object], term[is_object], by_region)
     attributes = _incidence(region[is_attribute], term[is_attribute], by_region)
     scenes = _incidence(image[is_object], term[is_object], (len(ids), len(terms)))
+    _require_room_for_pairs(scenes)
     described = objects.T.tocsr() @ attributes
     matrices = {
         "object_attribute": described + described.T,
@@ -119,6 +122,13 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
     totals.as_attribute = _counter(attributes.indices, terms)
     totals.entries = sum(matrix.nnz for matrix in matrices.values())
     return totals, TermPairs(terms, matrices), counted_ids
+
+
+def _require_room_for_pairs(scenes: sparse.csr_matrix) -> None:
+    met = scenes.T @ np.diff(scenes.indptr)  # by each term, repeats included
+    pairs = np.minimum(met, np.count_nonzero(met)).sum()
+    advice = "Check that the image ids are the right column, or keep fewer labels per image."
+    memory.require(_BYTES_PER_PAIR * pairs, "Counting these images' pairs of labels", advice)
 
 
 def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:

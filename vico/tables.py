@@ -158,9 +158,11 @@ def _whole_rows(uri: Uri, lines: Iterable[str], layout: _Layout, least: int) -> 
                 row += [""] * (most - len(row))
             yield row
     except csv.Error as error:
-        raise VicoError(
-            f"{uri}, line {skipped + line + 1}: a quote is left open or misplaced ({error})."
-        ) from None
+        cause = f"a quote is left open or misplaced ({error})"
+        if "field limit" in str(error):
+            limit = f"{csv.field_size_limit():,} characters"
+            cause = f"a cell is past the limit of {limit}, or a quote is left open"
+        raise VicoError(f"{uri}, line {skipped + line + 1}: {cause}.") from None
 
 
 def _batches(rows: Iterable[Row], header: Row) -> Batches:

@@ -216,6 +216,15 @@ def test_a_bad_file_stops_the_job_and_is_named(counted, write, name):
         counted(write(name, content))
 
 
+def test_pairs_that_cannot_fit_in_memory_are_refused(counted, write, monkeypatch):
+    monkeypatch.setattr("vico.memory.total_bytes", lambda: 10**6)
+    alike = "".join(f"{number // 100},w{number % 100}\n" for number in range(2000))
+    assert len(counted(write("alike.csv", f"image,object\n{alike}")).words) == 100
+    distinct = "".join(f"{number // 100},w{number}\n" for number in range(2000))
+    with pytest.raises(VicoError, match="pairs of labels needs"):
+        counted(write("distinct.csv", f"image,object\n{distinct}"))
+
+
 @pytest.mark.parametrize(
     ("name", "separator", "images"),
     [

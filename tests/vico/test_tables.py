@@ -43,6 +43,7 @@ def test_a_table_without_a_header(tmp_path):
         ("image,label\n1,dog\n2", "line 3: 1 cells"),
         ("image,label\n1,dog,cat\n", "line 2: 3 cells"),
         ('image,label\n1,dog\n2,"cat\n3,cow\n', "line 3: a quote is left open"),
+        pytest.param("image,label\n1," + "x" * 140_000, "line 2: a cell is past", id="long cell"),
         ("image,label\n1,café\n".encode("cp1252"), "not UTF-8"),
     ],
 )
