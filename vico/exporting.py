@@ -54,6 +54,8 @@ def export(
             arrays.write_authors(drafts, vectors)
         return
     folder, name = os.path.split(target)
+    if storage.exists(record_uri := target + PARTS_SUFFIX) and not storage.exists(target):
+        storage.remove_file(record_uri)  # Its vectors were deleted.
     with outputs.written_together(folder, overwrite=overwrite) as drafts:
         # Level 1: digits hardly shrink further, and the default takes many times as long.
         with (
@@ -68,8 +70,8 @@ def export(
                 visual_words = _tokens(visual_words)
             record = {"parts": vectors.parts, "visual_words": visual_words}
             (drafts / (name + PARTS_SUFFIX)).write_text(json.dumps(record))
-    if not vectors.parts and storage.exists(stale := target + PARTS_SUFFIX):
-        storage.remove_file(stale)
+    if not vectors.parts and storage.exists(record_uri):
+        storage.remove_file(record_uri)
 
 
 def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Format:

@@ -10,11 +10,11 @@ import typer
 import vico
 from vico.flags import Overwrite
 from vico.vector_files import AUTHORS_VISUAL_WORDS, PARTS_SUFFIX, Format
+from vico.words import shown
 
 if TYPE_CHECKING:
     from vico.explaining import Explanation
     from vico.vectors import Neighbors
-from vico.words import shown
 
 app = typer.Typer()
 log = logging.getLogger("vico")

@@ -63,6 +63,14 @@ def test_a_zip_of_several_files_needs_a_member(tmp_path):
         pass
 
 
+def test_a_zip_with_a_password_says_so(tmp_path):
+    content = bytearray(zipped(a=b"1"))
+    content[content.index(b"PK\x01\x02") + 8] |= 1
+    (path := tmp_path / "a.zip").write_bytes(content)
+    with pytest.raises(VicoError, match="has a password"), storage.open_stream(path):
+        pass
+
+
 def test_an_exclusive_write_keeps_the_first(folder):
     storage.write_bytes(f"{folder}/x", b"first", exclusive=True)
     with pytest.raises(FileExistsError):

@@ -254,6 +254,22 @@ def test_overwriting_joined_vectors_leaves_no_stale_record(vectors, tmp_path):
     vico.export(joined, tmp_path / "v.txt")
     vico.export(vectors, tmp_path / "v.txt", overwrite=True)
     assert vico.load(tmp_path / "v.txt").parts == {}
+    for _ in range(2):  # nor does the record of deleted vectors stand in the way
+        (tmp_path / "v.txt").unlink()
+        vico.export(joined, tmp_path / "v.txt")
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_numpy_archives_are_read_as_numpy_reads_them(tmp_path, save, order):
+    matrix = np.arange(15_000, dtype=">f8").reshape(-1, 3).copy(order)
+    save(tmp_path / "v.npz", vectors=matrix, words=np.arange(5000).astype("S"))
+    loaded = vico.load(tmp_path / "v.npz")
+    assert loaded.words == list(map(str, range(5000)))
+    assert np.array_equal(loaded.vectors, matrix)
+    save(tmp_path / "v.npz", vectors=matrix[:1], words=np.array(["dog"], object))
+    with pytest.raises(VicoError, match="holds a pickle"):
+        vico.load(tmp_path / "v.npz")
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,8 @@ def test_a_frozen_embedding_follows_the_users_vocabulary(caplog):
     assert layer.weight.tolist() == [[0, 0], [0, 2], [1, 1], [2, 0]]
     assert not layer.weight.requires_grad
     assert layer.padding_idx == 0
-    assert "1 of 4 tokens have no vector" in caplog.text
+    assert caplog.text == ""
+    vectors.torch_embedding(["<pad>", "okapi", "red"], padding_idx=0)
+    assert "1 of 3 tokens have no vector" in caplog.text
     by_id = vectors.torch_embedding({"red": 2, "car": 0})
     assert by_id.weight.tolist() == [[0, 2], [0, 0], [2, 0]]

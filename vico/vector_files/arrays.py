@@ -61,13 +61,21 @@ class _StoredArray:
 
 
 def write_numpy(stream: BinaryIO, vectors: Vectors) -> None:
+    longest = max(map(len, vectors.words), default=0)
+    memory.require(
+        4 * longest * len(vectors),
+        f"Padding every word to {longest:,} characters, as .npz does,",
+        "Export as .parquet.",
+    )
     np.savez(stream, words=np.array(vectors.words), vectors=vectors.vectors)
 
 
 def read_parquet(file: BinaryIO, name: str, keeps_all: bool) -> Blocks:
     import pyarrow.parquet as pq
 
-    table = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+    table = pq.ParquetFile(
+        file, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True
+    )
     if not {"word", "vector"} <= set(columns := table.schema_arrow.names):
         raise VicoError(f"{name} needs the columns word and vector; it has {', '.join(columns)}.")
     for batch in table.iter_batches(ROWS_PER_BLOCK, columns=["word", "vector"]):
@@ -84,7 +92,13 @@ def write_parquet(stream: BinaryIO, vectors: Vectors) -> None:
 
     rows = pa.FixedSizeListArray.from_arrays(pa.array(vectors.vectors.ravel()), vectors.dim)
     table = pa.table({"word": vectors.words, "vector": rows})
-    pq.write_table(table, stream, row_group_size=16 * ROWS_PER_BLOCK, use_dictionary=False)
+    pq.write_table(
+        table,
+        stream,
+        row_group_size=16 * ROWS_PER_BLOCK,
+        use_dictionary=False,
+        write_page_checksum=True,
+    )
 
 
 def read_authors(file: BinaryIO, folder: str, record: dict[str, Any], keeps_all: bool) -> Blocks:
