@@ -99,6 +99,7 @@ def _fit_on(
         if resources.workers == 1:
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)
+    plan.counts.verify()  # Ray would restart the workers that found the damage.
     with ray_session(address, cpus, verbose, needs="ray_train.distributed"):
         from ray_train.distributed import fit_on_ray
 

@@ -1,7 +1,5 @@
 """The entry point. Command modules import their heavy parts only when they run."""
 
-import atexit
-import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -11,7 +9,6 @@ import vico
 from vico.command_line import run_app
 
 COMMAND_MODULES = "running counting training querying evaluating classifying sweeping fetching"
-OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     name="vico",
@@ -40,9 +37,6 @@ def _options(
 
 
 def main() -> None:
-    # Otherwise a quarter of a short run goes on searching torch and SciPy for garbage.
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
     run_app(app)
 
 

@@ -120,6 +120,7 @@ def _run(
         count = f"[{search.total - search.remaining}/{search.total}]"
         log.info(". ".join([f"{count} {label(trial.point)}: {trial.status}{score}", *trial.errors]))
 
+    read_manifest(job.definition.counts, "counts").verify()  # Or every trial fails by itself.
     address = ray_cluster.cluster_address(resources.ray_address)
     with ray_cluster.ray_session(address, joblib.cpu_count(), verbose, needs="ray.tune"):
         capacity = ray_cluster.cluster_capacity() if address else _this_machine()
