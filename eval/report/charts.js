@@ -1,7 +1,5 @@
 // V-measure curves, t-SNE maps and loss curves.
 
-const NAMED_POINTS = 40;
-
 function showLegend(section, names, colourOf) {
   const items = names.map((name) => {
     const swatch = element("i", { className: "swatch", style: `background: ${colourOf(name)}` });
@@ -28,6 +26,17 @@ function drawCurves() {
   });
 }
 
+// Each word that has room beside the earlier, more frequent ones.
+function spacedNames(words, points) {
+  const span = (axis) => Math.max(...points.map((p) => p[axis])) - Math.min(...points.map((p) => p[axis]));
+  const [across, down, named] = [span(0) / 9, span(1) / 20, []];
+  return points.map(([x, y], at) => {
+    if (named.some(([u, v]) => Math.abs(x - u) <= across && Math.abs(y - v) <= down)) return "";
+    named.push([x, y]);
+    return asText(words[at]);
+  });
+}
+
 function drawMaps(charts) {
   const { words, categories, roles, layouts } = data.maps;
   const groups = data.maps[find("#colouring").value] ?? roles ?? words.map(() => "word");
@@ -40,8 +49,7 @@ function drawMaps(charts) {
       x: points.map(([x]) => x),
       y: points.map(([, y]) => y),
       mode: "markers+text",
-      // Frequent words come first, and have no category to tell them by.
-      text: words.map((word, at) => (!categories && at < NAMED_POINTS ? asText(word) : "")),
+      text: categories ? [] : spacedNames(words, points),
       textposition: "top center",
       marker: {
         size: 7, opacity: 0.85, color: groups.map(colourOf),

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyarrow import fs
 
-from vico import storage
+from vico import memory, storage
 from vico.errors import VicoError
 
 Pixels = NDArray[np.uint8]  # red, green and blue along the last axis
@@ -34,6 +34,7 @@ FORMAT_OF_SUFFIX = {
 }
 FORMATS = tuple(dict.fromkeys(FORMAT_OF_SUFFIX.values()))
 KEY_BYTES = 16
+MEMORY_PER_BYTE = 5  # of a file that is read whole, and then decoded or parsed
 
 
 class Picture(NamedTuple):
@@ -69,6 +70,10 @@ def files_under(uri: str) -> dict[str, Picture]:
         for path in sorted(files)
         if not any(part.startswith((".", "__MACOSX")) for part in path.split("/"))
     }
+
+
+def require_room(name: str, size: int) -> None:
+    memory.require(MEMORY_PER_BYTE * size, f"Reading {name}", "Is it the right file?")
 
 
 def read_pixels(pictures: Sequence[Picture], size: int, whole: bool = False) -> Pixels:
@@ -114,12 +119,17 @@ def _in_folder(uri: str) -> dict[str, Picture]:
 
 
 def _from_info(uri: str, info: fs.FileInfo) -> Picture:
+    def read() -> bytes:
+        require_room(uri, info.size)
+        return storage.read_bytes(uri)
+
     key = _key(repr((storage.absolute(uri), info.size, info.mtime_ns)).encode())
-    return Picture(uri, key, partial(storage.read_bytes, uri))
+    return Picture(uri, key, read)
 
 
 def _in_zip(uri: str) -> dict[str, Picture]:
     def read(member: zipfile.ZipInfo) -> bytes:
+        require_room(f"{uri}/{member.filename}", member.file_size)
         try:
             return archive.read(member)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:

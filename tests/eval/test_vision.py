@@ -1,5 +1,7 @@
 """Reading images, the backbone and its cache."""
 
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -56,6 +58,14 @@ def test_a_bad_image_is_named(tmp_path):
     for name, cause in ("cut.png", "cannot be read"), ("page.jpg", "is not an"), ("no", "does not"):
         with pytest.raises(VicoError, match=f"{name} {cause}"):
             pixels_of(tmp_path / name)
+
+
+def test_a_file_too_large_for_memory_is_not_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("eval.vision.pictures.MEMORY_PER_BYTE", 1 << 50)
+    folder = write_image(tmp_path / "loose/a.png", 100).parent
+    for source in folder, shutil.make_archive(tmp_path / "packed", "zip", folder):
+        with pytest.raises(VicoError, match=r"Reading .*a\.png"):
+            files_under(str(source))["a.png"].read()
 
 
 def test_images_on_s3(tmp_path, s3_bucket):

@@ -76,6 +76,7 @@ def test_the_epoch_is_chosen_on_training_images(tmp_path):
         (QUESTIONS, lambda records: records.append(records[0]), "asked twice"),
         (QUESTIONS, lambda records: records[0].update(question="?"), "30 has no words"),
         (QUESTIONS, lambda records: records[0].update(split="dev"), "must say train or val"),
+        (ANSWERS, lambda records: records[0]["answers"][0].update(answer=None), "missing or null"),
         (ANSWERS, lambda records: records.pop(0), "30 has no annotation"),
         (ANSWERS, lambda records: records.append(records[0]), "answered twice"),
         (ANSWERS, lambda records: records[0].pop("answer_type"), "lacks 'answer_type'"),

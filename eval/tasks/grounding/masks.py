@@ -38,25 +38,26 @@ class Truth(NamedTuple):
 
 
 def read_masks(files: Files, name: str, images: Sequence[int | str]) -> Truth:
-    row_of = {id: row for row, id in enumerate(images)}
+    row_of = {str(id): row for row, id in enumerate(images)}
     masks: dict[tuple[int, str], Mask] = defaultdict(lambda: np.zeros((SIDE, SIDE), bool))
     with files.in_format(name, "COCO"):
         content = json.loads(files.text(name))
-        sizes = {one["id"]: (int(one["height"]), int(one["width"])) for one in content["images"]}
-        names = {one["id"]: one["name"].strip() for one in content["categories"]}
+        sizes = {
+            str(one["id"]): (int(one["height"]), int(one["width"])) for one in content["images"]
+        }
+        names = {one["id"]: (one["name"] or "").strip() for one in content["categories"]}
         if unlisted := row_of.keys() - sizes.keys():
-            raise ValueError(f"it lacks the image {unlisted.pop()!r}, which has captions")
+            raise ValueError(f"it lacks the image {unlisted.pop()}, which has captions")
         for record in content["annotations"]:
-            if record["image_id"] not in sizes or record["category_id"] not in names:
+            image = str(record["image_id"])
+            if image not in sizes or not names.get(record["category_id"]):
                 raise ValueError(
                     f"the image or category of annotation {record['id']} is not listed"
                 )
-            if record["image_id"] in row_of:
-                mask = decode(record["segmentation"], *sizes[record["image_id"]])
+            if image in row_of:
+                mask = decode(record["segmentation"], *sizes[image])
                 square = Image.fromarray(mask).resize((SIDE, SIDE), Image.Resampling.NEAREST)
-                masks[row_of[record["image_id"]], names[record["category_id"]]] |= np.asarray(
-                    square
-                )
+                masks[row_of[image], names[record["category_id"]]] |= np.asarray(square)
         if not masks:
             raise ValueError("it has no mask in a test image")
     pairs = sorted(masks)

@@ -84,13 +84,13 @@ def _read_boxes(files: Files) -> tuple[dict[int, Scene], dict[int, tuple[int, in
     """The images by id, and each annotation's image and place among its boxes."""
     with files.in_format(BOXES, "COCO"):
         content = json.loads(files.text(BOXES))
-        images = {image["id"]: image for image in content["images"]}
-        scenes = {int(id): Scene(image["file_name"].strip(), []) for id, image in images.items()}
+        images = {int(image["id"]): image for image in content["images"]}
+        scenes = {id: Scene(image["file_name"].strip(), []) for id, image in images.items()}
         places = {}
         for record in content["annotations"]:
-            if (image := images.get(record["image_id"])) is None:
+            if (image := images.get(int(record["image_id"]))) is None:
                 raise ValueError(f"the image of the annotation {record['id']} is not listed")
-            if record["id"] in places:
+            if int(record["id"]) in places:
                 raise ValueError(f"two annotations have the id {record['id']}")
             width, height = float(image["width"]), float(image["height"])
             x, y, across, down = map(float, record["bbox"])
@@ -100,6 +100,6 @@ def _read_boxes(files: Files) -> tuple[dict[int, Scene], dict[int, tuple[int, in
             if not all(map(math.isfinite, corners)):
                 raise ValueError(f"the box of the annotation {record['id']} is not finite")
             boxes = scenes[int(image["id"])].boxes
-            places[record["id"]] = int(image["id"]), len(boxes)
+            places[int(record["id"])] = int(image["id"]), len(boxes)
             boxes.append(Box(corners, int(record["category_id"])))
     return scenes, places

@@ -30,12 +30,14 @@ def read_questions(files: Files) -> list[list[Question]]:
     for name in _names(files, "annotations"):
         with files.in_format(name, "VQA"):
             for record in json.loads(files.text(name), object_hook=_compact)["annotations"]:
-                if record["question_id"] in answers:
-                    raise ValueError(f"the question {record['question_id']} is answered twice")
-                if not isinstance(record["answers"], list) or len(record["answers"]) < 2:
-                    raise ValueError(f"the question {record['question_id']} needs several answers")
-                people = tuple(map(sys.intern, record["answers"]))
-                answers[record["question_id"]] = sys.intern(record["answer_type"]), people
+                id, people = int(record["question_id"]), record["answers"]
+                if id in answers:
+                    raise ValueError(f"the question {id} is answered twice")
+                if not isinstance(people, list) or len(people) < 2:
+                    raise ValueError(f"the question {id} needs several answers")
+                if not all(isinstance(answer, str) for answer in people):
+                    raise ValueError(f"an answer to the question {id} is missing or null")
+                answers[id] = sys.intern(record["answer_type"]), tuple(people)
 
     splits: dict[str, list[Question]] = {"train": [], "val": [], "test": []}
     for name in _names(files, "questions"):
@@ -76,15 +78,15 @@ def _names(files: Files, kind: str) -> list[str]:
 def _questions_in(files: Files, name: str) -> Iterator[tuple[str, int, int, Sentence]]:
     of_file = re.search("train|val|test", name.lower())
     for record in json.loads(files.text(name))["questions"]:
-        id, split = record["question_id"], record.get("split") or (of_file and of_file[0])
+        id, split = int(record["question_id"]), record.get("split") or (of_file and of_file[0])
         if split not in SPLIT_OF_NAME:
             raise ValueError("the file's name, or each question's split, must say train or val")
-        if not (words := words_of(record["question"])):
+        if not (words := words_of(record["question"] or "")):
             raise ValueError(f"the question {id} has no words")
         yield SPLIT_OF_NAME[split], id, int(record["image_id"]), words
 
 
 def _compact(record: dict[str, Any]) -> Any:
     """As dictionaries, VQA's 6.5 million answers would take gigabytes."""
-    is_answer = "answer" in record and "answers" not in record
+    is_answer = record.get("answer") is not None and "answers" not in record
     return sys.intern(str(record["answer"])) if is_answer else record

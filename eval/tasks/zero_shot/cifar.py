@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from eval.tasks.zero_shot.examples import ImageSet, Split
-from eval.vision.pictures import from_pixels
+from eval.vision.pictures import from_pixels, require_room
 from vico import storage
 from vico.errors import VicoError
 
@@ -62,9 +62,10 @@ def _read_members(uri: str) -> dict[str, bytes]:
         filesystem.open_input_stream(path, compression=None) as stream,
         tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 20) as archive,
     ):
-        return {
-            name: content.read()
-            for member in archive
-            if (name := posixpath.basename(member.name)) in MEMBERS
-            and (content := archive.extractfile(member))
-        }
+        files = {}
+        for member in archive:
+            name = posixpath.basename(member.name)
+            if name in MEMBERS and (content := archive.extractfile(member)):
+                require_room(f"{uri}/{member.name}", member.size)
+                files[name] = content.read()
+        return files
