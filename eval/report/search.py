@@ -24,9 +24,10 @@ def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
 
 
 def frequent_labels(model: Model, most: int) -> list[str]:
-    """By context if it has that type: the others also count words such as "entity"."""
+    """Leaving aside WordNet's types, whose most frequent words are such as "entity"."""
     types = model.type_arrays
-    frequency = types.get("context", next(iter(types.values()))).frequency
+    names = sorted(types.keys() - {"object_hypernym", "synonym"}) or types
+    frequency = np.sum([types[name].frequency for name in names], axis=0, dtype=float)
     rows = np.argsort(-frequency, kind="stable")[:most]
     return [model.words[row] for row in rows if frequency[row]]
 

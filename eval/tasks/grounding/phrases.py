@@ -65,7 +65,7 @@ def parse(captions: Sequence[Sentence], parses: str | None, data_dir: str | None
 def read_parses(uri: str) -> Iterator[Parsed]:
     """Each tree opens at the start of a line, and any further lines of it are indented."""
     with open_text(uri) as file:
-        text, line = file.read(), 1
+        text, line = "\n".join(file.read().splitlines()), 1
     for part in re.split(r"^(?=\()", text, flags=re.MULTILINE):
         try:
             if part.strip():
