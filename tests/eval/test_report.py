@@ -170,6 +170,7 @@ def test_zero_shot_has_a_bar_for_each_split_and_set_of_vectors(world, tmp_path, 
     ]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 def test_grounding_shows_each_mask_and_keeps_text_as_text(tmp_path, open_report):
     folder = write_scenes(tmp_path / "scenes", 12)
     path = folder / "instances_val2014.json"
