@@ -24,7 +24,7 @@ def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
 class Clustering(Categories):
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         vectors, truths = embedding.rows(self.labelled_words()), self.category_ids()
-        size, counts = len(vectors), _cluster_counts(len(vectors))
+        size, counts = len(vectors), [n for n in CLUSTER_COUNTS if n <= len(vectors)]
         curves = _agreement(vectors, truths, counts)
         draws = 100 if size <= 1000 else 30  # Each is a new clustering, of quadratic cost.
         on_halves = np.array(
@@ -46,16 +46,6 @@ class Clustering(Categories):
             for which, metric in enumerate(("V-measure", "ARI"))
             for row, labelling in enumerate(self.labellings)
         ]
-
-
-def mean_v_measure(vectors: Floats, categories: Sequence[str]) -> float:
-    """The task's headline score for a bare array, whose row i belongs to `categories[i]`."""
-    truth = np.unique(categories, return_inverse=True)[1]
-    return float(_agreement(vectors, truth[None], _cluster_counts(len(truth)))[0, 0].mean())
-
-
-def _cluster_counts(words: int) -> list[int]:
-    return [count for count in CLUSTER_COUNTS if count <= words]
 
 
 def _agreement(vectors: Floats, truths: Ids, counts: Sequence[int]) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from eval.evaluation import plan
 from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.task import Embedding, Item
 from eval.tasks.analogies import Analogies, read_questions
-from eval.tasks.clustering import CLUSTER_COUNTS, mean_v_measure
+from eval.tasks.clustering import CLUSTER_COUNTS, Clustering
 from eval.tasks.discriminative_attributes import Attributes
 from eval.tasks.partitioning import DEPTHS, Partitioning, predict_by_depth
 from eval.tasks.similarity import Similarity, read_ratings
@@ -39,7 +39,9 @@ def test_clustering_equals_a_fit_for_each_number_of_clusters(words):
         if count <= words
     ]
     expected = np.mean([v_measure_score(truth, one.fit_predict(vectors)) for one in methods])
-    assert mean_v_measure(vectors, truth.astype(str)) == pytest.approx(expected)
+    items = [Item((str(row),), (category,)) for row, category in enumerate(truth)]
+    embedding = Embedding({str(row): row for row in range(words)}, [vectors])
+    assert Clustering("", items, ("",)).score(embedding, 0)[0].value == pytest.approx(expected)
 
 
 def test_one_deep_tree_answers_as_a_tree_of_each_depth():
