@@ -19,6 +19,11 @@ class _StandardErrorHandler(logging.Handler):
         print(record.getMessage(), file=sys.stderr)
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would print each uncollected object as a leak
+        gc.freeze()
+
+
 def run_app(app: typer.Typer) -> None:
     """Show the "vico" logger's messages, and end a mistake or a fault with one line."""
     log = logging.getLogger("vico")
@@ -31,7 +36,7 @@ def run_app(app: typer.Typer) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Imports and WordNet make millions of lasting objects, which each collection would walk.
     gc.set_threshold(100_000, 50, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         app()
     except Exception as error:
