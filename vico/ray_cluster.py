@@ -3,9 +3,11 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -86,10 +88,13 @@ def ray_session(
             stack.callback(ray.shutdown)
             options: dict[str, Any] = {"log_to_driver": verbose}
             options["logging_level"] = logging.INFO if verbose else logging.CRITICAL
+            on_stop = signal.getsignal(signal.SIGTERM)
             if address:
                 _join(address, options)
             else:
                 _start(cpus, options, verbose, needs)
+            if callable(on_stop) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_stop)  # Ray's own prints a native stack dump.
         yield
 
 

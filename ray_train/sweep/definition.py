@@ -69,7 +69,8 @@ class Definition:
 
     @property
     def has_one_vocabulary(self) -> bool:
-        return not set(self.swept) & set(DATA_SETTINGS)
+        # A warm start is not scored on the pairs that its earlier model knew.
+        return not set(self.swept) & {*DATA_SETTINGS, "warm_start"}
 
     def corners(self) -> Iterator[Point]:
         """All points of a grid. Of another search, enough to show each choice and range's end."""
@@ -85,10 +86,8 @@ class Definition:
         given: dict[str, Any] = {}
         for key, value in (self.fixed | point).items():
             name, _, type_name = key.partition(".")
-            if type_name:
-                given[name] = (*given.get(name, ()), *_typed(name, {type_name: value}))
-            else:
-                given[name] = _typed(name, value)
+            typed = _typed(name, {type_name: value} if type_name else value)
+            given[name] = (*given.get(name, ()), *typed) if _is_per_type(name) else typed
         return TrainSettings(**given)
 
 

@@ -57,7 +57,8 @@ def rank(trials: Iterable[Trial], definition: Definition, out: str) -> list[Reco
         if trial.validation is not None:
             gaps = best - merits_by_run(trial.runs)  # type: ignore[operator]
             behind = float(gaps[:, 0].mean())
-            within = margin(gaps[:, 0], gaps[:, 1:].mean(axis=0), HALVES) or None
+            width = margin(gaps[:, 0], gaps[:, 1:].mean(axis=0), HALVES)
+            within = round(width or 0, 9) or None  # Too few items leave only rounding error.
         settings = definition.settings_at(trial.point)
         records.append(
             Record(

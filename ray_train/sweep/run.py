@@ -63,7 +63,8 @@ def sweep(
     if job.suite.compares_hidden_pairs_last:
         _rescore_on_shared_pairs(trials, job.out)
     records = rank(trials, definition, job.out)
-    _write(job, records, _claim(job, judged_by, overwrite))  # Another may have finished meanwhile.
+    if records[0].rank or not is_finished(storage.join(job.out, BEST)):
+        _write(job, records, _claim(job, judged_by, overwrite))  # Another may have ended since.
     if records[0].rank is None:
         has_models = any(record.status == "finished" for record in records)
         raise VicoError(
@@ -104,10 +105,12 @@ def _claim(job: Job, judged_by: str, overwrite: bool) -> bytes:
     is_same = (
         IDENTITY in present and storage.read_bytes(storage.join(job.out, IDENTITY)) == identity
     )
-    if (results := sorted(present & {LEADERBOARD, REPORT, BEST})) and not (is_same or overwrite):
+    results = sorted(present & {IDENTITY, LEADERBOARD, REPORT, BEST})
+    if results and not (is_same or overwrite):
         raise VicoError(
-            f"{job.out} already holds a {results[0]} from other settings, counts or benchmarks. "
-            "Choose another --out, or add --overwrite, which reuses the trials that still apply."
+            f"{job.out} already holds a {results[0]} from other settings, counts, benchmarks or "
+            "ViCo version. Choose another --out, or add --overwrite, which reuses the trials "
+            "that still apply."
         )
     return identity
 
@@ -116,7 +119,8 @@ def _run(
     job: Job, search: Search, settings: SweepSettings, resources: Resources, verbose: bool
 ) -> None:
     def announce(trial: Trial) -> None:
-        score = "" if trial.validation is None else f", validation {trial.validation:.4f}"
+        is_scored = trial.validation is not None and not job.suite.compares_hidden_pairs_last
+        score = f", validation {trial.validation:.4f}" if is_scored else ""
         count = f"[{search.total - search.remaining}/{search.total}]"
         log.info(". ".join([f"{count} {label(trial.point)}: {trial.status}{score}", *trial.errors]))
 

@@ -86,6 +86,11 @@ def load_suite(definition: Definition, settings: BenchmarkSettings) -> Suite:
             "give --labels, or run: vico fetch ap battig men semeval"
         )
     one = definition.has_one_vocabulary
+    if definition.asha and not (one or can_choose):
+        raise VicoError(
+            "These trials hide different pairs, so asha has nothing to compare them on. "
+            "Remove it, give --labels, or run: vico fetch ap battig men semeval"
+        )
     with_held_out = HELD_OUT in definition.tasks and (one or not can_choose)
     return Suite(parts, with_held_out, one, text, source.name if source else None)
 

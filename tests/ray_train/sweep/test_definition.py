@@ -41,6 +41,15 @@ def test_settings_take_the_forms_that_toml_suggests(read, key):
     )
 
 
+def test_one_types_width_stays_while_the_others_are_swept(read):
+    definition = read("[train]\ntype_dim.a = 5\n[grid]\ntype_dim = [10]")
+    assert definition.settings_at(next(definition.corners())).resolved("ab").widths() == [5, 10]
+
+
+def test_warm_starts_are_not_compared_on_their_own_hidden_pairs(read):
+    assert not read("[grid]\nwarm_start = ['a', 'b']").has_one_vocabulary
+
+
 def test_a_range_is_whole_only_where_the_setting_is(read):
     text = "trials = 3\n[random]\ndim = {min=1, max=9}\nlearning_rate = {min=1, max=9}"
     (space,) = read(text).spaces

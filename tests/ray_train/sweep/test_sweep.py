@@ -163,6 +163,26 @@ def test_a_sweep_in_which_every_trial_fails_is_an_error(sweep, tmp_path):
     assert not (tmp_path / "out/best").exists()
 
 
+def test_a_failed_sweep_leaves_the_earlier_one_whole(sweep, tmp_path):
+    sweep(f"{SHORT}[grid]\ndim = [4]")
+    before = {path: path.read_bytes() for path in tmp_path.glob("out/*.*")}
+    with pytest.raises(VicoError, match="No trial finished"):
+        sweep(f"{SHORT}[grid]\nlearning_rate = [1e12]", overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.glob("out/*.*")} == before
+
+
+def test_a_file_of_the_users_is_not_replaced(sweep, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/sweep.json").write_text("mine")
+    with pytest.raises(VicoError, match=r"already holds a sweep\.json"):
+        sweep(f"{SHORT}[grid]\ndim = [4]")
+
+
+def test_asha_is_refused_where_trials_share_no_items(sweep):
+    with pytest.raises(VicoError, match="asha has nothing to compare"):
+        sweep("asha = true\n[grid]\nmin_count = [1, 20]")
+
+
 def test_a_type_that_the_counts_lack_is_refused_before_anything_starts(sweep, tmp_path):
     with pytest.raises(VicoError, match="With types=contxt"):
         sweep("[grid]\ntypes = ['context', 'contxt']")
