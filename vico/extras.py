@@ -24,8 +24,11 @@ def advice(error: ModuleNotFoundError) -> str | None:
     importers = [
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)
     ]
-    if "count" in extras and ("PYSPARK_GATEWAY_PORT" in os.environ or "vico.s3" in importers):
-        extra = "count"  # It leaves a cluster's own PySpark alone, and is the smallest with boto3.
+    is_light = "PYSPARK_GATEWAY_PORT" in os.environ or {"vico.s3", "vico_cli.counting"} & {
+        *importers
+    }
+    if "count" in extras and is_light:
+        extra = "count"  # It is the smallest, and leaves a cluster's own PySpark alone.
     elif "vision" in extras and any(name.startswith("eval.") for name in importers):
         extra = "vision"
     else:

@@ -40,6 +40,8 @@ def remove(result: str, committed_data: Callable[[], str | None]) -> None:
                 with _locked(folder):
                     if marker.exists() and folder.name != committed_data():
                         storage.remove_folder(folder)
+                if not marker.exists():
+                    folder.rmdir()  # If another job removed it first, our lock made it anew.
 
 
 @contextmanager

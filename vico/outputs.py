@@ -17,7 +17,7 @@ _PROBE_BYTES = 16 << 10  # A full disk still takes an empty file.
 
 
 def require_writable(folder: Uri) -> None:
-    """Try to write in `folder`, and leave no trace. Call it before long work."""
+    """Try to write in `folder`, and leave no file. Call it before long work."""
     folder = storage.absolute(folder)
     if storage.is_s3(folder):
         storage.exists(folder)  # which gives up on a silent server sooner than a write does
