@@ -153,7 +153,7 @@ def _java_command(scratch: Path, verbose: bool) -> list[str]:
     }
     return [
         _find_java(),
-        f"-Xmx{512 + 256 * (os.cpu_count() or 1)}m",
+        "-XX:MaxRAMPercentage=50",  # a ceiling: the heap grows only for large pieces of a shuffle
         "-XX:+UseSerialGC",
         "-XX:TieredStopAtLevel=1",  # Java only moves bytes here, so starting quickly matters most
         "-XX:-UsePerfData",

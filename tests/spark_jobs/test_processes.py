@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import pytest
 import spark_jobs.count
 from spark_jobs import session
 from tests.spark_jobs import naive
-from vico import VicoError, load_counts, storage
+from vico import VicoError, load_counts, memory, storage
 from vico.manifest import is_finished
 
 IMAGES = naive.random_images(random.Random(0), naive.LABELS, naive.LABELS, 300)
@@ -65,6 +66,10 @@ def wait_until_halfway(process, out):
                 return
         time.sleep(0.005)
     pytest.fail("the job did not get halfway")
+
+
+def assert_on_spark(process):
+    assert children_running(process, "PythonGatewayServer"), "PADDING no longer starts Spark"
 
 
 def children_running(process, program):
@@ -128,6 +133,7 @@ def test_an_embedded_run_is_local_quiet_and_tidy(count_on_spark, sources, tmp_pa
     with running([*count_on_spark, *sources, "--out", "out"], cwd=tmp_path, env=environment) as job:
         wait_until_halfway(job, tmp_path / "out")
         job.suspend()
+        assert_on_spark(job)
         family = job.children(recursive=True)
         sockets = [socket for member in [job, *family] for socket in member.net_connections()]
         job.resume()
@@ -151,6 +157,7 @@ def test_a_stopped_driver_leaves_nothing_finished_and_a_rerun_succeeds(
     for stop in (signal.SIGINT, signal.SIGKILL):
         with running([*count_on_spark, *sources, "--out", out]) as job:
             wait_until_halfway(job, out)
+            assert_on_spark(job)
             family = job.children(recursive=True)
             job.send_signal(stop)
             assert "Traceback" not in job.communicate(timeout=60)[0]
@@ -170,6 +177,7 @@ def test_of_two_jobs_one_wins_whole_and_the_other_says_so(
     with running([*count_on_spark, *other, "--out", out]) as loser:
         wait_until_halfway(loser, out)
         loser.suspend()
+        assert_on_spark(loser)
         vico_command("count", *sources, "--out", out)
         loser.resume()
         log = loser.communicate(timeout=120)[0]
@@ -193,6 +201,11 @@ def test_a_bad_file_gives_one_line_and_no_output(write, tmp_path, vico_command):
     assert result.stderr.startswith(f"error: {tmp_path}/a.jsonl, line 24,001:")
     assert result.stderr.count("\n") == 1
     assert storage.list_names(tmp_path / "out") == []
+    no_java = os.environ | {"JAVA_HOME": str(tmp_path)}  # shows that this input takes Spark
+    result = vico_command(
+        "count", *arguments, "--out", tmp_path / "out", succeeds=False, env=no_java
+    )
+    assert "has no bin/java" in result.stderr
 
 
 def test_a_small_input_needs_no_java(write, tmp_path, vico_command):
@@ -200,6 +213,12 @@ def test_a_small_input_needs_no_java(write, tmp_path, vico_command):
     environment = os.environ | {"JAVA_HOME": str(tmp_path)}
     vico_command("count", *arguments, "--out", tmp_path / "out", env=environment)
     assert load_counts(tmp_path / "out").words == ["dog"]
+
+
+def test_the_heap_may_grow_with_the_machine(tmp_path):
+    java, *options = session._java_command(tmp_path, verbose=False)
+    flags = subprocess.check_output([java, "-XX:+PrintFlagsFinal", *options[:-1], "--version"])
+    assert int(re.search(rb" MaxHeapSize += (\d+)", flags)[1]) > 0.4 * memory.total_bytes()
 
 
 def test_missing_java_is_explained(monkeypatch, tmp_path):
