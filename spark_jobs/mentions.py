@@ -41,6 +41,7 @@ class Role(IntEnum):
     ABSENT = 5  # the source says that the label is not in the image
     UNNAMED = 6  # a class id that has no name
     COLUMN = 7  # no mention: the label is a use, a tab, and the heading of a table's column
+    SKIPPED_SHEET = 8  # no mention: the label names a workbook's sheet, and the image id is empty
 
 
 def as_ids(ids: Iterable[Any]) -> pa.Array:

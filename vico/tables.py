@@ -76,8 +76,11 @@ def read_columns(
         found = positions(header)
         return 1 + max(found[key] for key in required) if found else None
 
+    def warn(sheet: str) -> None:
+        log.warning(f"Passed over the sheet {sheet!r} of {uri}: it lacks the columns.")
+
     wanted = [names[0] for names in required.values()]
-    for header, rows in read_rows(uri, least_cells, wanted, is_data=is_data, advice=advice):
+    for header, rows in read_rows(uri, least_cells, wanted, warn, is_data=is_data, advice=advice):
         yield {key: [row[at] for row in rows] for key, at in positions(header).items()}
 
 
@@ -85,6 +88,7 @@ def read_rows(
     uri: Uri,
     least_cells: LeastCells,
     wanted: Row,
+    on_skipped_sheet: Callable[[str], None],
     *,
     is_data: Callable[[Row], bool] | None = None,
     advice: str = "",
@@ -124,7 +128,7 @@ def read_rows(
             if found:
                 yield from _batches(sheets[name][found[0] :], found[2])
             else:
-                log.warning(f"Passed over the sheet {name!r} of {uri}: it lacks the columns.")
+                on_skipped_sheet(name)
         return
 
     with open_text(uri, member) as text:
@@ -139,6 +143,13 @@ def read_rows(
 
 def plain_heading(cell: str) -> str:
     return re.sub(r"[\s_-]+", "", cell.casefold())
+
+
+def columns_called(header: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The columns with the first of these names, or else with any."""
+    headings, wanted = [*map(plain_heading, header)], [*map(plain_heading, names)]
+    wanted = wanted[:1] if wanted[0] in headings else wanted
+    return [at for at, heading in enumerate(headings) if heading in wanted]
 
 
 def _whole_rows(uri: Uri, lines: Iterable[str], layout: _Layout, least: int) -> Iterator[Row]:
@@ -175,14 +186,9 @@ def _batches(rows: Iterable[Row], header: Row) -> Batches:
 
 
 def _find_columns(header: Row, required: Names, optional: Names, uri: Uri) -> dict[str, int]:
-    """Each key's position, if all the required are there. A key's first heading beats the rest."""
-    headings = [plain_heading(cell) for cell in header]
-    matches = {}
-    for key, names in {**required, **optional}.items():
-        wanted = [plain_heading(name) for name in names]
-        wanted = wanted[:1] if wanted[0] in headings else wanted
-        if found := [index for index, heading in enumerate(headings) if heading in wanted]:
-            matches[key] = found
+    """Each key's position, if all the required are there."""
+    wanted = {**required, **optional}
+    matches = {key: found for key in wanted if (found := columns_called(header, wanted[key]))}
     if not matches.keys() >= required.keys():
         return {}
     for key, found in matches.items():

@@ -41,7 +41,10 @@ def read_text(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
 
     named = {"image": ["image_id"], "object": ["object"]} | named_columns(lookups.settings)
     wanted = [name for names in named.values() for name in names if name != NONE]
-    batches = read_rows(split.file.uri, least_cells, wanted, advice=ADVICE, member=split.member)
+    skipped: list[str] = []
+    batches = read_rows(
+        split.file.uri, least_cells, wanted, skipped.append, advice=ADVICE, member=split.member
+    )
     for header, of_sheet in groupby(batches, itemgetter(0)):
         uses = column_uses(header, lookups.settings, split.name) or {}
         read = sorted(set().union(*uses.values()))
@@ -52,6 +55,9 @@ def read_text(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
         while group := list(islice(pieces, _BATCHES_JOINED)):
             columns = dict(zip(read, map(pa.concat_arrays, zip(*group, strict=True)), strict=True))
             yield from from_columns(split, lookups, header, uses, columns)
+    for sheet in skipped:
+        label = terms([f"{sheet} in {split.name}"], str)
+        yield mentions(as_ids([""]), [0], Role.SKIPPED_SHEET, label=label)
 
 
 def from_columns(
