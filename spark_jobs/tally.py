@@ -25,6 +25,7 @@ class Dropped(StrEnum):
     EMPTY_LABEL = "empty labels"
     ABSENT = "labels marked absent"
     UNNAMED = "class ids with no name"
+    SKIPPED_SHEET = "sheets that lack the columns"
     EMPTY_IMAGE = "images with no usable label"
     UNKNOWN_CLASS = "ImageNet images whose synset is unknown"
     NO_HYPERNYM_SOURCE = "ImageNet images, which need WordNet or class names and a taxonomy"
@@ -82,6 +83,7 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
         Dropped.EMPTY_LABEL: (is_object | is_attribute) & is_empty,
         Dropped.ABSENT: role == Role.ABSENT,
         Dropped.UNNAMED: role == Role.UNNAMED,
+        Dropped.SKIPPED_SHEET: role == Role.SKIPPED_SHEET,
     }.items():
         if rows.any():
             seen = _incidence(region[rows], label[rows], (len(role), len(labels))).indices
@@ -94,7 +96,7 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
     counted = is_object | is_attribute
     labels_in_image = _labels_per_image(image[counted], term[counted], ids, len(terms))
     totals.images[source] = int(np.count_nonzero(labels_in_image))
-    if empty := len(ids) - totals.images[source]:
+    if empty := len(ids) - totals.images[source] - int(Role.SKIPPED_SHEET in role):
         totals.dropped[Dropped.EMPTY_IMAGE, ""] = empty
     counted_ids = ids.filter(labels_in_image > 0)
 
@@ -125,10 +127,11 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
 
 
 def _require_room_for_pairs(scenes: sparse.csr_matrix) -> None:
-    met = scenes.T @ np.diff(scenes.indptr)  # by each term, repeats included
-    pairs = np.minimum(met, np.count_nonzero(met)).sum()
+    """By a lower bound: a term meets at least the terms of the largest image that it is in."""
+    sizes, met = np.diff(scenes.indptr).astype(np.int64), np.zeros(scenes.shape[1], np.int64)
+    np.maximum.at(met, scenes.indices, np.repeat(sizes, sizes))
     advice = "Check that the image ids are the right column, or keep fewer labels per image."
-    memory.require(_BYTES_PER_PAIR * pairs, "Counting these images' pairs of labels", advice)
+    memory.require(_BYTES_PER_PAIR * met.sum(), "Counting these images' pairs of labels", advice)
 
 
 def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
