@@ -1,6 +1,5 @@
 """From the paths that a user gave to the files that they stand for. Needs no Spark."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +11,7 @@ from typing import Any
 
 from pyarrow import fs
 
-from spark_jobs.settings import CountSettings
+from spark_jobs.settings import REPEATABLE, CountSettings
 from vico import storage, workbooks
 from vico.errors import VicoError
 from vico.manifest import Manifest
@@ -83,8 +82,10 @@ def with_the_papers_data(settings: CountSettings) -> CountSettings:
 
 
 def recorded_settings(settings: CountSettings) -> dict[str, Any]:
-    """As a manifest holds them."""
-    fields = json.loads(json.dumps(asdict(settings)))
+    """As a manifest holds them: a column or separator is a list only if it was repeated."""
+    fields = asdict(settings)
+    for name in REPEATABLE:
+        fields[name] = list(fields[name]) if fields[name][1:] else next(iter(fields[name]), None)
     fields |= {name: storage.absolute(fields[name]) for name in _PATH_SETTINGS if fields[name]}
     return fields | {"annotations": sorted({*map(storage.absolute, settings.annotations)})}
 

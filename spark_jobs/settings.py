@@ -6,6 +6,7 @@ from vico.errors import VicoError
 from vico.settings import Settings, setting
 
 NONE = "none"  # in place of a separator or a column
+REPEATABLE = ("annotations", "object_column", "attribute_column", "separator")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class CountSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for name in REPEATABLE:  # a bare string is one value, not its characters
+            values = getattr(self, name) or ()
+            object.__setattr__(self, name, (values,) if isinstance(values, str) else tuple(values))
+        if NONE in (self.image_column, *self.object_column):
+            flag = "--image-column" if self.image_column == NONE else "--object-column"
+            raise VicoError(f"{flag} cannot be '{NONE}': every table needs that column.")
         if self.no_wordnet and (self.wordnet or self.synonyms):
             needs_it = "--wordnet" if self.wordnet else "--synonyms"
             raise VicoError(f"--no-wordnet cannot go with {needs_it}.")

@@ -50,8 +50,6 @@ def counted(tmp_path_factory):
 
     def run(*annotations, partitioning=None, **options):
         options.setdefault("no_wordnet", not options.keys() & {"wordnet", "taxonomy"})
-        for name in options.keys() & {"separator", "object_column", "attribute_column"}:
-            options[name] = tuple((options[name] or "").split())
         settings = CountSettings(annotations=tuple(map(str, annotations)), **options)
         out = folder / str(next(numbers))
         return Counts(count(settings, out, partitioning=partitioning or Partitioning()))

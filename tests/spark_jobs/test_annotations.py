@@ -124,6 +124,11 @@ def test_lists_in_cells(counted, write, cell):
     assert counted(path, separator="none").words == [cell]
 
 
+def test_a_bare_string_is_one_separator(counted, write):
+    path = write("a.tsv", "image\ttags\n1\tslim fit, 1,000 pieces\n")
+    assert counted(path, separator=", ").words == ["1,000 pieces", "slim fit"]
+
+
 def test_a_name_with_a_comma_is_no_list(counted, write):
     path = write("a.csv", 'image,label\n1,"tench, Tinca tinca"\n1,net\n')
     assert counted(path).words == ["net", "tench, tinca tinca"]
@@ -218,8 +223,9 @@ def test_a_bad_file_stops_the_job_and_is_named(counted, write, name):
 
 def test_pairs_that_cannot_fit_in_memory_are_refused(counted, write, monkeypatch):
     monkeypatch.setattr("vico.memory.total_bytes", lambda: 10**6)
-    alike = "".join(f"{number // 100},w{number % 100}\n" for number in range(2000))
-    assert len(counted(write("alike.csv", f"image,object\n{alike}")).words) == 100
+    # Forty groups of fifty alike images: 1,000 words, of whose million pairs 25,000 occur.
+    alike = "".join(f"{number // 25},w{number % 1000}\n" for number in range(50_000))
+    assert len(counted(write("alike.csv", f"image,object\n{alike}")).words) == 1000
     distinct = "".join(f"{number // 100},w{number}\n" for number in range(2000))
     with pytest.raises(VicoError, match="pairs of labels needs"):
         counted(write("distinct.csv", f"image,object\n{distinct}"))

@@ -50,6 +50,14 @@ def test_settings_that_cannot_be_met():
         find_inputs(CountSettings())
     with pytest.raises(VicoError, match="--no-wordnet cannot go with --synonyms"):
         CountSettings(no_wordnet=True, synonyms=True)
+    with pytest.raises(VicoError, match="--object-column cannot be 'none'"):
+        CountSettings(object_column=("none",))
+
+
+def test_settings_are_recorded_as_the_first_release_did():
+    recorded = recorded_settings(CountSettings(object_column=("tags",), separator=(",", "|")))
+    assert (recorded["attribute_column"], recorded["object_column"]) == (None, "tags")
+    assert (recorded["separator"], recorded["annotations"]) == ([",", "|"], [])
 
 
 def test_counts_are_current_until_a_setting_or_a_file_changes(write, tmp_path, monkeypatch):

@@ -60,7 +60,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_every_shape_gives_the_same_counts(counted, write, name):
-    counts = counted(write(name, SHAPES[name]), separator=r", | \n")
+    counts = counted(write(name, SHAPES[name]), separator=(",", "|", r"\n"))
     assert stored_counts(counts) == naive_counts(PRODUCTS)
 
 
@@ -73,9 +73,18 @@ def test_the_summary_says_what_became_of_each_column(counted, write):
     assert "No image has two objects" in summary(hashtags.manifest)
 
 
+def test_a_look_up_sheet_is_passed_over_and_recorded(counted, write):
+    path = write("a.xlsx", workbook(Products=[HEADER, *ROWS], Key=[["id", "name"], [1, "car"]]))
+    counts = counted(path, separator=",")
+    assert stored_counts(counts) == naive_counts(PRODUCTS)
+    assert counts.manifest.statistics["dropped"] == {
+        "sheets that lack the columns": {"count": 1, "examples": {f"Key in {path}": 1}}
+    }
+
+
 def test_flags_replace_the_columns_of_their_use(counted, write):
     counts = counted(
-        write("a.csv", CATALOGUE), object_column="name Colour", attribute_column="none"
+        write("a.csv", CATALOGUE), object_column=("name", "Colour"), attribute_column="none"
     )
     assert stored_counts(counts) == naive_counts(
         [[(["aria", "red"], [])], [(["nova", "navy"], [])]]
