@@ -1,7 +1,7 @@
 """What each column of a label table is for, judged by its heading unless a flag says.
 
-Where the basic headings give an image and an object column, nothing else is read: such tables
-have always counted that way. Only other tables are tried with the wider headings.
+Where the basic headings give an image and an object column, nothing else is read. Only other
+tables are tried with the wider headings.
 """
 
 import re
