@@ -113,9 +113,7 @@ def test_metrics_by_hand():
         "x hit@2": ([1, 1, 1], 2 / 3),
         "x hierarchical precision@2": ([0.75, 1, 1], 7 / 9),
     }
-    seen, unseen, both = scoring.generalised(
-        "generalised", scores, labels, Split("", [0, 1], [2, 3])
-    )
+    seen, unseen, both = scoring.generalised(scores, labels, Split("", [0, 1], [2, 3]))
     assert (seen.value, unseen.value, both.value) == pytest.approx((0.25, 0.5, 1 / 3))
 
 

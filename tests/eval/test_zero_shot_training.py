@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from eval.settings import ImageSettings
-from eval.tasks.zero_shot.calibration import new_word_bonus
 from eval.tasks.zero_shot.encoders import CifarResNet
 from eval.tasks.zero_shot.examples import Examples
 from eval.tasks.zero_shot.heads import HEADS, CosineSoftmax, Devise, Softmax, SsVoc
@@ -156,22 +155,3 @@ def test_augmentation_gives_shifted_and_mirrored_crops():
 def test_the_network_has_32_layers():
     weighted = torch.nn.Conv2d | torch.nn.Linear
     assert sum(isinstance(layer, weighted) for layer in CifarResNet().modules()) == 32
-
-
-@pytest.mark.parametrize("head", ["cosine", "devise", "ss-voc"])
-def test_a_rehearsal_on_seen_classes_lets_new_words_win(head):
-    random = np.random.default_rng(0)
-    words = random.standard_normal((50, 12), np.float32)
-    labels, is_new = np.arange(1500) % 50, np.arange(50) >= 40
-    # A class looks partly like its word, and partly like nothing else.
-    looks = np.hstack([words, 1.5 * random.standard_normal((50, 64))])
-    inputs = np.float32(looks[labels] + random.standard_normal((1500, 76)))
-    lesson = Lesson(Examples(inputs, labels).of(range(40)), words[:40], words[:0])
-    train([learner := Learner(head, lesson, ImageSettings(), seed=0)])
-    scores = learner.scores(learner.encode(inputs), words)
-
-    bonus = new_word_bonus(learner, head, lesson, ImageSettings(), seed=0)
-    plain, calibrated = ((scores + one * is_new).argmax(axis=1) == labels for one in (0, bonus))
-    assert calibrated[is_new[labels]].mean() > plain[is_new[labels]].mean() + 0.1
-    assert calibrated[~is_new[labels]].mean() > 0.5
-    assert new_word_bonus(learner, head, lesson, ImageSettings(images_per_class=5), seed=0) is None

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -38,15 +37,6 @@ def test_a_saved_head_names_a_class_that_it_never_saw(train, tmp_path, head):
     assert [record["words"][0]["word"] for record in found] == ["red", "blue"]
     assert {one["word"] for one in found[0]["words"]} == {"cyan", "Dark Grey", "blue", "red"}
     assert vico("classify", tmp_path / "head", images[1], "-n", 1).split()[2:] == ["blue"]
-
-
-def test_only_new_words_get_the_bonus(train, tmp_path):
-    train()
-    head = Classifier.load(str(tmp_path / "head"))
-    arguments = [str(tmp_path / "red.png")], ["Dark_Grey", "red"]
-    (plain,) = map(dict, head.rank(*arguments))
-    head.description = replace(head.description, new_word_bonus=5)
-    assert dict(*head.rank(*arguments)) == pytest.approx(plain | {"red": plain["red"] + 5})
 
 
 def test_mistakes_are_named(train, tmp_path):

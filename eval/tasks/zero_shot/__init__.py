@@ -10,7 +10,6 @@ from eval.reading import absent, find_files
 from eval.settings import FROM_SCRATCH, HEAD_TITLES, ImageSettings
 from eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
 from eval.tasks.zero_shot import scoring
-from eval.tasks.zero_shot.calibration import new_word_bonus
 from eval.tasks.zero_shot.data import TITLES, as_inputs, backbone_of, other_words, read_images
 from eval.tasks.zero_shot.examples import Examples, ImageSet, Split
 from eval.tasks.zero_shot.hierarchy import Hops, hops_between, senses_of
@@ -90,13 +89,13 @@ class ZeroShot(Benchmark):
         test = self.test.where(np.isin(self.test.labels, [item.truth for item in self.items]))
         scores, zero_shot = [], []
         for split, learner in zip(splits, learners, strict=True):
-            figures, more = self._test(learner, split, test, words, seed)
+            figures, more = self._test(learner, split, test, words)
             scores += [*(scoring.as_score(figure, split) for figure in figures), *more]
             zero_shot.append(figures[0])
         return scores + ([scoring.over_splits(zero_shot)] if len(splits) > 1 else [])
 
     def _test(
-        self, learner: Learner, split: Split, test: Examples, words: Floats, seed: int
+        self, learner: Learner, split: Split, test: Examples, words: Floats
     ) -> tuple[list[scoring.Figure], list[Score]]:
         features, labels = learner.encode(test.inputs), test.labels
         named = [item.truth for item in self.items]
@@ -111,12 +110,7 @@ class ZeroShot(Benchmark):
             *scoring.among(scoring.SUPERVISED, scores, labels, split.seen, self.hops),
             *scoring.open_vocabulary(places, labels, split, scores.shape[1], len(words)),
         ]
-        more = [*scoring.generalised("generalised", scores, labels, split)]
-        bonus = new_word_bonus(learner, self.head, self._lesson(split, words), self.settings, seed)
-        if bonus is not None:
-            scores[:, split.unseen] += bonus
-            more += scoring.generalised("calibrated", scores, labels, split)
-        return figures, more
+        return figures, [*scoring.generalised(scores, labels, split)]
 
     def _word_table(self, embedding: Embedding) -> Floats:
         """The classes' vectors, then the open vocabulary's."""

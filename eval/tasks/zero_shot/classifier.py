@@ -14,7 +14,6 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from eval.settings import ImageSettings
-from eval.tasks.zero_shot.calibration import new_word_bonus
 from eval.tasks.zero_shot.data import as_inputs, backbone_of, other_words, read_images
 from eval.tasks.zero_shot.encoders import CifarResNet, FrozenFeatures
 from eval.tasks.zero_shot.examples import Examples
@@ -28,7 +27,6 @@ from vico.vectors import Vectors
 log = logging.getLogger("vico")
 
 FORMAT_VERSION = 1
-EXPORT_ROUNDING = 1e-4
 DESCRIPTION = "description"  # the tensor that holds it, as the bytes of its JSON
 
 Ranking = list[tuple[str, float]]
@@ -42,7 +40,6 @@ class Description:
     backbone: str
     backbone_fingerprint: str | None
     image_size: int
-    new_word_bonus: float = 0
     format_version: int = FORMAT_VERSION
 
 
@@ -79,8 +76,7 @@ class Classifier:
         classes = [images.classes[label] for label in labels]
         others = other_words(vectors.words, classes) if is_informed else []
         examples = Examples(inputs, images.labels[used]).of(labels)
-        lesson = Lesson(examples, vectors[classes], vectors[others])
-        learner = Learner(head, lesson, settings, 0)
+        learner = Learner(head, Lesson(examples, vectors[classes], vectors[others]), settings, 0)
         train([learner])
         if held_out := len(learner.validation[1]):
             right = learner.best_right
@@ -93,7 +89,6 @@ class Classifier:
             backbone.name if backbone else settings.backbone,
             backbone.fingerprint if backbone else None,
             settings.image_size,
-            new_word_bonus(learner, head, lesson, settings, 0) or 0,
         )
         return cls(description, learner.state())
 
@@ -142,12 +137,7 @@ class Classifier:
             )
         inputs = network.features(pictures) if network else as_inputs(pictures, None)
         features = torch.cat([*map(self.encoder, torch.as_tensor(inputs).split(TEST_BATCH))])
-        # By vector, since a class has many spellings.
-        is_trained = (
-            torch.cdist(table, self.head.words, torch.inf).amin(dim=1) < 2 * EXPORT_ROUNDING
-        )
-        scores = self.head(features, table) + own.new_word_bonus * ~is_trained
-        scores, order = scores.sort(descending=True, stable=True)
+        scores, order = self.head(features, table).sort(descending=True, stable=True)
         return [
             [(words[at], score) for at, score in zip(*row, strict=True)]
             for row in zip(order.tolist(), scores.tolist(), strict=True)
@@ -162,7 +152,7 @@ class Classifier:
             raise VicoError(f"{error} {advice}") from error
         own = self.head.words.numpy()
         is_alike = vectors.dim == own.shape[1] and all(map(vectors.rows_of, classes))
-        if not is_alike or not np.allclose(vectors[classes], own, atol=EXPORT_ROUNDING):
+        if not is_alike or not np.allclose(vectors[classes], own, atol=1e-4):  # Exports round.
             raise VicoError(f"{uri} holds other vectors than the head knows. {advice}")
         # Suggestions for an unknown word need the whole vocabulary.
         return vectors if all(map(vectors.rows_of, words)) else loading.load(uri)

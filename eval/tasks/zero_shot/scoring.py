@@ -49,16 +49,16 @@ def among(
             yield Figure(f"{protocol} hierarchical precision@{k}", precision, float(near.mean()))
 
 
-def generalised(protocol: str, scores: Floats, labels: Ids, split: Split) -> Iterator[Score]:
+def generalised(scores: Floats, labels: Ids, split: Split) -> Iterator[Score]:
     """All the images, named among seen and unseen classes together."""
     classes = np.array(split.seen + split.unseen)
     right = _by_class(classes[scores[:, classes].argmax(axis=1)] == labels, labels, len(scores.T))
     chance, sides = 1 / len(classes), _sides(right, split)
     for side, by_class in sides.items():
-        yield as_score(Figure(f"{protocol} accuracy, {side} classes", by_class, chance), split)
+        yield as_score(Figure(f"generalised accuracy, {side} classes", by_class, chance), split)
     (seen, unseen), items = _on_whole_and_halves(np.array([*sides.values()]))
     harmonic = 2 * seen * unseen / np.maximum(seen + unseen, 1e-12)
-    yield _score(f"{protocol} accuracy, harmonic mean", harmonic, items, split.name, chance)
+    yield _score("generalised accuracy, harmonic mean", harmonic, items, split.name, chance)
 
 
 def open_vocabulary(
