@@ -70,7 +70,9 @@ def _read_flickr(files: Files) -> Splits:
     # The official file has such an image, so it is no mistake.
     if unlisted := sorted(set(captions).difference(*lists)):
         log.info("Captioned images in no split: %s, such as %s.", f"{len(unlisted):,}", unlisted[0])
-    splits = ([Captioned(name, files.find(name), captions[name]) for name in its] for its in lists)
+    splits = (
+        [Captioned(name, files.picture(name), captions[name]) for name in its] for its in lists
+    )
     return _checked(Splits(*splits), files.uri)
 
 
@@ -91,7 +93,7 @@ def _coco_images(files: Files, ending: str, most: int | None = None) -> list[Cap
         images = sorted((image["id"], image["file_name"].strip()) for image in content["images"])
     if strays := captions.keys() - dict(images).keys():
         raise VicoError(f"{name} has a caption for the image {strays.pop()!r}, which it lacks.")
-    return [Captioned(id, files.find(path, split), captions[id]) for id, path in images[:most]]
+    return [Captioned(id, files.picture(path, split), captions[id]) for id, path in images[:most]]
 
 
 def _checked(splits: Splits, uri: str) -> Splits:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from eval.file_tree import File, files_under
 from eval.reading import not_here
-from eval.vision.pictures import Picture, files_under
+from eval.vision.pictures import Picture
 from vico import downloads, storage
 from vico.datasets import DATASETS
 from vico.errors import VicoError
@@ -16,7 +17,7 @@ from vico.errors import VicoError
 class _Copy(NamedTuple):
     path: str
     is_packed: bool
-    file: Picture
+    file: File
 
 
 class Files:
@@ -29,7 +30,7 @@ class Files:
             for inner, one in (files_under(file.name) if is_archive else {path: file}).items():
                 self.copies[posixpath.basename(inner)].append(_Copy(inner, is_archive, one))
 
-    def find(self, path: str, folder: str = "") -> Picture:
+    def find(self, path: str, folder: str = "") -> File:
         """Of several of one name: one in `folder`, then one at `path`, then one unpacked."""
 
         def fit(copy: _Copy) -> tuple[bool, ...]:
@@ -44,9 +45,10 @@ class Files:
         return copies[0].file
 
     def read(self, name: str) -> bytes:
-        content = self.find(name).read()
-        assert isinstance(content, bytes)
-        return content
+        return self.find(name).read()
+
+    def picture(self, path: str, folder: str = "") -> Picture:
+        return Picture(*self.find(path, folder))
 
     def text(self, name: str) -> str:
         try:

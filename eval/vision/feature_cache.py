@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from eval.file_tree import KEY_BYTES
 from eval.vision.backbone import Backbone, Kind
-from eval.vision.pictures import KEY_BYTES, Picture
+from eval.vision.pictures import Picture
 from vico import downloads, storage
 from vico.errors import VicoError
 from vico.progress import progress
@@ -40,9 +41,6 @@ class Features:
                 "On a cluster, VICO_CACHE must be a folder that all machines share."
             )
         self._places = [places[key] for key in cached.keys]
-
-    def __len__(self) -> int:
-        return len(self._places)
 
     def __getitem__(self, images: Iterable[int]) -> NDArray[np.float16]:
         return np.stack([table[row] for table, row in map(self._places.__getitem__, images)])

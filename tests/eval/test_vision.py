@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from eval.file_tree import files_under
 from eval.vision import feature_cache
 from eval.vision.backbone import Backbone
 from eval.vision.feature_cache import Features, cache_features, pooled_features
-from eval.vision.pictures import files_under, from_file, from_pixels, read_pixels
+from eval.vision.pictures import Picture, from_file, from_pixels, read_pixels
 from tests.tiny_images import write_backbone, write_image
 from vico import VicoError, storage
 
@@ -61,7 +62,7 @@ def test_a_bad_image_is_named(tmp_path):
 
 
 def test_a_file_too_large_for_memory_is_not_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("eval.vision.pictures.MEMORY_PER_BYTE", 1 << 50)
+    monkeypatch.setattr("eval.file_tree.MEMORY_PER_BYTE", 1 << 50)
     folder = write_image(tmp_path / "loose/a.png", 100).parent
     for source in folder, shutil.make_archive(tmp_path / "packed", "zip", folder):
         with pytest.raises(VicoError, match=r"Reading .*a\.png"):
@@ -72,7 +73,9 @@ def test_images_on_s3(tmp_path, s3_bucket):
     path = write_image(tmp_path / "a.png", 100)
     storage.write_bytes(f"{s3_bucket}/images/red fox/a.png", path.read_bytes())
     found = files_under(f"{s3_bucket}/images")
-    np.testing.assert_array_equal(read_pixels([found["red fox/a.png"]], 16)[0], pixels_of(path))
+    np.testing.assert_array_equal(
+        read_pixels([Picture(*found["red fox/a.png"])], 16)[0], pixels_of(path)
+    )
 
 
 def test_each_image_is_computed_once_in_any_order(backbone, monkeypatch):

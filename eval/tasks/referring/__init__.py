@@ -32,7 +32,7 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
     splits = [training, validation, *tests.values()]
     images = np.unique([expression.image for expression in chain(*splits)])
     used = [scenes[id] for id in images.tolist()]
-    pictures = [image_source.find(scene.file_name) for scene in used]
+    pictures = [image_source.picture(scene.file_name) for scene in used]
     vocabulary = vocabulary_of(expression.words for expression in chain(*splits))
     referred = [
         Referred(

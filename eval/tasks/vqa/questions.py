@@ -66,7 +66,7 @@ def read_questions(files: Files) -> list[list[Question]]:
 def find_image(files: Files, id: int) -> Picture:
     """Questions give only an id, so the image must have its name in COCO 2014 or 2017."""
     names = [f"{prefix}{id:012}.jpg" for prefix in ("COCO_train2014_", "COCO_val2014_", "")]
-    return files.find(next((name for name in names if name in files.copies), names[-1]))
+    return files.picture(next((name for name in names if name in files.copies), names[-1]))
 
 
 def _names(files: Files, kind: str) -> list[str]:

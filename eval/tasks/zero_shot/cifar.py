@@ -8,8 +8,9 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from eval.file_tree import require_room
 from eval.tasks.zero_shot.examples import ImageSet, Split
-from eval.vision.pictures import from_pixels, require_room
+from eval.vision.pictures import from_pixels
 from vico import storage
 from vico.errors import VicoError
 

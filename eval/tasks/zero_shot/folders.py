@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from eval.file_tree import File, files_under
 from eval.tasks.zero_shot.examples import ImageSet, Split, places_in_class
-from eval.vision.pictures import Picture, files_under, is_image
+from eval.vision.pictures import Picture, is_image
 from vico import storage
 from vico.errors import VicoError
 from vico.tables import open_text
@@ -25,7 +26,7 @@ TEST_ONE_IN = UNSEEN_ONE_IN = 5
 
 def read_folders(uri: str, unseen: Sequence[str] | None, name: str = "") -> ImageSet:
     files = files_under(uri)
-    images = {path: picture for path, picture in files.items() if is_image(path)}
+    images = {path: Picture(*file) for path, file in files.items() if is_image(path)}
     if not images:
         raise VicoError(f"{uri} holds no images. It needs a folder of images for each class.")
     root = os.path.commonpath([posixpath.dirname(path) for path in images])
@@ -62,7 +63,7 @@ def _take_sides(parts: dict[str, list[str]]) -> list[bool] | None:
     return [own.pop(0).lower() == test for own in parts.values()]
 
 
-def _listed_unseen(uri: str, files: Mapping[str, Picture]) -> list[str]:
+def _listed_unseen(uri: str, files: Mapping[str, File]) -> list[str]:
     lists = [path for path in files if posixpath.basename(path) == UNSEEN_LIST]
     if not lists:
         return []
