@@ -186,3 +186,14 @@ def test_every_head_names_unseen_colours_from_folders(tmp_path):
         f"colours ({head})": 1 for head in ("cosine", "DeViSE", "SS-Voc")
     }
     assert "SS-Voc may meet the unseen classes' names" in (tmp_path / "out/report.html").read_text()
+
+
+def test_another_tasks_flags_leave_the_cells_alone(tmp_path):
+    write_cifar(tmp_path)
+
+    def pickled(**flags):
+        settings = ImageTaskSettings(backbone="none", **flags)
+        request = Request(BenchmarkSettings(str(tmp_path)), TaskSettings(), settings, [])
+        return list(zero_shot.benchmarks(request))[-1].pickled
+
+    assert pickled(vqa="questions") == pickled() != pickled(epochs=2)

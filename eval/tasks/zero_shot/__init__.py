@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -37,12 +37,14 @@ def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
 
     classes = [Item((phrase,), label) for label, phrase in enumerate(images.classes)]
     default_heads = ["cosine"] if settings.backbone == FROM_SCRATCH else HEAD_TITLES
+    # Another task's flags must not change the cells' hash.
+    own = ImageSettings(**{one.name: getattr(settings, one.name) for one in fields(ImageSettings)})
     for head in dict.fromkeys(settings.head or default_heads):
         yield ZeroShot(
             f"{images.name} ({HEAD_TITLES[head]})",
             classes,
             head,
-            settings,
+            own,
             images.splits,
             training,
             test,
