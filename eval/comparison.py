@@ -69,13 +69,21 @@ class Comparison:
                 first.metric,
                 first.lower_is_better,
                 first.headline,
-                len(self.benchmark.items),
-                self.total,
+                first.count or len(self.benchmark.items),
+                first.count or self.total,
                 self.benchmark.unit,
                 dict([first.reference] if first.reference else []),
-                {name: _measure(runs[name], self.covers[name]) for name in names},
-                [_differ(name, baseline, runs) for baseline, name in combinations(names, 2)],
+                {name: _measure(runs[name], first.count or self.covers[name]) for name in names},
+                [self._differ(name, baseline, runs) for baseline, name in combinations(names, 2)],
             )
+
+    def _differ(self, name: str, baseline: str, runs: Mapping[str, Sequence[Score]]) -> Difference:
+        pairs = list(zip(runs[name], runs[baseline], strict=True))
+        by_seed = np.array([ours.value - theirs.value for ours, theirs in pairs])
+        by_half = np.mean([ours.on_halves - theirs.on_halves for ours, theirs in pairs], axis=0)
+        can_judge = len(pairs) > 1 or not self.benchmark.is_noisy
+        width = margin(by_seed, by_half, runs[name][0].items) if can_judge else None
+        return Difference(name, baseline, float(by_seed.mean()), width)
 
 
 def _measure(runs: Sequence[Score], covers: int) -> Measurement:
@@ -88,11 +96,3 @@ def _measure(runs: Sequence[Score], covers: int) -> Measurement:
         covers,
         {x: float(np.mean([curve[x] for curve in curves])) for x in curves[0]} if curves else None,
     )
-
-
-def _differ(name: str, baseline: str, runs: Mapping[str, Sequence[Score]]) -> Difference:
-    pairs = list(zip(runs[name], runs[baseline], strict=True))
-    by_seed = np.array([ours.value - theirs.value for ours, theirs in pairs])
-    by_half = np.mean([ours.on_halves - theirs.on_halves for ours, theirs in pairs], axis=0)
-    items = runs[name][0].items
-    return Difference(name, baseline, float(by_seed.mean()), margin(by_seed, by_half, items))

@@ -23,7 +23,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Difference:
-    """`vectors` minus `baseline`, give or take `margin`, which is None for too few items."""
+    """`vectors` minus `baseline`, give or take `margin`: None for too few items or seeds."""
 
     vectors: str
     baseline: str

@@ -67,7 +67,7 @@ class TaskSettings(Settings):
     )
     seeds: int | None = setting(
         None,
-        "Runs to average. Default: 3 for zero-shot, VSE++ and captioning, else 1.",
+        "Runs to average. Default: 3 where a network learns from images, else 1.",
         metavar="N",
         at_least=1,
     )

@@ -52,6 +52,7 @@ class Score:
     on_halves: NDArray[np.float64]  # the metric again on each of `intervals.halves(items)`
     items: int
     subset: str = ""  # where a benchmark has several, such as fine and coarse categories
+    count: int | None = None  # of the benchmark's items, where a subset has only some
     lower_is_better: bool = False
     headline: bool = True  # the others are left out of the terminal
     reference: tuple[str, float] | None = None  # a score that needs no vectors, such as chance
@@ -77,6 +78,7 @@ class Benchmark(ABC):
     unit: ClassVar[str]  # what the items are, in the plural
     needs_model: ClassVar[bool] = False
     default_seeds: ClassVar[int] = 1
+    is_noisy: ClassVar[bool] = False  # so that one seed cannot give an interval
 
     @property
     def needs_all_words(self) -> bool:

@@ -37,6 +37,9 @@ class SentenceBenchmark(Benchmark, Generic[Data]):
     splits: Sequence[Data] = field(repr=False)  # training, validation, then those to test on
     run: Run
 
+    default_seeds = 3
+    is_noisy = True
+
     @property
     def wants_gpu(self) -> bool:
         return self.run.device != "cpu"

@@ -101,6 +101,24 @@ def test_a_cell_needs_the_feature_cache_and_keeps_its_hash(cells_of, tmp_path):
     assert "VICO_CACHE must be a folder that all" in run_cell(elsewhere, first.embedding, 0).error
 
 
+def test_one_seed_gives_no_interval_and_each_subset_has_its_own_count(backbone, tmp_path):
+    folder = write_scenes(tmp_path / "scenes", 33)
+    images = settings_for(folder, backbone=backbone, image_size=16, epochs=1)
+
+    def rows(seeds):
+        arguments = [str(folder / "vectors.txt")], tmp_path, BenchmarkSettings()
+        return evaluate(
+            *arguments, TaskSettings(("vqa",), seeds=seeds), images, overwrite=True
+        ).rows
+
+    overall, *by_type, _ = rows(None)
+    assert len(overall.scores["vectors"].by_seed) == 3
+    assert overall.differences[0].margin is not None
+    assert [row.coverage for row in by_type[::2]] == ["33/33", "11/11"]
+    assert sum(row.total for row in by_type) == overall.total
+    assert {row.differences[0].margin for row in rows(1)} == {None}
+
+
 def test_what_is_missing_is_named(world, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     scenes = write_scenes(tmp_path / "scenes", 12)
@@ -141,7 +159,7 @@ def test_the_real_files(real_data, backbone, tmp_path):
     samples = real_data / "coco/vqa-refcoco-samples.zip"
     refcoco = write_official_refcoco(samples, tmp_path / "refcoco+.zip")
     images = ImageTaskSettings(backbone, 32, 2, DEVICE, vqa=str(samples), refcoco=refcoco)
-    tasks = TaskSettings(("vqa", "referring", "grounding"), no_controls=True)
+    tasks = TaskSettings(("vqa", "referring", "grounding"), seeds=1, no_controls=True)
     glove = [str(next((real_data / "glove").iterdir()))]
     rows = evaluate(glove, tmp_path / "out", BenchmarkSettings(str(real_data)), tasks, images).rows
     assert [(row.title, row.total) for row in rows if row.references] == [

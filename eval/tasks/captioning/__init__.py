@@ -32,8 +32,6 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
 class Captioning(CaptionBenchmark):
     constant: Sentence
 
-    default_seeds = 3
-
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         table = word_table(embedding, self.vocabulary, seed)
         training, validation, test = self.pairs()

@@ -83,6 +83,7 @@ def split_accuracy(name: str, test: Referred, boxes: Boxes, chosen: NDArray[np.i
         mean_on_halves(hits, test.image_of),
         len(set(test.image_of)),
         name,
+        count=len(hits),
         reference=("largest box", float((largest[test.image_of] == test.box_of).mean())),
     )
 

@@ -43,7 +43,6 @@ class Retrieval(CaptionBenchmark):
 
 class VsePlusPlus(Retrieval):
     network = networks.VsePlusPlus
-    default_seeds = 3
 
 
 class OrderEmbeddings(Retrieval):
@@ -51,6 +50,9 @@ class OrderEmbeddings(Retrieval):
 
 
 class Cca(Retrieval):
+    default_seeds = 1
+    is_noisy = False
+
     def matches(
         self, table: Tensor, training: Pairs, validation: Pairs, test: Pairs, seed: int
     ) -> Tensor:

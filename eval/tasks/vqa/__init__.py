@@ -98,6 +98,7 @@ def scores(
             mean_on_halves(ours[kept], own),
             len(set(own)),
             subset,
+            count=len(own),
             reference=("question alone", float(blind[kept].mean())),
         )
 
