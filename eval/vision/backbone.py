@@ -50,12 +50,27 @@ class Backbone:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
 
+    def size_for(self, kind: Kind) -> int:
+        """A grid takes whole cells: the network would leave out the right and bottom edges."""
+        cell = self._cell_size if kind == "grid" else 1
+        return max(1, self.image_size // cell) * cell
+
+    @cached_property
+    def _cell_size(self) -> int:
+        try:
+            settings = json.loads((self.folder / "config.json").read_bytes())
+            settings = settings.get("vision_config", settings)
+            # Each further stage of a network such as ConvNeXt joins its patches two by two.
+            return int(settings["patch_size"]) << len(settings.get("depths", [])[1:])
+        except (ValueError, KeyError, TypeError):  # One without patches pads its input.
+            return 1
+
     def features(self, pictures: Sequence[Picture], kind: Kind = "pooled") -> NDArray[np.float16]:
         starts = range(0, len(pictures), BATCH)
         return np.concatenate([self._batch(pictures[at : at + BATCH], kind) for at in starts])
 
     def _batch(self, pictures: Sequence[Picture], kind: Kind) -> NDArray[np.float16]:
-        squares = read_pixels(pictures, self.image_size, whole=kind == "grid")
+        squares = read_pixels(pictures, self.size_for(kind), whole=kind == "grid")
         pixels = torch.as_tensor(squares, device=self.device)
         network, (mean, deviation) = self._network, self._colour_statistics
         inputs = ((pixels / 255 - mean) / deviation).permute(0, 3, 1, 2).to(network.dtype)

@@ -47,7 +47,7 @@ class Features:
 
 
 def cache_features(backbone: Backbone, pictures: Sequence[Picture], kind: Kind) -> Cached:
-    name = f"{backbone.fingerprint}-{backbone.image_size}-{kind}"
+    name = f"{backbone.fingerprint}-{backbone.size_for(kind)}-{kind}"
     folder = downloads.cache_folder() / "features" / name
     present = _places(folder).keys()
     if missing := list({one.key: one for one in pictures if one.key not in present}.values()):

@@ -105,6 +105,19 @@ def test_the_cache_notices_changes(backbone, tmp_path):
     assert len({one.tobytes() for one in (dark, light, smaller, retrained)}) == 4
 
 
+def test_a_grid_takes_whole_patches(backbone):
+    uneven, pictures = Backbone(backbone.name, 39), noise(2)
+    np.testing.assert_array_equal(*(one.features(pictures, "grid") for one in (uneven, backbone)))
+    assert cache_features(uneven, pictures, "grid") == cache_features(backbone, pictures, "grid")
+    assert uneven.size_for("pooled") == 39
+    for config, size in (
+        ('{"vision_config": {"patch_size": 16}}', 144),
+        ('{"patch_size": 4, "depths": [3, 3, 9, 3]}', 128),
+    ):
+        (backbone.folder / "config.json").write_text(config)
+        assert Backbone(backbone.name, 154).size_for("grid") == size
+
+
 def test_a_convolutional_backbone(backbone):
     from transformers import ResNetConfig, ResNetModel
 
