@@ -35,6 +35,12 @@ class Picture(NamedTuple):
     name: str  # for messages
     key: bytes  # changes when the image does
     read: Callable[[], bytes | Pixels]
+    is_wide: bool | None = None  # according to its boxes or masks
+
+    def annotated_at(self, width: float, height: float) -> "Picture":
+        """Its EXIF orientation is then ignored if it would give the image the other shape."""
+        is_wide = width > height
+        return self._replace(key=key_of(self.key + bytes([is_wide])), is_wide=is_wide)
 
 
 def from_pixels(name: str, pixels: Pixels) -> Picture:
@@ -67,7 +73,9 @@ def _square(picture: Picture, size: int, whole: bool) -> Pixels:
         if isinstance(content, bytes):
             image = Image.open(io.BytesIO(content), formats=FORMATS)
             image.draft("RGB", (2 * size, 2 * size))  # A JPEG decodes faster at a smaller scale.
-            image = ImageOps.exif_transpose(image)
+            upright = ImageOps.exif_transpose(image)
+            if upright.size == image.size or picture.is_wide != (image.width > image.height):
+                image = upright
         else:
             image = Image.fromarray(content)
         if image.mode.startswith("I;16"):  # Pillow would clip it to white.

@@ -1,5 +1,6 @@
 """Phrases, the structural losses, COCO's masks and mask mAP."""
 
+import json
 import math
 import shutil
 
@@ -93,7 +94,6 @@ def test_each_form_of_a_coco_mask():
 @pytest.mark.parametrize(
     "segmentation",
     [
-        [],
         [[0, 0, 1e12, 0, 1, 1]],
         {"size": [5, 4], "counts": [20]},
         {"size": [4, 5], "counts": [5, 2]},
@@ -113,6 +113,21 @@ def test_masks_are_read_for_the_test_images_alone(tmp_path):
     assert all(0.02 < truth.mask(at).mean() < 1 / 9 for at in range(len(truth.bits)))
     with pytest.raises(VicoError, match="lacks the image 99"):
         read_masks(files, "instances_val2014.json", [99])
+
+
+def test_an_empty_mask_is_left_out_and_a_bad_one_is_named(tmp_path):
+    path = write_scenes(tmp_path, 3) / "instances_val2014.json"
+    content = json.loads(path.read_text())
+
+    def masks_with(segmentation):
+        content["annotations"][1]["segmentation"] = segmentation
+        path.write_text(json.dumps(content))
+        return len(read_masks(Files(str(tmp_path)), path.name, [3]).bits)
+
+    assert masks_with([]) == masks_with([[1, 1, 2, 2]]) == len(content["annotations"]) - 1
+    for bad in None, {}, {"size": [96, 96], "counts": "5220"}:
+        with pytest.raises(VicoError, match="in the annotation 31, "):
+            masks_with(bad)
 
 
 def test_a_mask_is_cut_halfway():

@@ -17,7 +17,7 @@ from eval.tasks.referring.modules import Referred
 from vico import VicoError
 
 LEFT, MIDDLE, WHOLE = Box((0, 0, 0.25, 0.5), 1), Box((0.25, 0, 0.75, 0.5), 2), Box((0, 0, 1, 1), 1)
-BOXES = as_boxes([Scene("", [LEFT, MIDDLE, WHOLE]), Scene("", [MIDDLE])])
+BOXES = as_boxes([Scene("", (1, 1), [LEFT, MIDDLE, WHOLE]), Scene("", (1, 1), [MIDDLE])])
 
 
 def test_python_2s_pickles_are_read():

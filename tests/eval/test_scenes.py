@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from benchmarks.scenes import settings_for, write_scenes
 from eval.cells import run_cell
@@ -17,6 +18,7 @@ from eval.multimodal.training import fit, predicting
 from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.tasks import grounding
 from eval.tasks.grounding.attention import parent_child_loss, sibling_loss
+from eval.vision.feature_cache import Features
 from tests.tiny_images import write_backbone
 from vico import VicoError
 
@@ -117,6 +119,41 @@ def test_one_seed_gives_no_interval_and_each_subset_has_its_own_count(backbone, 
     assert [row.coverage for row in by_type[::2]] == ["33/33", "11/11"]
     assert sum(row.total for row in by_type) == overall.total
     assert {row.differences[0].margin for row in rows(1)} == {None}
+
+
+def widen(folder, turn, orientation):
+    """Make every scene twice as wide. It is stored turned, and tagged with an EXIF orientation."""
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    for path in folder.rglob("*.jpg"):
+        with Image.open(path) as image:
+            image.resize((192, 96)).rotate(turn, expand=True).save(path, "PNG", exif=exif)
+    for path in folder.glob("instances*.json"):
+        content = json.loads(path.read_text())
+        for image in content["images"]:
+            image["width"] *= 2
+        for record in content["annotations"]:
+            for numbers in record["bbox"], *record["segmentation"]:
+                numbers[::2] = [2 * x for x in numbers[::2]]
+        path.write_text(json.dumps(content))
+    return folder
+
+
+@pytest.mark.parametrize(("turn", "orientation"), [(0, 1), (0, 6), (90, 6), (180, 3)])
+def test_wide_images_keep_their_boxes_and_masks(backbone, tmp_path, turn, orientation):
+    def read(folder):
+        images = settings_for(folder, backbone=backbone, image_size=48)
+        tasks = TaskSettings(("referring", "grounding"))
+        _, comparisons, _ = plan([str(folder / "vectors.txt")], BenchmarkSettings(), tasks, images)
+        boxed, masked = (comparison.benchmark for comparison in comparisons)
+        masks = list(map(masked.truth.mask, range(len(masked.truth.bits))))
+        grids = (Features(one.grids)[[-2, -1]] for one in (boxed, masked))
+        return boxed.boxes.corners, masks, list(masked.shown.values()), *grids
+
+    square = read(write_scenes(tmp_path / "square", 12))
+    wide = read(widen(write_scenes(tmp_path / "wide", 12), turn, orientation))
+    for ours, expected in zip(wide, square, strict=True):
+        assert np.corrcoef(np.ravel(ours), np.ravel(expected))[0, 1] > 0.97
 
 
 def test_what_is_missing_is_named(world, tmp_path, monkeypatch):

@@ -58,10 +58,11 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
         Described._make(array[kept] for array in described)
         for kept in (image_of < len(training), image_of >= len(training))
     ]
-    pictures = [image.picture for image in (*training, *validation, *test)]
+    masked = [one.picture.annotated_at(*size) for one, size in zip(test, truth.sizes, strict=True)]
+    pictures = [image.picture for image in (*training, *validation)] + masked
     grids = cache_features(pretrained_backbone(settings), pictures, "grid")
     shown = _largest_things(truth)
-    pixels = read_pixels([test[truth.image_of[at]].picture for at in shown], SIDE, whole=True)
+    pixels = read_pixels([masked[truth.image_of[at]] for at in shown], SIDE, whole=True)
     for losses in dict.fromkeys(settings.grounding_loss or ["both"]):
         yield Grounding(
             f"{'masks' if settings.coco else 'COCO'} ({GROUNDING_TITLES[losses]})",

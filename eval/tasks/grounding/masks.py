@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from torch import Tensor
 from eval.multimodal.files import Files
 from eval.vision.pictures import Pixels
 
+log = logging.getLogger("vico")
+
 SIDE = 160  # Masks are compared with the image stretched to a square, which keeps their IoU.
 MOST_PIXELS = 10**8
 OUTLINE = (255, 230, 0)
@@ -32,6 +35,7 @@ class Truth(NamedTuple):
     image_of: NDArray[np.int64]
     category_of: NDArray[np.int64]
     bits: NDArray[np.uint8]
+    sizes: list[tuple[int, int]]  # each image's width and height
 
     def mask(self, number: int) -> Mask:
         return np.unpackbits(self.bits[number]).reshape(SIDE, SIDE).view(bool)
@@ -40,10 +44,11 @@ class Truth(NamedTuple):
 def read_masks(files: Files, name: str, images: Sequence[int | str]) -> Truth:
     row_of = {str(id): row for row, id in enumerate(images)}
     masks: dict[tuple[int, str], Mask] = defaultdict(lambda: np.zeros((SIDE, SIDE), bool))
+    empty = []
     with files.in_format(name, "COCO"):
         content = json.loads(files.text(name))
         sizes = {
-            str(one["id"]): (int(one["height"]), int(one["width"])) for one in content["images"]
+            str(one["id"]): (int(one["width"]), int(one["height"])) for one in content["images"]
         }
         names = {one["id"]: (one["name"] or "").strip() for one in content["categories"]}
         if unlisted := row_of.keys() - sizes.keys():
@@ -54,16 +59,27 @@ def read_masks(files: Files, name: str, images: Sequence[int | str]) -> Truth:
                 raise ValueError(
                     f"the image or category of annotation {record['id']} is not listed"
                 )
-            if image in row_of:
-                mask = decode(record["segmentation"], *sizes[image])
+            if image not in row_of:
+                continue
+            try:
+                mask = decode(record["segmentation"], *sizes[image][::-1])
+            except (ValueError, KeyError, TypeError) as error:
+                cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise ValueError(f"in the annotation {record['id']}, {cause}") from error
+            if mask.any():
                 square = Image.fromarray(mask).resize((SIDE, SIDE), Image.Resampling.NEAREST)
                 masks[row_of[image], names[record["category_id"]]] |= np.asarray(square)
+            else:
+                empty.append(record["id"])
         if not masks:
             raise ValueError("it has no mask in a test image")
+    if empty:  # COCO itself has a few.
+        log.info("Annotations left out for an empty mask: %s, such as %s.", len(empty), empty[0])
     pairs = sorted(masks)
     categories, category_of = np.unique([name for _, name in pairs], return_inverse=True)
     bits = np.array([np.packbits(masks[pair]) for pair in pairs])
-    return Truth(categories.tolist(), np.array([row for row, _ in pairs]), category_of, bits)
+    image_of = np.array([row for row, _ in pairs])
+    return Truth(categories.tolist(), image_of, category_of, bits, [sizes[id] for id in row_of])
 
 
 def decode(segmentation: Any, height: int, width: int) -> Mask:
@@ -84,7 +100,7 @@ def decode(segmentation: Any, height: int, width: int) -> Mask:
         # It would take four numbers for a box.
         polygons = [list(map(float, polygon)) for polygon in segmentation if len(polygon) >= 6]
         if not polygons:
-            raise ValueError("an annotation has no polygon or run lengths")
+            return np.zeros((height, width), bool)
         if not all(abs(number) < 4 * max(height, width) for one in polygons for number in one):
             raise ValueError("a polygon lies far outside its image")
         runs = coco_mask.merge(coco_mask.frPyObjects(polygons, height, width))

@@ -32,7 +32,7 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
     splits = [training, validation, *tests.values()]
     images = np.unique([expression.image for expression in chain(*splits)])
     used = [scenes[id] for id in images.tolist()]
-    pictures = [image_source.picture(scene.file_name) for scene in used]
+    pictures = [image_source.picture(name).annotated_at(*size) for name, size, _ in used]
     vocabulary = vocabulary_of(expression.words for expression in chain(*splits))
     referred = [
         Referred(
@@ -91,6 +91,6 @@ def split_accuracy(name: str, test: Referred, boxes: Boxes, chosen: NDArray[np.i
 def as_boxes(scenes: Sequence[Scene]) -> Boxes:
     shape = len(scenes), max(len(scene.boxes) for scene in scenes)
     corners, categories = np.zeros((*shape, 4), np.float32), np.full(shape, NO_BOX)
-    for row, (_, boxes) in enumerate(scenes):
+    for row, (_, _, boxes) in enumerate(scenes):
         corners[row, : len(boxes)], categories[row, : len(boxes)] = zip(*boxes, strict=True)
     return Boxes(corners, categories)

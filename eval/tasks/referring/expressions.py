@@ -23,6 +23,7 @@ class Box(NamedTuple):
 
 class Scene(NamedTuple):
     file_name: str
+    size: tuple[float, float]  # width and height
     boxes: list[Box]
 
 
@@ -84,22 +85,25 @@ def _read_boxes(files: Files) -> tuple[dict[int, Scene], dict[int, tuple[int, in
     """The images by id, and each annotation's image and place among its boxes."""
     with files.in_format(BOXES, "COCO"):
         content = json.loads(files.text(BOXES))
-        images = {int(image["id"]): image for image in content["images"]}
-        scenes = {id: Scene(image["file_name"].strip(), []) for id, image in images.items()}
+        scenes = {
+            int(one["id"]): Scene(
+                one["file_name"].strip(), (float(one["width"]), float(one["height"])), []
+            )
+            for one in content["images"]
+        }
         places = {}
         for record in content["annotations"]:
-            if (image := images.get(int(record["image_id"]))) is None:
+            if (image := int(record["image_id"])) not in scenes:
                 raise ValueError(f"the image of the annotation {record['id']} is not listed")
             if int(record["id"]) in places:
                 raise ValueError(f"two annotations have the id {record['id']}")
-            width, height = float(image["width"]), float(image["height"])
+            _, (width, height), boxes = scenes[image]
             x, y, across, down = map(float, record["bbox"])
             if min(width, height) <= 0 or min(across, down) < 0:
                 raise ValueError(f"the annotation {record['id']} or its image has no size")
             corners = x / width, y / height, (x + across) / width, (y + down) / height
             if not all(map(math.isfinite, corners)):
                 raise ValueError(f"the box of the annotation {record['id']} is not finite")
-            boxes = scenes[int(image["id"])].boxes
-            places[int(record["id"])] = int(image["id"]), len(boxes)
+            places[int(record["id"])] = image, len(boxes)
             boxes.append(Box(corners, int(record["category_id"])))
     return scenes, places
