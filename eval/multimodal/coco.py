@@ -1,14 +1,26 @@
 """What the data sets that are built on COCO have in common."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
 
 from eval.multimodal.files import Files, fetched_files
 from eval.task import Request
 from eval.vision.pictures import is_image
 from vico.errors import VicoError
 
+log = logging.getLogger("vico")
+
 HELD_OUT_ONE_IN = 10
 MOST_HELD_OUT = 1000
+
+
+class AboutImage(Protocol):
+    @property
+    def image(self) -> int: ...
+
+
+Example = TypeVar("Example", bound=AboutImage)
 
 
 def coco_files(request: Request) -> Files:
@@ -18,13 +30,26 @@ def coco_files(request: Request) -> Files:
 
 
 def image_files(own: Files, request: Request) -> Files:
-    """A data set's own images if it brings any, else COCO's."""
-    return own if any(map(is_image, own.copies)) else coco_files(request)
+    """Those of --coco, else a data set's own if it brings any, else the fetched COCO's."""
+    uses_own = not request.images.coco and any(map(is_image, own.copies))
+    return own if uses_own else coco_files(request)
 
 
-def held_out(training_images: Iterable[int], uri: str) -> set[int]:
-    """Those that choose the epoch, where a data set's validation split is one to report."""
-    images = sorted(set(training_images))
-    if len(images) < 2:
-        raise VicoError(f"{uri} needs 2 training images, and has {len(images)}.")
-    return set(images[:: max(HELD_OUT_ONE_IN, len(images) // MOST_HELD_OUT)])
+def apart_from(others: Iterable[Example], training: Sequence[Example], uri: str) -> list[Example]:
+    """The training examples whose images are in no other split."""
+    images = {one.image for one in training}
+    if shared := images.intersection(one.image for one in others):
+        log.info("Images left out of training, for being in another split: %s.", f"{len(shared):,}")
+    if (left := len(images - shared)) < 2:
+        raise VicoError(
+            f"{uri} needs 2 training images that are in no other split, and has {left}."
+        )
+    return [one for one in training if one.image not in shared]
+
+
+def hold_out(training: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """The rest, and those that choose the epoch where the validation split is one to report."""
+    images = sorted({one.image for one in training})
+    held = set(images[:: max(HELD_OUT_ONE_IN, len(images) // MOST_HELD_OUT)])
+    rest = [one for one in training if one.image not in held]
+    return rest, [one for one in training if one.image in held]

@@ -51,6 +51,19 @@ def test_no_image_both_trains_and_chooses_the_epoch(tmp_path):
     assert {one.image for one in tests["val"]} == {12, 13, 14, 15}
 
 
+def test_no_reported_image_is_trained_on(tmp_path, caplog):
+    path = write_scenes(tmp_path, 12) / "refs(unc).p"
+    refs = pickle.loads(path.read_bytes())
+    path.write_bytes(pickle.dumps([*refs, refs[0] | {"split": "testA"}]))
+    with caplog.at_level("INFO", "vico"):
+        _, training, validation, _ = read_expressions(Files(str(tmp_path)))
+    assert {one.image for one in training + validation} == set(range(1, 12))
+    assert "another split: 1." in caplog.text
+    path.write_bytes(pickle.dumps(refs + [ref | {"split": "testA"} for ref in refs]))
+    with pytest.raises(VicoError, match="in no other split, and has 0"):
+        read_expressions(Files(str(tmp_path)))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

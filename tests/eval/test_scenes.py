@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import zipfile
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from eval.tasks import grounding
 from eval.tasks.grounding.attention import parent_child_loss, sibling_loss
 from eval.vision.feature_cache import Features
-from tests.tiny_images import write_backbone
+from tests.tiny_images import write_backbone, write_image
 from vico import VicoError
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -154,6 +155,16 @@ def test_wide_images_keep_their_boxes_and_masks(backbone, tmp_path, turn, orient
     wide = read(widen(write_scenes(tmp_path / "wide", 12), turn, orientation))
     for ours, expected in zip(wide, square, strict=True):
         assert np.corrcoef(np.ravel(ours), np.ravel(expected))[0, 1] > 0.97
+
+
+def test_the_coco_flag_beats_a_stray_image(backbone, tmp_path):
+    folder = write_scenes(tmp_path / "scenes", 3)
+    shutil.copytree(folder, tmp_path / "vqa", ignore=shutil.ignore_patterns("*.jpg"))
+    write_image(tmp_path / "vqa/teaser.png", 100)
+    images = settings_for(folder, backbone=backbone, image_size=16, vqa=str(tmp_path / "vqa"))
+    vectors = [str(folder / "vectors.txt")]
+    _, (comparison,), _ = plan(vectors, BenchmarkSettings(), TaskSettings(("vqa",)), images)
+    assert len(comparison.benchmark.grids.keys) == 4
 
 
 def test_what_is_missing_is_named(world, tmp_path, monkeypatch):

@@ -69,6 +69,20 @@ def test_the_epoch_is_chosen_on_training_images(tmp_path):
     assert find_image(files, 13).name.endswith("val2014/COCO_val2014_000000000013.jpg")
 
 
+def test_no_reported_image_is_trained_on(tmp_path):
+    path = write_scenes(tmp_path, 12) / QUESTIONS
+    path.write_text(path.read_text().replace('"image_id": 12,', '"image_id": 0,'))
+    training, validation, _ = read_questions(Files(str(tmp_path)))
+    assert {one.image for one in training + validation} == set(range(1, 12))
+
+
+def test_only_a_whole_word_names_the_split(tmp_path):
+    expected = read_questions(Files(str(write_scenes(tmp_path, 3))))
+    (tmp_path / QUESTIONS).rename(tmp_path / "pretrained_validation_questions.json")
+    next(tmp_path.glob("v2*questions.json")).rename(tmp_path / "latest_train2014_questions.json")
+    assert read_questions(Files(str(tmp_path))) == expected
+
+
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [

@@ -5,9 +5,10 @@ import json
 import math
 import pickle
 from collections import defaultdict
+from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
-from eval.multimodal.coco import held_out
+from eval.multimodal.coco import apart_from, hold_out
 from eval.multimodal.files import Files
 from eval.multimodal.sentences import Sentence, words_of
 from vico.errors import VicoError
@@ -53,13 +54,11 @@ def read_expressions(files: Files) -> Referrals:
                 words = words_of(sentence["sent"]) or ("?",)
                 splits[record["split"].strip()].append(Expression(*places[record["ann_id"]], words))
     training = splits.pop("train", [])
-    held = held_out((expression.image for expression in training), files.uri)
     if not splits:
         raise VicoError(f"{EXPRESSIONS} in {files.uri} has no split but train.")
     return Referrals(
         scenes,
-        [expression for expression in training if expression.image not in held],
-        [expression for expression in training if expression.image in held],
+        *hold_out(apart_from(chain(*splits.values()), training, files.uri)),
         {name: splits[name] for name in sorted(splits, key=lambda name: (name != "val", name))},
     )
 

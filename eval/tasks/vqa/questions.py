@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from eval.multimodal.coco import held_out
+from eval.multimodal.coco import apart_from, hold_out
 from eval.multimodal.files import Files
 from eval.multimodal.sentences import Sentence, words_of
 from eval.vision.pictures import Picture
 from vico.errors import VicoError
 
 SPLIT_OF_NAME = {"train": "train", "val": "val", "valid": "val", "test": "test"}
+_SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation|questions)?(?![a-z])")
 
 
 class Question(NamedTuple):
@@ -53,14 +54,10 @@ def read_questions(files: Files) -> list[list[Question]]:
     training, validation, test = splits.values()
     if not validation and not test:
         raise VicoError(f"{files.uri} has no validation or test questions.")
-    if training and validation and test:
+    training = apart_from(validation + test, training, files.uri)
+    if validation and test:
         return [training, validation, test]
-    held = held_out((question.image for question in training), files.uri)
-    return [
-        [question for question in training if question.image not in held],
-        [question for question in training if question.image in held],
-        validation or test,
-    ]
+    return [*hold_out(training), validation or test]
 
 
 def find_image(files: Files, id: int) -> Picture:
@@ -76,9 +73,10 @@ def _names(files: Files, kind: str) -> list[str]:
 
 
 def _questions_in(files: Files, name: str) -> Iterator[tuple[str, int, int, Sentence]]:
-    of_file = re.search("train|val|test", name.lower())
+    named = set(_SPLIT_IN_NAME.findall(name.lower()))
+    of_file = named.pop() if len(named) == 1 else None
     for record in json.loads(files.text(name))["questions"]:
-        id, split = int(record["question_id"]), record.get("split") or (of_file and of_file[0])
+        id, split = int(record["question_id"]), record.get("split") or of_file
         if split not in SPLIT_OF_NAME:
             raise ValueError("the file's name, or each question's split, must say train or val")
         if not (words := words_of(record["question"] or "")):
