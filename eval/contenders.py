@@ -28,6 +28,15 @@ class Source:
     name: str
     uri: str
 
+    def require_present(self, what: str) -> None:
+        if storage.exists(self.uri):
+            return
+        inside = re.fullmatch(r"(.*\.zip)/(.+)", self.uri, re.IGNORECASE)
+        if not inside or not storage.exists(inside[1]):
+            raise VicoError(f"The {what} {self.uri} do not exist.")
+        with storage.open_stream(inside[1], inside[2]):  # It names a missing member.
+            pass
+
 
 @dataclass(frozen=True)
 class Contender:

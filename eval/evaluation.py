@@ -97,7 +97,7 @@ def plan(
     images: ImageTaskSettings,
 ) -> tuple[list[Contender], list[Comparison], list[Omission]]:
     """Read all the inputs, and settle what will be scored on which items."""
-    check_inputs(benchmarks)
+    check_inputs(benchmarks, vectors)
     sources, text = name_sources(vectors, benchmarks.with_text)
     models = load_models(sources)
 
@@ -114,6 +114,8 @@ def plan(
         if need := comparison.benchmark.shortfall():
             covered = len(comparison.benchmark.items)
             reason = f"the vectors cover {covered:,} of {comparison.total:,} {benchmark.unit}"
+            if covered == comparison.total:
+                reason = f"it has too few {benchmark.unit}"
             reason += f", and it needs {need}" if covered else ""
             skipped.append(Omission(task, benchmark.name, reason, None))
         else:
@@ -138,13 +140,13 @@ def find_benchmarks(
     return found, skipped
 
 
-def check_inputs(settings: BenchmarkSettings) -> None:
+def check_inputs(settings: BenchmarkSettings, vectors: Sequence[str] = ()) -> None:
     """Refuse a mistake in the settings at once, before the long work that precedes their use."""
-    _, text = name_sources([], settings.with_text)
+    sources, text = name_sources(vectors, settings.with_text)
     if settings.data and not storage.exists(settings.data):
         raise VicoError(f"The data folder {settings.data} does not exist.")
-    if text and not storage.exists(re.sub(r"(?<=\.zip)/.*", "", text.uri)):
-        raise VicoError(f"The text vectors {text.uri} do not exist.")
+    for source in filter(None, [*sources, text]):
+        source.require_present("text vectors" if source is text else "vectors")
     if settings.labels:
         read_labels(settings.labels)
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -114,6 +115,19 @@ def test_a_file_as_the_output_fails_before_anything_is_read(tmp_path):
         evaluate(["no such vectors"], tmp_path / "file", BenchmarkSettings())
 
 
+def test_missing_vectors_are_named_before_any_task_reads_its_data(world, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.write(world.text, "glove.txt")
+    for path, message in (
+        ("neither", "neither do not exist"),
+        ("none.zip/glove.txt", "do not exist"),
+        ("all.zip/glove.text", r"glove\.text"),
+        ("all.zip/glove.txt", "vico fetch vqa"),
+    ):
+        with pytest.raises(VicoError, match=message):
+            evaluate([f"{tmp_path}/{path}"], tmp_path, BenchmarkSettings(), TaskSettings(("vqa",)))
+
+
 def test_models_are_compared_only_on_pairs_that_all_of_them_hid(world, tmp_path):
     overlapping = world.write_model("overlapping", hidden=slice(100, 400))
     results = evaluate([world.model, overlapping], tmp_path / "a", BenchmarkSettings())
@@ -128,6 +142,8 @@ def test_a_model_with_nothing_to_score_still_gets_a_report(world, tmp_path):
     results = evaluate([world.write_model("bare", hidden=slice(0))], tmp_path, BenchmarkSettings())
     assert results.rows == []
     assert "too few pairs to hide any" in (tmp_path / "report.html").read_text("utf-8")
+    few = evaluate([world.write_model("few", slice(2))], tmp_path / "few", BenchmarkSettings())
+    assert "too few pairs, and it needs 3" in str(few.skipped)
 
 
 @pytest.mark.parametrize("fill", [None, 0.0, 1.0])
