@@ -1,7 +1,6 @@
 """t-SNE maps of words, as in the paper's Figure 4."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,7 @@ import numpy as np
 from eval.categories import Categories
 from eval.comparison import Comparison
 from eval.contenders import Contender
-from eval.report.search import frequent_labels
-from vico.counts import load_counts
-from vico.errors import VicoError
+from eval.report.labels import frequent_labels, uses_of
 from vico.model import Model
 from vico.nearest import unit_length
 from vico.vectors import Floats
@@ -63,14 +60,13 @@ def _layout(vectors: Floats) -> list[list[float]]:
 def _roles(words: Sequence[str], models: Sequence[Model]) -> list[str] | None:
     """How each word is mostly used, by the first model whose counts are still there."""
     for model in models:
-        with suppress(KeyError, OSError, VicoError):
-            counts = load_counts(model.manifest.statistics["counts"]["uri"])
-            roles = {
-                word: "attribute" if as_attribute > as_object else "object"
-                for word, (as_object, as_attribute) in zip(
-                    counts.words, counts.roles.tolist(), strict=True
-                )
-                if as_object or as_attribute
-            }
-            return [roles.get(word, "neither") for word in words] if roles else None
+        roles = {
+            word: "attribute" if as_attribute > as_object else "object"
+            for word, (as_object, as_attribute) in zip(
+                model.words, uses_of(model).tolist(), strict=True
+            )
+            if as_object or as_attribute
+        }
+        if roles:
+            return [roles.get(word, "neither") for word in words]
     return None

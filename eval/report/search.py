@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eval.contenders import Contender
+from eval.report.labels import frequent_labels
 from vico.model import Model
 from vico.vectors import Vectors
 
@@ -21,15 +22,6 @@ def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
     given += [one for one in contenders if one.kind == "text" and one.vectors]
     most_words = MOST_NUMBERS // max(1, sum(one.dim for one in given))
     return [_table(one.name, one.vectors, most_words) for one in given if one.vectors]
-
-
-def frequent_labels(model: Model, most: int) -> list[str]:
-    """Leaving aside WordNet's types, whose most frequent words are such as "entity"."""
-    types = model.type_arrays
-    names = sorted(types.keys() - {"object_hypernym", "synonym"}) or types
-    frequency = np.sum([types[name].frequency for name in names], axis=0, dtype=float)
-    rows = np.argsort(-frequency, kind="stable")[:most]
-    return [model.words[row] for row in rows if frequency[row]]
 
 
 def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:

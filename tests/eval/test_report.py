@@ -138,6 +138,20 @@ def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, mo
     expect(page.locator("#search-scope")).to_contain_text("20 most frequent of 40")
 
 
+def test_a_small_model_opens_on_its_commonest_object(world, tmp_path, open_report):
+    uses = {"as_object": [1, 0, 7, *[2] * 37], "as_attribute": [0, 99, *[0] * 38]}
+    with Attempt(tmp_path / "counts", "counts") as attempt:
+        pq.write_table(pa.table({"word": world.words, **uses}), attempt.file(WORDS_FILE))
+        attempt.commit({}, [], {"types": {}})
+    model = world.write_model("small", hidden=slice(0), counts=tmp_path / "counts")
+    evaluate([model], tmp_path, BenchmarkSettings())
+    page = open_report(tmp_path)
+    expect(page.locator("#scores table, #scores .better")).to_have_count(0)
+    expect(page.locator("#word")).to_have_value(world.words[2])
+    expect(page.locator(".chips button").nth(1)).to_have_text(world.words[1])
+    expect(page.locator("#maps")).to_contain_text("Diamonds")
+
+
 def test_a_sweeps_report_charts_each_setting_and_keeps_text_as_text(open_report, tmp_path):
     space = {"dim": [8, 16], "warm_start": [NAME]}
     definition = Definition("counts", "grid", [space], {}, 2, 1, False, ())
