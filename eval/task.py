@@ -52,13 +52,13 @@ class Score:
     on_halves: NDArray[np.float64]  # the metric again on each of `intervals.halves(items)`
     items: int
     subset: str = ""  # where a benchmark has several, such as fine and coarse categories
-    count: int | None = None  # of the benchmark's items, where a subset has only some
     lower_is_better: bool = False
     headline: bool = True  # the others are left out of the terminal
     reference: tuple[str, float] | None = None  # a score that needs no vectors, such as chance
     curve: dict[int, float] | None = None  # what `value` is the mean of
     predictions: str | None = None  # JSON for other scorers, to be kept as a file
     overlays: list[Overlay] | None = None
+    count: int | None = None  # of the benchmark's items, where a subset has only some
 
 
 class Item(NamedTuple):
