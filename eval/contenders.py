@@ -33,7 +33,7 @@ class Source:
             return
         inside = re.fullmatch(r"(.*\.zip)/(.+)", self.uri, re.IGNORECASE)
         if not inside or not storage.exists(inside[1]):
-            raise VicoError(f"The {what} {self.uri} do not exist.")
+            raise VicoError(f"The {what} at {self.uri} do not exist.")
         with storage.open_stream(inside[1], inside[2]):  # It names a missing member.
             pass
 

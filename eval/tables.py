@@ -177,4 +177,6 @@ def sections(rows: Sequence[Row]) -> Iterator[tuple[str, Iterator[Row]]]:
 def _legend(results: Results) -> str:
     used = {row.differences[0].baseline for row in results.rows if row.differences}
     baselines = ", or else from ".join(one.name for one in results.vectors if one.name in used)
+    if all(one.margin is None for row in results.rows for one in row.differences):
+        return f"Differences are from {baselines}. The items or seeds are too few for intervals."
     return f"Differences are from {baselines}, with paired {results.confidence:.0%} intervals."

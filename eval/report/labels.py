@@ -1,5 +1,7 @@
 """How a model's words were used as labels."""
 
+from itertools import chain, zip_longest
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,14 +21,14 @@ def uses_of(model: Model) -> NDArray[np.int64]:
 
 
 def frequent_labels(model: Model, most: int) -> list[str]:
-    """The commonest object, and then the other labels by their uses."""
-    uses = uses_of(model)
-    as_object, frequency = uses[:, 0], uses.sum(axis=1)
-    if not uses.any():
+    """The commonest objects and attributes in turn; an object comes first."""
+    columns = list(uses_of(model).T)
+    if not np.any(columns):
         # Co-occurrences stand in, but not WordNet's, whose most frequent are such as "entity".
         totals = {name: arrays.frequency for name, arrays in model.type_arrays.items()}
         names = sorted(totals.keys() - {"object_hypernym", "synonym"}) or totals
-        frequency = np.sum([totals[name] for name in names], axis=0, dtype=float)
-        as_object = totals.get("context", frequency)
-    rows = dict.fromkeys([as_object.argmax(), *np.argsort(-frequency, kind="stable")[:most]])
-    return [model.words[row] for row in rows if frequency[row]][:most]
+        total = np.sum([totals[name] for name in names], axis=0, dtype=float)
+        columns = [totals.get("context", total), total]
+    orders = (np.argsort(-one, kind="stable")[: np.count_nonzero(one)] for one in columns)
+    rows = dict.fromkeys(chain.from_iterable(zip_longest(*orders)))
+    return [model.words[row] for row in rows if row is not None][:most]

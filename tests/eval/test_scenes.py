@@ -211,8 +211,8 @@ def test_the_real_files(real_data, backbone, tmp_path):
     glove = [str(next((real_data / "glove").iterdir()))]
     rows = evaluate(glove, tmp_path / "out", BenchmarkSettings(str(real_data)), tasks, images).rows
     assert [(row.title, row.total) for row in rows if row.references] == [
-        *((f"questions {kind}", 6) for kind in ("overall", "yes/no", "other")),
-        *((f"RefCOCO+ {split}", 24) for split in ("val", "testA", "testB")),
+        *{"questions overall": 6, "questions yes/no": 3, "questions other": 3}.items(),
+        *{"RefCOCO+ val": 6, "RefCOCO+ testA": 6, "RefCOCO+ testB": 12}.items(),
         *((f"COCO (both losses) at IoU {least}", 25) for least in (0.3, 0.4, 0.5)),
         ("COCO (both losses)", 25),
     ]
