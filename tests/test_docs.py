@@ -30,11 +30,7 @@ RUN_ELSEWHERE = {"clusters.md"}  # by tests/infra/test_loopback.py
 # What a page takes for granted, and the part of the shared folder that stands for it.
 TAKEN_FOR_GRANTED = {
     "counting.md": {"counts": "out/labels"},
-    "training.md": {
-        "counts": "out/sample/counts",
-        "counts-march": "out/march",
-        "model": "out/sample/model",
-    },
+    "training.md": {"counts": "out/sample/counts", "counts-march": "out/march"},
     "vectors.md": {"MODEL": "out/sample/model", "out/model": "out/sample/model"},
 }
 BENCHMARK = re.compile(r"python (?:-m )?benchmarks[./](\w+)")
