@@ -29,13 +29,12 @@ class Source:
     uri: str
 
     def require_present(self, what: str) -> None:
-        if storage.exists(self.uri):
-            return
-        inside = re.fullmatch(r"(.*\.zip)/(.+)", self.uri, re.IGNORECASE)
-        if not inside or not storage.exists(inside[1]):
+        file, member = storage.file_and_member(self.uri)
+        if not storage.exists(file):
             raise VicoError(f"The {what} at {self.uri} do not exist.")
-        with storage.open_stream(inside[1], inside[2]):  # It names a missing member.
-            pass
+        if member:
+            with storage.open_stream(file, member):  # It names a missing member.
+                pass
 
 
 @dataclass(frozen=True)

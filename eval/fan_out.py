@@ -1,6 +1,5 @@
 """Cells as Ray tasks. Import it inside a Ray session."""
 
-import gc
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import ray
 from eval.cells import Cell, Outcome, run_cell
 from eval.task import Benchmark, Embedding
 from vico.errors import one_line
+from vico.garbage import collector_paused
 from vico.model import Model
 
 MOST_PENDING = 1000
@@ -61,11 +61,8 @@ class AsRayTasks:
 
 
 def _score(benchmark: bytes, embedding: Embedding, model: Model | None, seed: int) -> Outcome:
-    gc.disable()  # Unpickling makes many objects and no garbage.
-    try:
+    with collector_paused():
         unpickled = pickle.loads(benchmark)
-    finally:
-        gc.enable()
     return run_cell(unpickled, replace(embedding, model=model), seed)
 
 

@@ -1,12 +1,11 @@
 """What an evaluation can be told. Light, because the command line imports it at start."""
 
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
 from vico.errors import VicoError
-from vico.settings import Settings, setting
+from vico.settings import Settings, require_among, setting
 
 WORD_TASKS = (
     "clustering",
@@ -159,17 +158,11 @@ class ImageTaskSettings(ImageSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_among("--seen", self.seen, SEEN_CLASSES)
-        _require_among("--head", self.head, HEAD_TITLES)
-        _require_among("--retrieval-model", self.retrieval_model, RETRIEVAL_TITLES)
-        _require_among("--grounding-loss", self.grounding_loss, GROUNDING_TITLES)
+        require_among("--seen", self.seen, SEEN_CLASSES)
+        require_among("--head", self.head, HEAD_TITLES)
+        require_among("--retrieval-model", self.retrieval_model, RETRIEVAL_TITLES)
+        require_among("--grounding-loss", self.grounding_loss, GROUNDING_TITLES)
         if self.seen and self.images != "cifar100":
             raise VicoError("--seen picks a split of CIFAR-100. For other images, use --unseen.")
         if self.unseen and self.images == "cifar100":
             raise VicoError("--unseen is for your own --images. For CIFAR-100, use --seen.")
-
-
-def _require_among(flag: str, given: Iterable[object], choices: Collection[object]) -> None:
-    for value in given:
-        if value not in choices:
-            raise VicoError(f"{flag} is one of {', '.join(map(str, choices))}, not {value!r}.")

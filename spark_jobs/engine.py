@@ -1,6 +1,5 @@
 """Where the stages run: on Spark, or in this process if they would end before Spark had started."""
 
-import gc
 import os
 import sys
 from collections import defaultdict
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any, Protocol, TypeVar
 
+from vico.garbage import collector_paused
 from vico.progress import progress
 
 T = TypeVar("T")
@@ -62,15 +62,3 @@ def engine_starting(is_small: bool, verbose: bool) -> Iterator[Callable[[], Engi
 
     with on_spark(verbose) as when_ready:
         yield when_ready
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Decoding makes millions of small objects, and no cycles."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -12,9 +12,10 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel
 
-from spark_jobs.engine import Deal, Gather, T, collector_paused
+from spark_jobs.engine import Deal, Gather, T
 from spark_jobs.session import spark_starting
 from vico.errors import VicoError
+from vico.garbage import collector_paused
 from vico.progress import console, progress
 
 _TASKS_PER_CORE = 64  # many small files share a task

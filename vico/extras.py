@@ -24,10 +24,8 @@ def advice(error: ModuleNotFoundError) -> str | None:
     importers = [
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)
     ]
-    is_light = "PYSPARK_GATEWAY_PORT" in os.environ or {"vico.s3", "vico_cli.counting"} & {
-        *importers
-    }
-    if "count" in extras and is_light:
+    only_counts_or_stores = "vico_cli.counting" in importers or "vico.s3" in importers
+    if "count" in extras and (only_counts_or_stores or "PYSPARK_GATEWAY_PORT" in os.environ):
         extra = "count"  # It is the smallest, and leaves a cluster's own PySpark alone.
     elif "vision" in extras and any(name.startswith("eval.") for name in importers):
         extra = "vision"

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -131,6 +132,12 @@ def read_whole(
             content.write(piece)
             memory.require(content.tell() * memory_per_byte, name, advice)
     return content.getvalue()
+
+
+def file_and_member(uri: str) -> tuple[str, str | None]:
+    """`a.zip/b.txt` names a member of an archive, unless a file has that very path."""
+    inside = re.fullmatch(r"(.*\.zip)/(.+)", uri, re.IGNORECASE)
+    return (inside[1], inside[2]) if inside and not exists(uri) else (uri, None)
 
 
 def zip_members(uri: Uri) -> list[str]:

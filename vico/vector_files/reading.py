@@ -5,7 +5,6 @@ import io
 import json
 import logging
 import posixpath
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -63,9 +62,7 @@ def read_file(uri: str, wanted: set[str] | None) -> Vectors:
 
 @contextmanager
 def _open(uri: str) -> Iterator[io.BufferedReader]:
-    file, member = uri, None
-    if (inside := re.fullmatch(r"(.*\.zip)/(.+)", uri, re.IGNORECASE)) and not storage.exists(uri):
-        file, member = inside.groups()
+    file, member = storage.file_and_member(uri)
     with ExitStack() as stack:
         try:
             opened = stack.enter_context(storage.open_stream(file, member))
