@@ -19,13 +19,13 @@ from sklearn.utils.extmath import randomized_svd
 from torch.nn import functional
 
 import vico
-from eval.evaluation import evaluate
-from eval.settings import BenchmarkSettings, TaskSettings
+from ray_train.fitting.start import ROLES, Role
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
-from ray_train.start import ROLES, Role
 from ray_train.train import train
-from vico.manifest import is_finished
+from vico.formats.manifest import is_finished
+from vico_eval.evaluation import evaluate
+from vico_eval.settings import BenchmarkSettings, TaskSettings
 
 TASKS = TaskSettings(("clustering", "similarity", "discriminative-attributes"))
 SEEDS = 3
@@ -81,7 +81,7 @@ def trained(counts: str, name: str, out: Path) -> Iterator[str]:
         folder = out / f"{name} {seed}"
         with ExitStack() as patches:
             for key in changes.keys() - settings.keys():
-                patches.enter_context(patch(f"ray_train.{key}", changes[key]))
+                patches.enter_context(patch(f"ray_train.fitting.{key}", changes[key]))
             if not is_finished(folder):
                 train(make_plan(counts, TrainSettings(seed=seed, **settings)), folder, Resources())
         yield f"{name}#{seed}={folder}"

@@ -7,9 +7,9 @@ import numpy as np
 import typer
 from scipy import sparse
 
-from spark_jobs.output import describe_types, write_pairs, write_words
+from spark_jobs.counting.output import describe_types, write_pairs, write_words
 from vico.counts import load_counts
-from vico.manifest import Attempt
+from vico.formats.manifest import Attempt
 
 
 def main(counts: str, out: str) -> None:

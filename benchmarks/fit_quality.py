@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from vico.counts import Counts
-from vico.model_format import ModelArrays
+from vico.formats.model_files import ModelArrays
 
 CHUNK = 200_000
 MOST_ZERO_PAIRS = 3_000_000

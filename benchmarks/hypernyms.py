@@ -9,10 +9,10 @@ import numpy as np
 import torch
 import typer
 
-from eval.task import Embedding
-from eval.tasks.hypernyms import Hypernyms, order, protocols
-from eval.tasks.hypernyms.edges import corrupt
-from vico.wordnet import read_wordnet
+from vico.lexicon.wordnet import read_wordnet
+from vico_eval.task import Embedding
+from vico_eval.words.hypernyms import Hypernyms, order, protocols
+from vico_eval.words.hypernyms.edges import corrupt
 
 PUBLISHED_BATCH = 1000
 

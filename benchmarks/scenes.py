@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from eval.evaluation import evaluate
-from eval.settings import GROUNDING_TITLES, BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.tables import print_results
+from vico_eval.evaluation import evaluate
+from vico_eval.report.tables import print_results
+from vico_eval.settings import GROUNDING_TITLES, BenchmarkSettings, ImageTaskSettings, TaskSettings
 
 COLOURS = {
     "red": (220, 40, 40),

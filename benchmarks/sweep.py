@@ -31,7 +31,7 @@ LONGEST_S = 300
 # Ray takes its number of CPUs on trust, so a small machine can try the layouts of a larger one.
 WITH_CPUS = """
 import sys
-from vico.ray_cluster import ray_session
+from vico._runtime.ray_cluster import ray_session
 from vico_cli.__main__ import main
 with ray_session(None, int(sys.argv.pop(1)), verbose=False):
     main()

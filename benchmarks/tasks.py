@@ -16,14 +16,14 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.timing import median_seconds
-from eval.categories import Categories
-from eval.evaluation import plan
-from eval.metrics import Ids
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.tasks.clustering import CLUSTER_COUNTS
-from eval.tasks.partitioning import DEPTHS, FOLDS
-from vico.flags import settings_as_flags
 from vico.vectors import Floats
+from vico_cli.flags import settings_as_flags
+from vico_eval.evaluation import plan
+from vico_eval.harness.metrics import Ids
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.words.categories import Categories
+from vico_eval.words.clustering import CLUSTER_COUNTS
+from vico_eval.words.partitioning import DEPTHS, FOLDS
 
 
 def plain_clustering(vectors: Floats, truths: Ids) -> None:

@@ -13,15 +13,15 @@ import typer
 
 from benchmarks.fit_quality import error_and_hinge
 from benchmarks.timing import VICO, Cost, cost_of, median_seconds
-from ray_train.fit import Trainer
-from ray_train.large_steps import LargeSteps
+from ray_train.cluster.worker import Worker
+from ray_train.data.prepared import Prepared
+from ray_train.fitting.fit import Trainer
+from ray_train.fitting.large_steps import LargeSteps
 from ray_train.plan import make_plan
-from ray_train.prepared import Prepared
 from ray_train.settings import DEFAULT_TYPE_DIM, SCHEDULES, TrainSettings
-from ray_train.worker import Worker
 from vico.counts import Counts, load_counts
-from vico.manifest import read_manifest
-from vico.model_format import read_arrays
+from vico.formats.manifest import read_manifest
+from vico.formats.model_files import read_arrays
 
 app = typer.Typer()
 

@@ -12,13 +12,13 @@ import torch
 import typer
 
 from benchmarks.fit_quality import error_and_hinge
-from ray_train.fit import Trainer, fit
-from ray_train.gradient_check import relative_errors
-from ray_train.large_steps import LargeSteps
+from ray_train.cluster.worker import Worker
+from ray_train.data.prepared import Prepared
+from ray_train.fitting.fit import Trainer, fit
+from ray_train.fitting.large_steps import LargeSteps
+from ray_train.kernels.gradient_check import relative_errors
 from ray_train.plan import Plan, make_plan
-from ray_train.prepared import Prepared
 from ray_train.settings import TrainSettings
-from ray_train.worker import Worker
 from vico.counts import Counts
 
 GPU = Worker(device=torch.device("cuda"))

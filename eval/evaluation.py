@@ -11,14 +11,24 @@ from importlib import import_module
 from itertools import chain
 from urllib.parse import quote
 
-from eval import tables
-from eval.categories import read_labels
-from eval.cells import Runner, in_this_process, score_cells
-from eval.comparison import Comparison
-from eval.contenders import Contender, gather, load_models, name_sources
-from eval.report import Overlays, render_report
-from eval.results import Entry, Failure, Omission, Results, Row
-from eval.settings import (
+from vico._runtime.progress import progress
+from vico._runtime.ray_cluster import (
+    cluster_address,
+    cluster_capacity,
+    ray_session,
+    require_lasting,
+    wait_for_room,
+)
+from vico._runtime.settings import Settings
+from vico.errors import VicoError
+from vico.io import outputs, storage
+from vico.io.storage import Uri
+from vico_eval.harness.cells import Runner, in_this_process, score_cells
+from vico_eval.harness.comparison import Comparison
+from vico_eval.harness.contenders import Contender, gather, load_models, name_sources
+from vico_eval.report import Overlays, render_report, tables
+from vico_eval.results import Entry, Failure, Omission, Results, Row
+from vico_eval.settings import (
     IMAGE_TASKS,
     TASKS,
     WORD_TASKS,
@@ -26,19 +36,8 @@ from eval.settings import (
     ImageTaskSettings,
     TaskSettings,
 )
-from eval.task import Benchmark, Request, Skipped
-from vico import outputs, storage
-from vico.errors import VicoError
-from vico.progress import progress
-from vico.ray_cluster import (
-    cluster_address,
-    cluster_capacity,
-    ray_session,
-    require_lasting,
-    wait_for_room,
-)
-from vico.settings import Settings
-from vico.storage import Uri
+from vico_eval.task import Benchmark, Request, Skipped
+from vico_eval.words.categories import read_labels
 
 log = logging.getLogger("vico")
 
@@ -132,7 +131,9 @@ def find_benchmarks(
     found: list[tuple[str, Benchmark]] = []
     skipped: list[Omission] = []
     for task in dict.fromkeys(tasks):
-        for one in import_module(f"eval.tasks.{task.replace('-', '_')}").benchmarks(request):
+        group = "images" if task in IMAGE_TASKS else "words"
+        module = import_module(f"vico_eval.{group}.{task.replace('-', '_')}")
+        for one in module.benchmarks(request):
             if isinstance(one, Skipped):
                 skipped.append(Omission(task, *one))
             else:
@@ -197,7 +198,7 @@ def _runner(address: str | None, verbose: bool) -> Iterator[Runner]:
         yield in_this_process
         return
     with ray_session(address, 0, verbose):
-        from eval.fan_out import AsRayTasks
+        from vico_eval.harness.fan_out import AsRayTasks
 
         wait_for_room({"CPU": 1, "GPU": 0}, 1)
         yield AsRayTasks(has_gpus=cluster_capacity().gpus > 0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from eval.intervals import CONFIDENCE
+from vico_eval.harness.intervals import CONFIDENCE
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
+from vico._runtime.settings import Settings, require_among, setting
 from vico.errors import VicoError
-from vico.settings import Settings, require_among, setting
 
 WORD_TASKS = (
     "clustering",

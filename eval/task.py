@@ -1,6 +1,6 @@
 """The interface between tasks and everything else.
 
-A task is a module in `eval.tasks` with one function, `benchmarks(request)`. It yields a Benchmark
+A task is a module with one function, `benchmarks(request)`. It yields a Benchmark
 for each data set that it has, and a Skipped for each that it lacks. `Benchmark.score` is one cell
 of an evaluation: it keeps no state, and it, its arguments and its result can all be pickled.
 """
@@ -16,9 +16,9 @@ from typing import Any, ClassVar, NamedTuple, Self, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from vico.model import Model
 from vico.vectors import Floats
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY \
 export SPARK_DAEMON_JAVA_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 serve spark-master spark-class org.apache.spark.deploy.master.Master \
   --host 127.0.0.1 --port "$spark_port" --webui-port 0
-cache=$(python -c 'from vico.downloads import cache_folder; print(cache_folder())')
+cache=$(python -c 'from vico.data.downloads import cache_folder; print(cache_folder())')
 HOME=$dir/home VICO_CACHE=$cache PYTHONUNBUFFERED=1 RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0 \
   RAY_idle_worker_killing_time_threshold_ms=600000 \
   serve ray ray start --head --block --num-cpus "$cpus" --temp-dir "$ray_temp" --disable-usage-stats \
@@ -92,11 +92,11 @@ serve spark-worker spark-class org.apache.spark.deploy.worker.Worker \
   --host 127.0.0.1 --webui-port 0 --cores "$cpus" --work-dir "$dir/spark/work" "$SPARK_MASTER"
 set +m
 await s3 python -c '
-import boto3, vico.sample
+import boto3, vico.data.sample
 s3 = boto3.client("s3")
 if not s3.list_buckets()["Buckets"]:
     s3.create_bucket(Bucket="vico")
-vico.sample.write_sample("s3://vico/data/sample")'
+vico.data.sample.write_sample("s3://vico/data/sample")'
 await spark-worker grep -q "Successfully registered" "$dir/logs/spark-worker.log"
 await ray grep -q "Ray runtime started" "$dir/logs/ray.log"
 

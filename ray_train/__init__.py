@@ -1,5 +1,5 @@
 """Counts to a model."""
 
-from vico.threads import limit_idle_spinning
+from vico._runtime.threads import limit_idle_spinning
 
 limit_idle_spinning()

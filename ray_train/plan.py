@@ -5,8 +5,8 @@ from typing import Any
 
 from ray_train.settings import TrainSettings
 from vico.errors import VicoError
-from vico.manifest import Manifest, read_manifest
-from vico.storage import Uri
+from vico.formats.manifest import Manifest, read_manifest
+from vico.io.storage import Uri
 
 GUESSED_HYPERNYMS = "object_hypernym=0.05"
 # Lower bounds, so that nothing is refused that would fit.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
+from vico._runtime.settings import Settings, flag_of, setting
 from vico.errors import VicoError
-from vico.settings import Settings, flag_of, setting
 
 DEFAULT_DIM = 100
 DEFAULT_TYPE_DIM = 50

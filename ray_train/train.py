@@ -8,21 +8,18 @@ from typing import Any
 import joblib
 import torch
 
-from ray_train.capacity import Layout, lay_out
-from ray_train.checkpoints import Checkpoints
-from ray_train.fit import Fitted, fit
-from ray_train.loop import Progress
-from ray_train.losses import LossReporter, loss_curves
+from ray_train.cluster.capacity import Layout, lay_out
+from ray_train.cluster.worker import Worker
+from ray_train.data.prepared import Prepared
+from ray_train.fitting.checkpoints import Checkpoints
+from ray_train.fitting.fit import Fitted, fit
+from ray_train.fitting.loop import Progress
+from ray_train.fitting.losses import LossReporter, loss_curves
 from ray_train.plan import Plan
-from ray_train.prepared import Prepared
 from ray_train.settings import Resources
-from ray_train.worker import Worker
-from vico import memory
-from vico.errors import VicoError
-from vico.manifest import Attempt, Manifest
-from vico.model_format import write_arrays
-from vico.progress import progress
-from vico.ray_cluster import (
+from vico._runtime import memory
+from vico._runtime.progress import progress
+from vico._runtime.ray_cluster import (
     Capacity,
     Node,
     cluster_address,
@@ -31,7 +28,10 @@ from vico.ray_cluster import (
     require_lasting,
     wait_for_room,
 )
-from vico.storage import Uri
+from vico.errors import VicoError
+from vico.formats.manifest import Attempt, Manifest
+from vico.formats.model_files import write_arrays
+from vico.io.storage import Uri
 
 log = logging.getLogger("vico")
 
@@ -100,8 +100,8 @@ def _fit_on(
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)
     plan.counts.verify()  # Ray would restart the workers that found the damage.
-    with ray_session(address, cpus, verbose, needs="ray_train.distributed"):
-        from ray_train.distributed import fit_on_ray
+    with ray_session(address, cpus, verbose, needs="ray_train.cluster.distributed"):
+        from ray_train.cluster.distributed import fit_on_ray
 
         if address:
             layout = lay_out(resources, cluster_capacity())

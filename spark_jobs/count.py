@@ -13,8 +13,8 @@ if __name__ == "__main__":
 import typer
 
 from spark_jobs.settings import CountSettings
-from vico.command_line import run_app
-from vico.flags import Overwrite, Verbose, settings_as_flags
+from vico_cli.flags import Overwrite, Verbose, settings_as_flags
+from vico_cli.process import run_app
 
 Out = Annotated[
     str, typer.Option("--out", metavar="URI", help="The folder or s3:// prefix for the counts.")

@@ -12,9 +12,9 @@ from typing import Any
 from pyarrow import fs
 
 from spark_jobs.settings import REPEATABLE, CountSettings
-from vico import storage, workbooks
 from vico.errors import VicoError
-from vico.manifest import Manifest
+from vico.formats.manifest import Manifest
+from vico.io import storage, workbooks
 
 ANNOTATION_SUFFIXES = (
     ".jsonl",
@@ -71,8 +71,8 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
 
 def with_the_papers_data(settings: CountSettings) -> CountSettings:
     """Downloads Visual Genome and ImageNet's counts, unless the settings name a copy."""
-    from vico.datasets import DATASETS
-    from vico.downloads import fetch
+    from vico.data.datasets import DATASETS
+    from vico.data.downloads import fetch
 
     return replace(
         settings,

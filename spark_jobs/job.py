@@ -9,18 +9,18 @@ from functools import partial
 from operator import add, attrgetter
 from typing import Any
 
-from spark_jobs import output, stages
-from spark_jobs.engine import Engine, engine_starting
-from spark_jobs.expansion import expand
+from spark_jobs.counting import output, stages
+from spark_jobs.counting.expansion import expand
+from spark_jobs.counting.plan import Partitioning, Plan, is_small, make_plan
+from spark_jobs.counting.tally import Totals
+from spark_jobs.engines.engine import Engine, engine_starting
 from spark_jobs.inputs import SOURCES, find_inputs, recorded_inputs, recorded_settings
-from spark_jobs.plan import Partitioning, Plan, is_small, make_plan
 from spark_jobs.settings import CountSettings
 from spark_jobs.summary import reason_lines
-from spark_jobs.tally import Totals
-from vico import storage
 from vico.errors import VicoError
-from vico.manifest import Attempt, Manifest
-from vico.storage import Uri
+from vico.formats.manifest import Attempt, Manifest
+from vico.io import storage
+from vico.io.storage import Uri
 
 
 def count(

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from spark_jobs import output
+from spark_jobs.counting import output
 from spark_jobs.inputs import SOURCES, Kind
+from vico._runtime.progress import progress
+from vico._runtime.settings import flag_of
 from vico.counts import Counts, load_counts
 from vico.errors import VicoError
-from vico.manifest import Attempt, Manifest
-from vico.progress import progress
-from vico.settings import flag_of
-from vico.storage import Uri
+from vico.formats.manifest import Attempt, Manifest
+from vico.io.storage import Uri
 
 
 def merge_counts(

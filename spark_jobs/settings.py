@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from vico._runtime.settings import Settings, setting
 from vico.errors import VicoError
-from vico.settings import Settings, setting
 
 NONE = "none"  # in place of a separator or a column
 REPEATABLE = ("annotations", "object_column", "attribute_column", "separator")

@@ -10,8 +10,8 @@ import numpy as np
 
 from vico.counts import Counts
 from vico.errors import VicoError
-from vico.manifest import Manifest
-from vico.words import normalize
+from vico.formats.manifest import Manifest
+from vico.lexicon.words import normalize
 
 _EXAMPLES_SHOWN = 4
 _READ_AS = {

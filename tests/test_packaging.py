@@ -14,16 +14,16 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from vico import extras
+from vico._runtime import extras
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PACKAGES = [path.parent.name for path in ROOT.glob("*/__init__.py")]
-PACKAGES.remove("benchmarks")
+PACKAGES = sorted(set(PACKAGES) - {"benchmarks", "eval"})  # The last is installed as vico_eval.
 STORED = ROOT / "tests/fixtures/format-1"
 WITHOUT_EXTRAS = """
 import sys
-from vico.extras import MODULES_OF_EXTRA
+from vico._runtime.extras import MODULES_OF_EXTRA
 
 class Absent:
     def find_spec(self, name, *_):
@@ -41,6 +41,7 @@ def unpacked(tmp_path_factory):
     source, target = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("unpacked")
     for package in PACKAGES:
         shutil.copytree(ROOT / package, source / package, ignore=lambda *_: ["__pycache__"])
+    (source / "vico_eval").rename(source / "eval")
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
     build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"

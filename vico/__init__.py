@@ -7,11 +7,11 @@ from vico.errors import VicoError
 
 if TYPE_CHECKING:
     from vico.counts import Counts, load_counts
-    from vico.explaining import explain
-    from vico.exporting import export
-    from vico.joining import join
-    from vico.loading import load
+    from vico.formats.exporting import export
+    from vico.formats.loading import load
     from vico.model import Model
+    from vico.queries.explaining import explain
+    from vico.queries.joining import join
     from vico.vectors import Vectors
 
 __all__ = [
@@ -29,10 +29,10 @@ __all__ = [
 _MODULE_OF = {
     "Counts": "counts",
     "load_counts": "counts",
-    "explain": "explaining",
-    "export": "exporting",
-    "join": "joining",
-    "load": "loading",
+    "explain": "queries.explaining",
+    "export": "formats.exporting",
+    "join": "queries.joining",
+    "load": "formats.loading",
     "Model": "model",
     "Vectors": "vectors",
 }

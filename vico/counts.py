@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vico.errors import VicoError
-from vico.manifest import Manifest, read_manifest
-from vico.storage import Uri
+from vico.formats.manifest import Manifest, read_manifest
+from vico.io.storage import Uri
 
 WORDS_FILE = "words.parquet"
 ROLE_COLUMNS = ("as_object", "as_attribute")

@@ -14,7 +14,7 @@ class StorageError(VicoError, OSError):
 def explanation(error: BaseException) -> str | None:
     """What a user can do about a failure, or None for what looks like a bug."""
     if isinstance(error, ModuleNotFoundError):
-        from vico.extras import advice
+        from vico._runtime.extras import advice
 
         return advice(error)
     if isinstance(error, MemoryError):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from vico.errors import VicoError
-from vico.manifest import Manifest
-from vico.model_format import TypeArrays, read_arrays
+from vico.formats.manifest import Manifest
+from vico.formats.model_files import TypeArrays, read_arrays
 from vico.vectors import Floats, Vectors, listed
 
 

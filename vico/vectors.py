@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vico.errors import VicoError
-from vico.nearest import nearest, unit_length
-from vico.words import normalize
+from vico.lexicon.words import normalize
+from vico.queries.nearest import nearest, unit_length
 
 if TYPE_CHECKING:
     import torch

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import vico
-from vico.command_line import run_app
+from vico_cli.process import run_app
 
 COMMAND_MODULES = "running counting training querying evaluating classifying sweeping fetching"
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand
 
-from eval.settings import ImageSettings
 from vico.errors import VicoError
-from vico.flags import Overwrite, settings_as_flags
+from vico_cli.flags import Overwrite, settings_as_flags
+from vico_eval.settings import ImageSettings
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def train_head(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn to match images with word vectors, for vico classify."""
-    from eval.tasks.zero_shot.classifier import Classifier, check_output
+    from vico_eval.images.zero_shot.classifier import Classifier, check_output
 
     check_output(out, overwrite)
     classifier = Classifier.fit(vectors, head, images, data)
@@ -80,7 +80,7 @@ def classify(
     if words and not candidates:
         raise VicoError("--words needs at least one word.")
 
-    from eval.tasks.zero_shot.classifier import Classifier
+    from vico_eval.images.zero_shot.classifier import Classifier
 
     rankings = Classifier.load(head).rank(images, candidates, vectors=vectors, backbone=backbone)
     results = [(image, ranking[:topn]) for image, ranking in zip(images, rankings, strict=True)]

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from spark_jobs.count import Out, count_command
-from vico.flags import Overwrite
-from vico.words import shown
+from vico.lexicon.words import shown
+from vico_cli.flags import Overwrite
 
 app = typer.Typer()
 app.command("count")(count_command)

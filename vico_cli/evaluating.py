@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from eval.settings import TASKS, BenchmarkSettings, ImageTaskSettings, TaskSettings
 from vico.errors import VicoError
-from vico.flags import Overwrite, Verbose, settings_as_flags
+from vico_cli.flags import Overwrite, Verbose, settings_as_flags
+from vico_eval.settings import TASKS, BenchmarkSettings, ImageTaskSettings, TaskSettings
 
 app = typer.Typer()
 
@@ -45,8 +45,9 @@ def evaluate(
     if not (vectors := [name for name in vectors if name not in more]):
         raise VicoError("Give at least one model folder or vector file.")
 
-    from eval import evaluation, tables
-    from vico import storage
+    from vico.io import storage
+    from vico_eval import evaluation
+    from vico_eval.report import tables
 
     results = evaluation.evaluate(
         vectors,

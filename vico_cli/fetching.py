@@ -15,7 +15,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download public data sets into the cache, which VICO_CACHE moves."""
-    from vico import datasets, downloads
+    from vico.data import datasets, downloads
 
     if not names:
         for name, dataset in datasets.DATASETS.items():

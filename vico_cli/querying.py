@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import vico
-from vico.flags import Overwrite
-from vico.vector_files import AUTHORS_VISUAL_WORDS, PARTS_SUFFIX, Format
-from vico.words import shown
+from vico.formats.vector_files import AUTHORS_VISUAL_WORDS, PARTS_SUFFIX, Format
+from vico.lexicon.words import shown
+from vico_cli.flags import Overwrite
 
 if TYPE_CHECKING:
-    from vico.explaining import Explanation
+    from vico.queries.explaining import Explanation
     from vico.vectors import Neighbors
 
 app = typer.Typer()
@@ -79,7 +79,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show how alike two words are in each type, and the partners that they share."""
-    from vico import explaining
+    from vico.queries import explaining
 
     loaded = vico.load(model, words=[first, second])
     explanation = explaining.explain(loaded, first, second, topn, counts)
@@ -111,8 +111,8 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write vectors for gensim, NumPy and other programs, alone or joined with text vectors."""
-    from vico import exporting
-    from vico.progress import progress
+    from vico._runtime.progress import progress
+    from vico.formats import exporting
 
     format = exporting.checked_format(out, format, overwrite=overwrite)
     with progress("Exporting"):

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval.settings import BenchmarkSettings
 from ray_train.settings import Resources, TrainSettings
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
-from vico.flags import Overwrite, Verbose, settings_as_flags
-from vico.words import shown
+from vico.lexicon.words import shown
+from vico_cli.flags import Overwrite, Verbose, settings_as_flags
 from vico_cli.training import train_and_report
+from vico_eval.settings import BenchmarkSettings
 
 if TYPE_CHECKING:
-    from vico.manifest import Kind, Manifest
+    from vico.formats.manifest import Kind, Manifest
 
 app = typer.Typer()
 log = logging.getLogger("vico")
@@ -48,8 +48,9 @@ def run(
     from spark_jobs.inputs import is_current, with_the_papers_data
     from spark_jobs.job import count
     from spark_jobs.summary import summary
-    from vico import downloads, storage
-    from vico.sample import write_sample
+    from vico.data import downloads
+    from vico.data.sample import write_sample
+    from vico.io import storage
 
     is_sample = not (paper or sources.has_sources)
     if is_sample:
@@ -79,7 +80,7 @@ def run(
 def _must_make(
     out: str, kind: "Kind", is_current: Callable[["Manifest"], bool], overwrite: bool
 ) -> bool:
-    from vico.manifest import is_finished, read_manifest
+    from vico.formats.manifest import is_finished, read_manifest
 
     if not is_finished(out):
         return True
@@ -102,11 +103,11 @@ def _check_early(
     overwrite: bool,
 ) -> None:
     """Mistakes that concern later stages, before anything is downloaded, counted or replaced."""
-    from eval.evaluation import check_inputs, check_output, only_repeats
-    from spark_jobs.output import TYPES
-    from vico import storage
-    from vico.manifest import read_manifest
-    from vico.ray_cluster import cluster_address
+    from spark_jobs.counting.output import TYPES
+    from vico._runtime.ray_cluster import cluster_address
+    from vico.formats.manifest import read_manifest
+    from vico.io import storage
+    from vico_eval.evaluation import check_inputs, check_output, only_repeats
 
     check_inputs(benchmarks)
     check_output(out, overwrite or only_repeats(out, storage.join(out, "model"), benchmarks))
@@ -121,9 +122,9 @@ def _check_early(
 
 def _score(counts: str, model_uri: str, benchmarks: BenchmarkSettings, out: str) -> None:
     import vico
-    from eval.evaluation import evaluate
-    from eval.tables import print_results
     from spark_jobs.summary import commonest_labels
+    from vico_eval.evaluation import evaluate
+    from vico_eval.report.tables import print_results
 
     results = evaluate([model_uri], out, benchmarks, overwrite=True)
     model = vico.load(model_uri)

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from eval.settings import BenchmarkSettings
 from ray_train.settings import Resources
 from ray_train.sweep.settings import SweepSettings
-from vico.flags import Overwrite, Verbose, settings_as_flags
+from vico_cli.flags import Overwrite, Verbose, settings_as_flags
+from vico_eval.settings import BenchmarkSettings
 
 app = typer.Typer()
 
@@ -29,7 +29,7 @@ def sweep(
 ) -> None:
     """Train and score many settings, and keep the best. The same command resumes."""
     from ray_train.sweep import report, run
-    from vico import storage
+    from vico.io import storage
 
     records = run.sweep(
         file, out, settings, resources, benchmarks, overwrite=overwrite, verbose=verbose

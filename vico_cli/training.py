@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ray_train.settings import Resources, TrainSettings
-from vico.flags import Overwrite, Verbose, settings_as_flags
+from vico_cli.flags import Overwrite, Verbose, settings_as_flags
 
 if TYPE_CHECKING:
     from ray_train.plan import Plan
@@ -28,7 +28,7 @@ def train(
 ) -> None:
     """Fit word vectors to counts. After an interruption, the same command resumes."""
     from ray_train.plan import make_plan
-    from vico.outputs import require_writable
+    from vico.io.outputs import require_writable
 
     plan = make_plan(counts, settings)
     require_writable(out)

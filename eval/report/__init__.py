@@ -7,14 +7,14 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from eval import tables
-from eval.comparison import Comparison
-from eval.contenders import Contender
-from eval.report.maps import word_maps
-from eval.report.search import search_tables
-from eval.report.zero_shot import zero_shot_charts
-from eval.results import Results, Row
-from eval.task import Overlay
+from vico_eval.harness.comparison import Comparison
+from vico_eval.harness.contenders import Contender
+from vico_eval.report import tables
+from vico_eval.report.maps import word_maps
+from vico_eval.report.search import search_tables
+from vico_eval.report.zero_shot import zero_shot_charts
+from vico_eval.results import Results, Row
+from vico_eval.task import Overlay
 
 Overlays = dict[str, dict[str, list[Overlay]]]  # by benchmark and vectors
 

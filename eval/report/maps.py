@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from eval.categories import Categories
-from eval.comparison import Comparison
-from eval.contenders import Contender
-from eval.report.labels import frequent_labels, uses_of
 from vico.model import Model
-from vico.nearest import unit_length
+from vico.queries.nearest import unit_length
 from vico.vectors import Floats
+from vico_eval.harness.comparison import Comparison
+from vico_eval.harness.contenders import Contender
+from vico_eval.report.labels import frequent_labels, uses_of
+from vico_eval.words.categories import Categories
 
 MOST_WORDS, MOST_FREQUENT, FEWEST_WORDS = 600, 300, 4
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.contenders import Contender
-from eval.report.labels import frequent_labels
 from vico.model import Model
 from vico.vectors import Vectors
+from vico_eval.harness.contenders import Contender
+from vico_eval.report.labels import frequent_labels
 
 MOST_NUMBERS = 8_000_000  # a byte each, over all the vectors
 SUGGESTIONS = 20

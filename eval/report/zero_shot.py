@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from eval.results import Row
+from vico_eval.results import Row
 
 
 def zero_shot_charts(rows: Sequence[Row]) -> list[dict[str, Any]]:

@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
-from eval.settings import WORD_TASKS, BenchmarkSettings
 from ray_train.settings import Resources, TrainSettings
 from ray_train.sweep.settings import SweepSettings
+from vico._runtime.settings import flag_of
 from vico.errors import VicoError
-from vico.settings import flag_of
-from vico.tables import open_text
+from vico.io.tables import open_text
+from vico_eval.settings import WORD_TASKS, BenchmarkSettings
 
 MOST_TRIALS = 10_000
 DEFAULT_TASKS = ("clustering", "similarity", "discriminative-attributes", "held-out")

@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from eval.intervals import margin
 from ray_train.plan import make_plan
 from ray_train.settings import TrainSettings
 from ray_train.sweep.definition import Definition, Point
 from ray_train.sweep.records import HALVES, Measure, Run, Split, Trial, merits_by_run
+from vico._runtime.settings import flag_of
 from vico.errors import VicoError
-from vico.settings import flag_of
+from vico_eval.harness.intervals import margin
 
 
 class MeanScore(msgspec.Struct):

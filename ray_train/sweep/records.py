@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ray_train.sweep.definition import Point
-from vico import storage
+from vico.io import storage
 
 Split = Literal["validation", "test"]
 

@@ -8,13 +8,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from eval.intervals import CONFIDENCE
-from eval.report import render_page
-from eval.tables import TASK_TITLES
 from ray_train.sweep.definition import Definition, Range
 from ray_train.sweep.leaderboard import MeanScore, Record
 from ray_train.sweep.records import label, shown
 from ray_train.sweep.scoring import LOSS
+from vico_eval.harness.intervals import CONFIDENCE
+from vico_eval.report import render_page
+from vico_eval.report.tables import TASK_TITLES
 
 TERMINAL_ROWS = 10
 ON_LOSS = (

@@ -8,9 +8,7 @@ from typing import Any
 import joblib
 import msgspec
 
-from eval.cells import in_this_process
-from eval.settings import BenchmarkSettings
-from ray_train.capacity import Layout, lay_out
+from ray_train.cluster.capacity import Layout, lay_out
 from ray_train.plan import make_plan
 from ray_train.settings import Resources
 from ray_train.sweep.definition import Definition, read_definition
@@ -22,11 +20,14 @@ from ray_train.sweep.search import Search
 from ray_train.sweep.settings import SweepSettings
 from ray_train.sweep.suite import HELD_OUT, hidden_by_all, load_suite
 from ray_train.sweep.trial import Job
-from vico import outputs, ray_cluster, storage
+from vico._runtime import ray_cluster
 from vico.errors import VicoError
-from vico.manifest import Attempt, is_finished, read_manifest
+from vico.formats.manifest import Attempt, is_finished, read_manifest
+from vico.formats.model_files import read_arrays, write_arrays
+from vico.io import outputs, storage
 from vico.model import Model
-from vico.model_format import read_arrays, write_arrays
+from vico_eval.harness.cells import in_this_process
+from vico_eval.settings import BenchmarkSettings
 
 log = logging.getLogger("vico")
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval.cells import Cell, Runner, score_cells
-from eval.contenders import Contender
-from eval.task import Embedding, Score, covered
 from ray_train.sweep.records import HALVES, Measure, Run
 from ray_train.sweep.suite import Part, Suite, covered_by, hidden_pairs, words_of
-from vico.joining import join
 from vico.model import Model
+from vico.queries.joining import join
 from vico.vectors import Vectors
+from vico_eval.harness.cells import Cell, Runner, score_cells
+from vico_eval.harness.contenders import Contender
+from vico_eval.task import Embedding, Score, covered
 
 LOSS = "training loss"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vico.settings import Settings, setting
+from vico._runtime.settings import Settings, setting
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,21 @@ from functools import cached_property
 
 import numpy as np
 
-from eval import tables
-from eval.categories import PUBLISHED
-from eval.cells import fingerprint
-from eval.contenders import name_sources
-from eval.evaluation import check_inputs, find_benchmarks
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.task import Benchmark, Request
-from eval.tasks import held_out
 from ray_train.sweep.definition import Definition
 from ray_train.sweep.records import Split
 from vico.counts import load_counts
 from vico.errors import VicoError
-from vico.loading import load
+from vico.formats.loading import load
 from vico.model import Model
 from vico.vectors import Vectors
+from vico_eval.evaluation import check_inputs, find_benchmarks
+from vico_eval.harness.cells import fingerprint
+from vico_eval.harness.contenders import name_sources
+from vico_eval.report import tables
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.task import Benchmark, Request
+from vico_eval.words import held_out
+from vico_eval.words.categories import PUBLISHED
 
 log = logging.getLogger("vico")
 

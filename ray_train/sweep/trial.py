@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from eval.cells import Runner
 from ray_train.plan import Plan, make_plan
 from ray_train.settings import TrainSettings
 from ray_train.sweep.definition import Definition
 from ray_train.sweep.records import Run, Trial
 from ray_train.sweep.scoring import score_model
 from ray_train.sweep.suite import Suite
-from vico import storage
 from vico.errors import VicoError, one_line
-from vico.manifest import Manifest, is_finished, read_manifest
+from vico.formats.manifest import Manifest, is_finished, read_manifest
+from vico.io import storage
 from vico.model import Model
+from vico_eval.harness.cells import Runner
 
 # ASHA's rungs, as shares of the steps. Each is a whole, shorter run: halfway through a schedule
 # that decays, a score says little about where it will end.

@@ -18,11 +18,11 @@ from ray.tune.execution.class_cache import DEFAULT_ENV_VARS
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
-from eval.fan_out import AsRayTasks
-from ray_train.capacity import Layout
+from ray_train.cluster.capacity import Layout
 from ray_train.sweep.records import Trial
 from ray_train.sweep.search import Search
 from ray_train.sweep.trial import RUNGS, Job, TrialRunner
+from vico_eval.harness.fan_out import AsRayTasks
 
 MOST_CRASHES = 2
 DRIVER_MEMORY_BYTES = 2**20
@@ -86,7 +86,7 @@ def _trainer(layout: Layout) -> Any:
     gc.freeze()
     if layout.workers == 1:
         return functools.partial(train_with, InThisProcess(layout), overwrite=True)
-    from ray_train.distributed import fit_on_ray
+    from ray_train.cluster.distributed import fit_on_ray
 
     return functools.partial(train_with, functools.partial(fit_on_ray, layout), overwrite=True)
 

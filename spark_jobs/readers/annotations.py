@@ -11,8 +11,8 @@ from spark_jobs.inputs import holds_annotations
 from spark_jobs.readers import documents, label_tables, records
 from spark_jobs.readers.headings import ADVICE, column_uses
 from spark_jobs.readers.splits import Lookups, Split
-from vico import storage
 from vico.errors import VicoError
+from vico.io import storage
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.mentions import flatten
+from spark_jobs.readers.mentions import flatten
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
-from vico.words import normalize
+from vico.lexicon.words import normalize
 
 _LINE_BREAK = r"\n"  # as it is typed after --separator
 

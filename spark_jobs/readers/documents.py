@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from spark_jobs.mentions import Role, as_ids, mentions, terms
 from spark_jobs.readers import records
+from spark_jobs.readers.mentions import Role, as_ids, mentions, terms
 from spark_jobs.readers.splits import Split, json_error
 from vico.errors import VicoError
-from vico.words import normalize
+from vico.lexicon.words import normalize
 
 _IMAGES_PER_TABLE = 5_000
 

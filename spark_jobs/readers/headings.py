@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from spark_jobs.settings import NONE, CountSettings
 from vico.errors import VicoError
-from vico.tables import columns_called, plain_heading
+from vico.io.tables import columns_called, plain_heading
 
 Uses = dict[str, list[int]]  # positions of the columns, by use
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.mentions import Role, mentions, terms
+from spark_jobs.readers.mentions import Role, mentions, terms
 from spark_jobs.readers.splits import Lookups, Split, blocks
-from vico import storage
 from vico.errors import VicoError
-from vico.tables import read_columns
+from vico.io import storage
+from vico.io.tables import read_columns
 
 _IMAGE_NAME = r"(?P<image>(?P<synset>n\d{8})_\d+)"
 _SYNSET_ID = re.compile(r"n\d{8}")

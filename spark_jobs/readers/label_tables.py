@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.util import hash_array
 
-from spark_jobs.mentions import SENSE_MARK, Role, as_ids, mentions, terms
 from spark_jobs.readers.cells import labels_in
 from spark_jobs.readers.headings import ADVICE, Uses, column_uses, named_columns, unread_columns
+from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, mentions, terms
 from spark_jobs.readers.splits import Lookups, Split
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
-from vico.tables import read_columns, read_rows
-from vico.words import normalize
+from vico.io.tables import read_columns, read_rows
+from vico.lexicon.words import normalize
 
 _CLASS_ID = re.compile(r"/[mg]/\w+")
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d+$"  # what a spreadsheet makes of a long number

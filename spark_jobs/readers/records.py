@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.mentions import SENSE_MARK, Role, as_ids, flatten, mentions, terms
+from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, flatten, mentions, terms
 from spark_jobs.readers.splits import Split, blocks
-from vico import storage
 from vico.errors import VicoError
-from vico.wordnet import lemma_of
-from vico.words import normalize
+from vico.io import storage
+from vico.lexicon.wordnet import lemma_of
+from vico.lexicon.words import normalize
 
 _LINE_END = re.compile(rb"[\n\r]")
 _LABELS = pa.list_(pa.string())

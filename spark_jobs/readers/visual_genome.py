@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from spark_jobs.mentions import SYNSET_MARK, Role, as_ids, mentions, terms
+from spark_jobs.readers.mentions import SYNSET_MARK, Role, as_ids, mentions, terms
 from spark_jobs.readers.splits import Lookups, Split, blocks, json_error
-from vico import storage
 from vico.errors import VicoError
-from vico.words import normalize
+from vico.io import storage
+from vico.lexicon.words import normalize
 
 # The comma before an image: an object whose first list holds objects, as no region's does.
 # Its quotes are unescaped, so it cannot lie within a string.

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from vico.manifest import Attempt
-from vico.model_format import ModelArrays, TypeArrays, write_arrays
+from vico.formats.manifest import Attempt
+from vico.formats.model_files import ModelArrays, TypeArrays, write_arrays
 
 CATEGORIES = ("animal", "tool", "fruit", "<b>colour</b>")
 ODD_WORDS = ["</script><script>alert(1)</script>", "=1+1", "null", "café"]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from eval.tasks.captioning.metrics import Cider, bleu, bleu_counts
-from eval.tasks.retrieval import recall
+from vico_eval.images.captioning.metrics import Cider, bleu, bleu_counts
+from vico_eval.images.retrieval import recall
 
 
 def sentences(*texts):

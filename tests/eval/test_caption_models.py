@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 import torch
 
-from eval.evaluation import evaluate
-from eval.multimodal.corpus import Pairs
-from eval.multimodal.text_encoder import TextEncoder, word_table
-from eval.multimodal.training import Network, fit
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.task import Embedding
-from eval.tasks.captioning.beam_search import END, beam_search
-from eval.tasks.retrieval import cca
-from eval.tasks.retrieval.networks import Violation, ranking_loss
 from tests.tiny_captions import write_flickr
 from tests.tiny_images import write_backbone, write_vectors
 from vico import VicoError
+from vico_eval.evaluation import evaluate
+from vico_eval.images.captioning.beam_search import END, beam_search
+from vico_eval.images.multimodal.corpus import Pairs
+from vico_eval.images.multimodal.text_encoder import TextEncoder, word_table
+from vico_eval.images.multimodal.training import Network, fit
+from vico_eval.images.retrieval import cca
+from vico_eval.images.retrieval.networks import Violation, ranking_loss
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.task import Embedding
 
 
 @pytest.fixture(autouse=True)

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from eval.multimodal.captions import read_captions
-from eval.multimodal.sentences import MOST_WORDS, as_tokens, words_of
-from eval.vision.pictures import read_pixels
 from tests.tiny_captions import write_coco, write_flickr
 from vico import VicoError
+from vico_eval.images.multimodal.captions import read_captions
+from vico_eval.images.multimodal.sentences import MOST_WORDS, as_tokens, words_of
+from vico_eval.images.vision.pictures import read_pixels
 
 
 def contents(source, data=None):

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from eval.evaluation import evaluate
-from eval.settings import BenchmarkSettings, TaskSettings
-from eval.tasks.clustering import Clustering
 from vico import VicoError
+from vico_eval.evaluation import evaluate
+from vico_eval.settings import BenchmarkSettings, TaskSettings
+from vico_eval.words.clustering import Clustering
 
 TASKS = TaskSettings(("clustering", "held-out"), no_controls=True)
 

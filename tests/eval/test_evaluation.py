@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from rich.text import Text
 
-from eval.contenders import name_sources
-from eval.evaluation import FILES, evaluate
-from eval.settings import BenchmarkSettings, TaskSettings
-from eval.tables import print_results
-from vico import VicoError, storage
+from vico import VicoError
+from vico.io import storage
+from vico_eval.evaluation import FILES, evaluate
+from vico_eval.harness.contenders import name_sources
+from vico_eval.report.tables import print_results
+from vico_eval.settings import BenchmarkSettings, TaskSettings
 
 CLUSTERING = TaskSettings(("clustering",))
 

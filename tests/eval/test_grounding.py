@@ -10,13 +10,19 @@ import torch
 from sklearn.metrics import average_precision_score
 
 from benchmarks.scenes import write_scenes
-from eval.multimodal.files import Files
-from eval.multimodal.sentences import words_of
-from eval.tasks.grounding.attention import parent_child_loss, sibling_loss
-from eval.tasks.grounding.masks import decode, iou, mean_average_precision, read_masks, sharpened
-from eval.tasks.grounding.phrases import parse
 from tests.tiny_wordnet import write_wordnet
 from vico import VicoError
+from vico_eval.images.grounding.attention import parent_child_loss, sibling_loss
+from vico_eval.images.grounding.masks import (
+    decode,
+    iou,
+    mean_average_precision,
+    read_masks,
+    sharpened,
+)
+from vico_eval.images.grounding.phrases import parse
+from vico_eval.images.multimodal.files import Files
+from vico_eval.images.multimodal.sentences import words_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from eval.evaluation import evaluate
-from eval.settings import BenchmarkSettings, TaskSettings
-from eval.task import Embedding
-from eval.tasks import hypernyms
-from eval.tasks.hypernyms import order
-from eval.tasks.hypernyms.edges import closure_by_paths, split_edges, transitive_closure
-from vico.wordnet import Synset, WordNet
+from vico.lexicon.wordnet import Synset, WordNet
+from vico_eval.evaluation import evaluate
+from vico_eval.settings import BenchmarkSettings, TaskSettings
+from vico_eval.task import Embedding
+from vico_eval.words import hypernyms
+from vico_eval.words.hypernyms import order
+from vico_eval.words.hypernyms.edges import closure_by_paths, split_edges, transitive_closure
 
 
 def pairs(edges):

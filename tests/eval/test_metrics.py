@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from eval import metrics
-from eval.intervals import halves, margin, on_halves
+from vico_eval.harness import metrics
+from vico_eval.harness.intervals import halves, margin, on_halves
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -10,15 +10,15 @@ from playwright.sync_api import expect, sync_playwright
 
 import vico
 from benchmarks.scenes import settings_for, write_scenes
-from eval.evaluation import evaluate
-from eval.report import search
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 from ray_train.sweep.definition import Definition
 from ray_train.sweep.leaderboard import MeanScore, Record
 from ray_train.sweep.report import render_report as sweep_report
 from tests.tiny_images import write_backbone, write_cifar
 from vico.counts import WORDS_FILE
-from vico.manifest import Attempt
+from vico.formats.manifest import Attempt
+from vico_eval.evaluation import evaluate
+from vico_eval.report import search
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 
 NAME = "<img src=x onerror=alert(1)>"
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]

@@ -13,15 +13,15 @@ import torch
 from PIL import Image
 
 from benchmarks.scenes import settings_for, write_scenes
-from eval.cells import run_cell
-from eval.evaluation import evaluate, plan
-from eval.multimodal.training import fit, predicting
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.tasks import grounding
-from eval.tasks.grounding.attention import parent_child_loss, sibling_loss
-from eval.vision.feature_cache import Features
 from tests.tiny_images import write_backbone, write_image
 from vico import VicoError
+from vico_eval.evaluation import evaluate, plan
+from vico_eval.harness.cells import run_cell
+from vico_eval.images import grounding
+from vico_eval.images.grounding.attention import parent_child_loss, sibling_loss
+from vico_eval.images.multimodal.training import fit, predicting
+from vico_eval.images.vision.feature_cache import Features
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

@@ -6,16 +6,16 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import v_measure_score
 from sklearn.tree import DecisionTreeClassifier
 
-from eval.categories import read_labels
-from eval.evaluation import plan
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.task import Embedding, Item
-from eval.tasks.analogies import Analogies, read_questions
-from eval.tasks.clustering import CLUSTER_COUNTS, Clustering
-from eval.tasks.discriminative_attributes import Attributes
-from eval.tasks.partitioning import DEPTHS, Partitioning, predict_by_depth
-from eval.tasks.similarity import Similarity, read_ratings
 from vico import VicoError
+from vico_eval.evaluation import plan
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.task import Embedding, Item
+from vico_eval.words.analogies import Analogies, read_questions
+from vico_eval.words.categories import read_labels
+from vico_eval.words.clustering import CLUSTER_COUNTS, Clustering
+from vico_eval.words.discriminative_attributes import Attributes
+from vico_eval.words.partitioning import DEPTHS, Partitioning, predict_by_depth
+from vico_eval.words.similarity import Similarity, read_ratings
 
 
 def embedding_of(**vectors):

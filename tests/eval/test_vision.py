@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from eval.file_tree import files_under
-from eval.vision import feature_cache
-from eval.vision.backbone import Backbone
-from eval.vision.feature_cache import Features, cache_features, pooled_features
-from eval.vision.pictures import Picture, from_file, from_pixels, read_pixels
 from tests.tiny_images import write_backbone, write_image
-from vico import VicoError, storage
+from vico import VicoError
+from vico.io import storage
+from vico.io.file_tree import files_under
+from vico_eval.images.vision import feature_cache
+from vico_eval.images.vision.backbone import Backbone
+from vico_eval.images.vision.feature_cache import Features, cache_features, pooled_features
+from vico_eval.images.vision.pictures import Picture, from_file, from_pixels, read_pixels
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_a_bad_image_is_named(tmp_path):
 
 
 def test_a_file_too_large_for_memory_is_not_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("eval.file_tree.MEMORY_PER_BYTE", 1 << 50)
+    monkeypatch.setattr("vico.io.file_tree.MEMORY_PER_BYTE", 1 << 50)
     folder = write_image(tmp_path / "loose/a.png", 100).parent
     for source in folder, shutil.make_archive(tmp_path / "packed", "zip", folder):
         with pytest.raises(VicoError, match=r"Reading .*a\.png"):

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from benchmarks.scenes import write_scenes
-from eval.multimodal.files import Files
-from eval.tasks.vqa import common_answers, scores
-from eval.tasks.vqa.accuracy import accuracy, normalised
-from eval.tasks.vqa.questions import Question, find_image, read_questions
 from vico import VicoError
+from vico_eval.images.multimodal.files import Files
+from vico_eval.images.vqa import common_answers, scores
+from vico_eval.images.vqa.accuracy import accuracy, normalised
+from vico_eval.images.vqa.questions import Question, find_image, read_questions
 
 QUESTIONS, ANSWERS = (
     "v2_OpenEnded_mscoco_val2014_questions.json",

@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 import torch
 
-from eval.evaluation import evaluate
-from eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
-from eval.task import Embedding, Request
-from eval.tasks import zero_shot
-from eval.tasks.zero_shot import scoring
-from eval.tasks.zero_shot.data import read_images
-from eval.tasks.zero_shot.examples import Split
-from eval.tasks.zero_shot.hierarchy import hops_between, near_sets, senses_of
-from eval.tasks.zero_shot.training import train
 from tests.tiny_images import write_backbone, write_cifar, write_classes, write_image, write_vectors
 from tests.tiny_wordnet import write_wordnet
 from vico import VicoError
-from vico.wordnet import read_wordnet
+from vico.lexicon.wordnet import read_wordnet
+from vico_eval.evaluation import evaluate
+from vico_eval.images import zero_shot
+from vico_eval.images.zero_shot import scoring
+from vico_eval.images.zero_shot.data import read_images
+from vico_eval.images.zero_shot.examples import Split
+from vico_eval.images.zero_shot.hierarchy import hops_between, near_sets, senses_of
+from vico_eval.images.zero_shot.training import train
+from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.task import Embedding, Request
 
 
 def names(images, labels):

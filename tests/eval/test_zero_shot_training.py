@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from eval.settings import ImageSettings
-from eval.tasks.zero_shot.encoders import CifarResNet
-from eval.tasks.zero_shot.examples import Examples
-from eval.tasks.zero_shot.heads import HEADS, CosineSoftmax, Devise, Softmax, SsVoc
-from eval.tasks.zero_shot.training import Learner, Lesson, train
+from vico_eval.images.zero_shot.encoders import CifarResNet
+from vico_eval.images.zero_shot.examples import Examples
+from vico_eval.images.zero_shot.heads import HEADS, CosineSoftmax, Devise, Softmax, SsVoc
+from vico_eval.images.zero_shot.training import Learner, Lesson, train
+from vico_eval.settings import ImageSettings
 
 NO_WORDS = torch.zeros(0, 2)
 WORD_HEADS = ["cosine", "devise", "ss-voc"]
@@ -133,7 +133,7 @@ def test_the_limit_on_images_covers_training_and_validation(limit):
 
 @pytest.mark.parametrize("head", WORD_HEADS)
 def test_places_in_a_large_vocabulary_match_a_plain_count(head, monkeypatch):
-    monkeypatch.setattr("eval.tasks.zero_shot.training.SCORES_AT_ONCE", 50_000)
+    monkeypatch.setattr("vico_eval.images.zero_shot.training.SCORES_AT_ONCE", 50_000)
     examples, words = planted()
     learner = learner_for(head, examples, words)
     table = np.vstack([words, np.random.default_rng(2).normal(size=(200, 6)).astype("f")])

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import vico
-from vico import storage
+from vico.io import storage
 
 ROOT = Path(__file__).parents[2]
 RUNS = "s3://vico/runs"
@@ -94,8 +94,8 @@ def test_the_documented_commands_end_in_reports_in_the_bucket(documented):
 def test_evaluation_ran_as_ray_tasks_and_agrees_with_one_process(documented, tmp_path):
     from ray.util.state import list_tasks
 
-    from eval.evaluation import evaluate
-    from eval.settings import BenchmarkSettings, TaskSettings
+    from vico_eval.evaluation import evaluate
+    from vico_eval.settings import BenchmarkSettings, TaskSettings
 
     tasks = list_tasks(filters=[("func_or_class_name", "=", "_score")], limit=1000)
     assert len({task.job_id for task in tasks}) == 2, "the sweep's and the evaluation's"

@@ -3,9 +3,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from vico import storage
 from vico.counts import PAIR_SCHEMA, WORDS_FILE
-from vico.manifest import Attempt
+from vico.formats.manifest import Attempt
+from vico.io import storage
 
 WORDS = [f"g{group}w{word:02}" for group in range(6) for word in range(20)]
 

@@ -5,13 +5,14 @@ import sys
 import pytest
 import torch
 
-from ray_train import kernel_cpu, large_steps
-from ray_train.fit import Trainer
-from ray_train.gradient_check import relative_errors
+from ray_train.cluster.worker import Worker
+from ray_train.data.prepared import Prepared
+from ray_train.fitting import large_steps
+from ray_train.fitting.fit import Trainer
+from ray_train.kernels import cpu as kernel_cpu
+from ray_train.kernels.gradient_check import relative_errors
 from ray_train.plan import make_plan
-from ray_train.prepared import Prepared
 from ray_train.settings import TrainSettings
-from ray_train.worker import Worker
 
 CASES = [
     TrainSettings(),
@@ -42,7 +43,7 @@ def test_cpu_gradient_matches_autograd(counts, monkeypatch, settings, copies):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("settings", CASES)
 def test_gpu_gradient_matches_autograd(counts, settings):
-    from ray_train import kernel_gpu
+    from ray_train.kernels import gpu as kernel_gpu
 
     assert max(errors_of(kernel_gpu, counts, settings, "cuda").values()) < 1e-5
 
@@ -68,7 +69,7 @@ def test_gpu_kernel_compiles_for_hopper(hinge):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 
-    from ray_train.kernel_gpu import tile_kernel
+    from ray_train.kernels.gpu import tile_kernel
 
     constants = {"HINGE": hinge, "WIDTH": 64, "LANES": 64, "TILE": 32}
     kinds = dict.fromkeys(constants, "constexpr") | dict.fromkeys(["rows", "columns"], "*i32")

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from ray_train.objective import split_types, whole_batch
-from ray_train.pair_keys import Purpose, bucket, pack, unpack
+from ray_train.cluster.worker import Worker
+from ray_train.data.objective import split_types, whole_batch
+from ray_train.data.pair_keys import Purpose, bucket, pack, unpack
+from ray_train.data.shard import load_shard
+from ray_train.fitting.spectral import Ppmi, spectral_vectors
 from ray_train.plan import make_plan
 from ray_train.settings import TrainSettings
-from ray_train.shard import load_shard
-from ray_train.spectral import Ppmi, spectral_vectors
-from ray_train.worker import Worker
 from vico import load_counts
 
 

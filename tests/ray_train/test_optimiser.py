@@ -4,7 +4,7 @@ import copy
 
 import torch
 
-from ray_train import optimiser
+from ray_train.fitting import optimiser
 from ray_train.model import LogBilinear
 from ray_train.settings import Schedule
 

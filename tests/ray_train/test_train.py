@@ -8,7 +8,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import vico
-from ray_train import checkpoints, loop
+from ray_train.fitting import checkpoints, loop
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
@@ -181,7 +181,7 @@ def test_words_that_never_meet_are_refused(tmp_path, write_counts):
 
 def test_counts_past_the_memory_are_refused_unless_pruned(counts, tmp_path, monkeypatch):
     needed = make_plan(counts, TrainSettings()).least_bytes
-    monkeypatch.setattr("vico.memory.total_bytes", lambda: needed - 1)
+    monkeypatch.setattr("vico._runtime.memory.total_bytes", lambda: needed - 1)
     with pytest.raises(VicoError, match=r"entries needs .* --max-words"):
         trained(counts, tmp_path)
     assert len(trained(counts, tmp_path, max_words=30)) == 30

@@ -15,19 +15,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vico
-from ray_train.capacity import Layout, lay_out
+from ray_train.cluster.capacity import Layout, lay_out
 from ray_train.settings import Resources
 from vico import VicoError
-from vico.ray_cluster import Capacity, Node, launcher_nodes
+from vico._runtime.ray_cluster import Capacity, Node, launcher_nodes
 
 ONE_STEP = """
 import sys, torch
-from ray_train import large_steps
-from ray_train.fit import Trainer
-from ray_train.prepared import Prepared
+from ray_train.fitting import large_steps
+from ray_train.fitting.fit import Trainer
+from ray_train.data.prepared import Prepared
 from ray_train.plan import make_plan
 from ray_train.settings import TrainSettings
-from ray_train.worker import Worker
+from ray_train.cluster.worker import Worker
 
 counts, folder, rank, count = *sys.argv[1:3], *map(int, sys.argv[3:])
 meeting_place = f"file://{folder}/{count}"

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from spark_jobs.counting.plan import Partitioning
+from spark_jobs.engines.session import spark_starting
 from spark_jobs.job import count
-from spark_jobs.plan import Partitioning
-from spark_jobs.session import spark_starting
 from spark_jobs.settings import CountSettings
 from tests.spark_jobs.naive import TAXONOMY
 from tests.tiny_wordnet import write_wordnet

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from spark_jobs.hypernyms import wordnet_ancestors
+from spark_jobs.counting.hypernyms import wordnet_ancestors
 from tests.spark_jobs.naive import json_lines, naive_counts, stored_counts
 from vico import VicoError
-from vico.wordnet import choose_sense, read_wordnet
+from vico.lexicon.wordnet import choose_sense, read_wordnet
 
 IMAGES = [
     [(["null"], ["true", "n/a"]), (["007"], [])],
@@ -222,7 +222,7 @@ def test_a_bad_file_stops_the_job_and_is_named(counted, write, name):
 
 
 def test_pairs_that_cannot_fit_in_memory_are_refused(counted, write, monkeypatch):
-    monkeypatch.setattr("vico.memory.total_bytes", lambda: 10**6)
+    monkeypatch.setattr("vico._runtime.memory.total_bytes", lambda: 10**6)
     # Forty groups of fifty alike images: 1,000 words, of whose million pairs 25,000 occur.
     alike = "".join(f"{number // 25},w{number % 1000}\n" for number in range(50_000))
     assert len(counted(write("alike.csv", f"image,object\n{alike}")).words) == 1000

@@ -4,8 +4,8 @@ import random
 
 import pyspark
 
-from spark_jobs.plan import Partitioning
-from spark_jobs.session import spark_starting
+from spark_jobs.counting.plan import Partitioning
+from spark_jobs.engines.session import spark_starting
 from tests.spark_jobs import naive
 from tests.spark_jobs.test_spreadsheets import HEADER, ROWS, workbook
 

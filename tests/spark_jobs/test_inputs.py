@@ -5,8 +5,9 @@ import pytest
 
 from spark_jobs.inputs import find_inputs, is_current, recorded_inputs, recorded_settings
 from spark_jobs.settings import CountSettings
-from vico import VicoError, storage
-from vico.manifest import Attempt
+from vico import VicoError
+from vico.formats.manifest import Attempt
+from vico.io import storage
 
 NAMES = ["a.csv", "b.jsonl.gz", "day=1/c.parquet", "day=1/_SUCCESS", ".hidden.csv", "notes.txt"]
 

@@ -15,10 +15,12 @@ import pyspark
 import pytest
 
 import spark_jobs.count
-from spark_jobs import session
+from spark_jobs.engines import session
 from tests.spark_jobs import naive
-from vico import VicoError, load_counts, memory, storage
-from vico.manifest import is_finished
+from vico import VicoError, load_counts
+from vico._runtime import memory
+from vico.formats.manifest import is_finished
+from vico.io import storage
 
 IMAGES = naive.random_images(random.Random(0), naive.LABELS, naive.LABELS, 300)
 EXPECTED = naive.naive_label_counts(IMAGES)

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from spark_jobs.counting.plan import Partitioning
 from spark_jobs.inputs import InputFile, Kind
-from spark_jobs.plan import Partitioning
 from spark_jobs.readers import records, splits, visual_genome
 from tests.spark_jobs import naive
 from tests.tiny_wordnet import OFFSET, SYNSETS

@@ -1,4 +1,4 @@
-from vico.compiling import compiled
+from vico._runtime.compiling import compiled
 
 
 def test_a_kernel_with_nowhere_to_be_cached_still_runs():

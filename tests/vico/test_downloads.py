@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from vico import VicoError, datasets, downloads
-from vico.datasets import Dataset, File
+from vico import VicoError
+from vico.data import datasets, downloads
+from vico.data.datasets import Dataset, File
 from vico_cli.fetching import fetch as fetch_command
 
 CONTENT = random.Random(0).randbytes(500_000)

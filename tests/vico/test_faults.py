@@ -17,16 +17,18 @@ import numpy as np
 import pytest
 
 import vico
-from vico import VicoError, exporting, outputs, storage
-from vico.manifest import Attempt, read_manifest
-from vico.model_format import read_arrays, write_arrays
+from vico import VicoError
+from vico.formats import exporting
+from vico.formats.manifest import Attempt, read_manifest
+from vico.formats.model_files import read_arrays, write_arrays
+from vico.io import outputs, storage
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1"
 VECTORS = vico.Vectors(list(map(str, range(300))), np.random.default_rng(0).normal(size=(300, 50)))
 STALLED_JOB = """
 import sys, typer
-from vico.command_line import run_app
-from vico.manifest import Attempt
+from vico_cli.process import run_app
+from vico.formats.manifest import Attempt
 
 def job(out: str):
     with Attempt(out, "model", overwrite=True) as attempt:
@@ -149,7 +151,7 @@ def test_of_two_racing_exports_the_first_stands(request, tmp_path, place):
 
 
 def test_a_silent_s3_server_is_given_up_without_the_patience_for_an_outage(monkeypatch):
-    monkeypatch.setattr("vico.s3.filesystem", pytest.fail)
+    monkeypatch.setattr("vico.io.s3.filesystem", pytest.fail)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import vico
-from vico import VicoError, memory, storage
+from vico import VicoError
+from vico._runtime import memory
+from vico.io import storage
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 import pytest
 
-from vico import VicoError, storage
-from vico.manifest import Attempt, is_finished, read_manifest
+from vico import VicoError
+from vico.formats.manifest import Attempt, is_finished, read_manifest
+from vico.io import storage
 
 
 @pytest.fixture(params=["local", "s3"])

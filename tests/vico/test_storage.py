@@ -9,7 +9,8 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from vico import VicoError, s3, storage
+from vico import VicoError
+from vico.io import s3, storage
 
 CONTENT = b"".join(b"line %d\n" % number for number in range(5000))
 

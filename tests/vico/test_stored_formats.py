@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import vico
-from eval.evaluation import evaluate
-from eval.settings import BenchmarkSettings
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
 from spark_jobs.merge import merge_counts
+from vico_eval.evaluation import evaluate
+from vico_eval.settings import BenchmarkSettings
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures/format-1"
 CHECKED = VERSION_1 / "with-checksums"

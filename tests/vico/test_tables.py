@@ -1,7 +1,7 @@
 import pytest
 
 from vico import VicoError
-from vico.tables import read_columns
+from vico.io.tables import read_columns
 
 CLEAN = {"image": ["007", "2"], "label": ["null", "a, b"], "note": ["n/a", ""]}
 

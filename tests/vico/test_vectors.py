@@ -3,7 +3,8 @@ import pytest
 from gensim.models import KeyedVectors
 
 import vico
-from vico import VicoError, nearest
+from vico import VicoError
+from vico.queries import nearest
 
 
 def vectors_of(**rows):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.tiny_wordnet import OFFSET, SYNSETS, write_wordnet
 from vico import VicoError
-from vico.wordnet import read_wordnet
+from vico.lexicon.wordnet import read_wordnet
 
 
 @pytest.fixture

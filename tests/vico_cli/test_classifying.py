@@ -4,11 +4,11 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from eval.settings import ImageSettings
-from eval.tasks.zero_shot.classifier import Classifier
 from tests.tiny_images import COLOURS, write_backbone, write_classes, write_image, write_vectors
 from vico import VicoError
 from vico_cli.__main__ import app
+from vico_eval.images.zero_shot.classifier import Classifier
+from vico_eval.settings import ImageSettings
 
 
 def vico(*arguments):

@@ -13,8 +13,8 @@ import pytest
 import vico
 from vico import VicoError
 from vico.counts import PAIR_SCHEMA, WORDS_FILE
-from vico.manifest import Attempt
-from vico.model_format import ModelArrays, TypeArrays, write_arrays
+from vico.formats.manifest import Attempt
+from vico.formats.model_files import ModelArrays, TypeArrays, write_arrays
 
 WORDS = ["desk", "lamp", "laptop", "red", "red lamp"]
 VECTORS = np.float32([[1, 0, 1], [1, 1, 0], [2, 0, -1], [0, 1, 1], [1, 2, 0]])

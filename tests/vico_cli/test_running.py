@@ -90,8 +90,8 @@ def test_the_papers_data_from_the_cache_gives_good_vectors(
     ("modules", "unwanted"),
     [
         ("vico_cli.__main__", "numpy"),
-        ("vico.loading, vico.counts", "torch ray pyspark boto3 numba"),
-        ("ray_train.fit, ray_train.kernel_cpu", "ray pyspark boto3"),
+        ("vico.formats.loading, vico.counts", "torch ray pyspark boto3 numba"),
+        ("ray_train.fitting.fit, ray_train.kernels.cpu", "ray pyspark boto3"),
     ],
 )
 def test_imports_stay_light(modules, unwanted):

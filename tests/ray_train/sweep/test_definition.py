@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from ray_train.data.prepared import Prepared
 from ray_train.plan import make_plan
-from ray_train.prepared import Prepared
 from ray_train.settings import TrainSettings
 from ray_train.sweep.definition import DATA_SETTINGS, Range, read_definition
 from vico import VicoError

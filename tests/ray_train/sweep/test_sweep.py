@@ -8,12 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 import vico
-from eval.categories import read_labels
-from eval.cells import in_this_process
-from eval.settings import BenchmarkSettings
-from eval.tasks.clustering import Clustering
 from ray_train import train as training
-from ray_train.capacity import Layout
+from ray_train.cluster.capacity import Layout
 from ray_train.settings import Resources
 from ray_train.sweep import run
 from ray_train.sweep.definition import read_definition
@@ -24,6 +20,10 @@ from ray_train.sweep.suite import hidden_pairs, load_suite
 from ray_train.sweep.trial import TrialRunner
 from vico import VicoError
 from vico_cli.__main__ import app
+from vico_eval.harness.cells import in_this_process
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.words.categories import read_labels
+from vico_eval.words.clustering import Clustering
 
 SHORT = "[train]\nsteps = 30\nheld_out = 0.2\n"
 

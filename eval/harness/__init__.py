@@ -1,0 +1,1 @@
+"""What every task shares: the vectors compared, cells, metrics and intervals."""

@@ -1,0 +1,98 @@
+"""One benchmark across all the vectors: the same items for each, and paired differences."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+from typing import Self
+
+import numpy as np
+
+from vico_eval.harness.cells import Cell
+from vico_eval.harness.contenders import Contender
+from vico_eval.harness.intervals import margin
+from vico_eval.results import Difference, Measurement, Row
+from vico_eval.task import Benchmark, Score, covered
+
+MOST_SHARED_WORDS = 30_000  # As in word2vec's demo. Files list the frequent words first.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    task: str
+    benchmark: Benchmark  # cut down to the items that all the contenders cover
+    total: int
+    contenders: Sequence[Contender]
+    covers: Mapping[str, int]
+    seeds: int
+
+    @classmethod
+    def plan(
+        cls, task: str, benchmark: Benchmark, contenders: Sequence[Contender], seeds: int | None
+    ) -> Self:
+        contenders = [
+            one for one in contenders if not benchmark.needs_model or one.model is not None
+        ]
+        words = benchmark.words()
+        known = {contender.name: contender.known(words) for contender in contenders}
+        return cls(
+            task,
+            benchmark.restrict(words.intersection(*known.values())),
+            len(benchmark.items),
+            contenders,
+            {name: len(covered(benchmark.items, its)) for name, its in known.items()},
+            seeds or benchmark.default_seeds,
+        )
+
+    def cells(self) -> Iterator[Cell]:
+        words = self.benchmark.words()
+        if self.benchmark.needs_all_words:
+            first, *rest = (one.vectors for one in self.contenders if one.vectors is not None)
+            shared = (word for word in first if all(word in vectors for vectors in rest))
+            words.update(islice(shared, MOST_SHARED_WORDS))
+        for contender in self.contenders:
+            known = sorted(contender.known(words))  # A benchmark may want words beyond its items'.
+            for seed in range(self.seeds):
+                embedding = contender.embed(known, seed)
+                if self.benchmark.needs_model:
+                    embedding = replace(embedding, model=contender.model)
+                yield Cell(contender.name, self.benchmark, embedding, seed)
+
+    def rows(self, outcomes: Mapping[str, Sequence[Sequence[Score]]]) -> Iterator[Row]:
+        """From each contender's scores for each seed."""
+        names = [name for name, by_seed in outcomes.items() if by_seed[0]]
+        for across in zip(*(zip(*outcomes[name], strict=True) for name in names), strict=True):
+            runs, first = dict(zip(names, across, strict=True)), across[0][0]
+            yield Row(
+                self.task,
+                self.benchmark.name,
+                first.subset,
+                first.metric,
+                first.lower_is_better,
+                first.headline,
+                first.count or len(self.benchmark.items),
+                first.count or self.total,
+                self.benchmark.unit,
+                dict([first.reference] if first.reference else []),
+                {name: _measure(runs[name], first.count or self.covers[name]) for name in names},
+                [self._differ(name, baseline, runs) for baseline, name in combinations(names, 2)],
+            )
+
+    def _differ(self, name: str, baseline: str, runs: Mapping[str, Sequence[Score]]) -> Difference:
+        pairs = list(zip(runs[name], runs[baseline], strict=True))
+        by_seed = np.array([ours.value - theirs.value for ours, theirs in pairs])
+        by_half = np.mean([ours.on_halves - theirs.on_halves for ours, theirs in pairs], axis=0)
+        can_judge = len(pairs) > 1 or not self.benchmark.is_noisy
+        width = margin(by_seed, by_half, runs[name][0].items) if can_judge else None
+        return Difference(name, baseline, float(by_seed.mean()), width)
+
+
+def _measure(runs: Sequence[Score], covers: int) -> Measurement:
+    values = [run.value for run in runs]
+    curves = [run.curve for run in runs if run.curve]
+    return Measurement(
+        float(np.mean(values)),
+        float(np.std(values, ddof=1)) if len(values) > 1 else None,
+        values,
+        covers,
+        {x: float(np.mean([curve[x] for curve in curves])) for x in curves[0]} if curves else None,
+    )

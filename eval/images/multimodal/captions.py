@@ -1,0 +1,110 @@
+"""Captioned images in Flickr8k's layout or in COCO's."""
+
+import json
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vico.errors import VicoError
+from vico_eval.images.multimodal.files import Files, fetched_files
+from vico_eval.images.multimodal.sentences import words_of
+from vico_eval.images.vision.pictures import Picture
+
+log = logging.getLogger("vico")
+
+TITLES = {"flickr8k": "Flickr8k", "coco": "COCO"}
+FLICKR_CAPTIONS = "Flickr8k.token.txt"
+FLICKR_LISTS = [f"Flickr_8k.{split}Images.txt" for split in ("train", "dev", "test")]
+COCO_HELD_OUT = 1000  # images for the test, and as many for validation
+FEWEST_IMAGES = 2
+
+
+class Captioned(NamedTuple):
+    id: int | str
+    picture: Picture
+    captions: list[str]
+
+
+class Splits(NamedTuple):
+    training: Sequence[Captioned]
+    validation: Sequence[Captioned]
+    test: Sequence[Captioned]
+
+
+def read_captions(source: str, data_dir: str | None) -> tuple[str, Splits]:
+    """The set's title and its images. `source` is a data set's name, a folder or a zip archive."""
+    files = fetched_files(TITLES[source], source, data_dir) if source in TITLES else Files(source)
+    if FLICKR_CAPTIONS in files.copies:
+        splits = _read_flickr(files)
+    elif edition := coco_edition(files):
+        splits = read_coco(files, edition)
+    else:
+        raise VicoError(
+            f"{files.uri} has neither Flickr8k's {FLICKR_CAPTIONS} nor COCO's captions_val*.json."
+        )
+    return TITLES.get(source, "captions"), splits
+
+
+def coco_edition(files: Files) -> str | None:
+    """How the latest year's annotation files end, such as "2014.json"."""
+    found = (re.fullmatch(r"captions_val(.*\.json)", name) for name in files.copies)
+    return max((one[1] for one in found if one), default=None)
+
+
+def _read_flickr(files: Files) -> Splits:
+    captions = defaultdict(list)
+    for number, line in enumerate(files.text(FLICKR_CAPTIONS).splitlines(), 1):
+        if found := re.fullmatch(r"([^\t]+?)#\d+(?:\s+([^\t]*))?", line.strip()):
+            captions[found[1]].append(found[2] or "")
+        elif line.strip():
+            raise VicoError(
+                f"Line {number} of {FLICKR_CAPTIONS} in {files.uri} is not IMAGE#N, a tab "
+                f"and a caption: {line[:60]!r}"
+            )
+    lists = [
+        [name.strip() for name in files.text(its).splitlines() if name.strip()]
+        for its in FLICKR_LISTS
+    ]
+    # The official file has such an image, so it is no mistake.
+    if unlisted := sorted(set(captions).difference(*lists)):
+        log.info("Captioned images in no split: %s, such as %s.", f"{len(unlisted):,}", unlisted[0])
+    splits = (
+        [Captioned(name, files.picture(name), captions[name]) for name in its] for its in lists
+    )
+    return _checked(Splits(*splits), files.uri)
+
+
+def read_coco(files: Files, edition: str) -> Splits:
+    """COCO's test captions are not public, so its validation images are dealt into two splits."""
+    held_out = _coco_images(files, f"val{edition}", 2 * COCO_HELD_OUT)
+    training = _coco_images(files, f"train{edition}")
+    return _checked(Splits(training, held_out[1::2], held_out[::2]), files.uri)
+
+
+def _coco_images(files: Files, ending: str, most: int | None = None) -> list[Captioned]:
+    name, split = f"captions_{ending}", ending.removesuffix(".json")
+    with files.in_format(name, "COCO"):
+        content = json.loads(files.text(name))
+        captions = defaultdict(list)
+        for annotation in content["annotations"]:
+            captions[annotation["image_id"]].append(annotation["caption"].strip())
+        images = sorted((image["id"], image["file_name"].strip()) for image in content["images"])
+    if strays := captions.keys() - dict(images).keys():
+        raise VicoError(f"{name} has a caption for the image {strays.pop()!r}, which it lacks.")
+    return [Captioned(id, files.picture(path, split), captions[id]) for id, path in images[:most]]
+
+
+def _checked(splits: Splits, uri: str) -> Splits:
+    split_of: dict[str, str] = {}
+    for split, images in splits._asdict().items():
+        if len(images) < FEWEST_IMAGES:
+            raise VicoError(f"{uri} needs {FEWEST_IMAGES} {split} images, and has {len(images)}.")
+        for _, picture, captions in images:
+            if not any(map(words_of, captions)):
+                raise VicoError(f"The image {picture.name} has no caption.")
+            if earlier := split_of.get(picture.name):
+                raise VicoError(f"{picture.name} is listed twice: for {earlier} and for {split}.")
+            split_of[picture.name] = split
+    return splits

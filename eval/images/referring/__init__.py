@@ -1,0 +1,96 @@
+"""Given an expression such as "the man with a beard", pick its box among an image's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vico.errors import VicoError
+from vico_eval.harness.intervals import mean_on_halves
+from vico_eval.images.multimodal.benchmark import Run, SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.coco import image_files
+from vico_eval.images.multimodal.files import Files
+from vico_eval.images.multimodal.grids import Grids
+from vico_eval.images.multimodal.sentences import as_tokens, vocabulary_of
+from vico_eval.images.multimodal.text_encoder import word_table
+from vico_eval.images.multimodal.training import fit
+from vico_eval.images.referring.boxes import NO_BOX, Boxes
+from vico_eval.images.referring.expressions import EXPRESSIONS, Scene, read_expressions
+from vico_eval.images.referring.modules import ModularAttention, Referred
+from vico_eval.images.vision.feature_cache import Cached, cache_features
+from vico_eval.task import Benchmark, Embedding, Item, Request, Score
+
+
+def benchmarks(request: Request) -> Iterator[Benchmark]:
+    if not request.images.refcoco:
+        raise VicoError("RefCOCO+ cannot be fetched. Give your copy: --refcoco refcoco+.zip")
+    files = Files(request.images.refcoco)
+    image_source = image_files(files, request)
+    scenes, training, validation, tests = read_expressions(files)
+    splits = [training, validation, *tests.values()]
+    images = np.unique([expression.image for expression in chain(*splits)])
+    used = [scenes[id] for id in images.tolist()]
+    pictures = [image_source.picture(name).annotated_at(*size) for name, size, _ in used]
+    vocabulary = vocabulary_of(expression.words for expression in chain(*splits))
+    referred = [
+        Referred(
+            as_tokens([expression.words for expression in split], vocabulary),
+            np.searchsorted(images, [expression.image for expression in split]),
+            np.array([expression.box for expression in split]),
+        )
+        for split in splits
+    ]
+    yield Referring(
+        "RefCOCO+" if "refcoco+" in files.find(EXPRESSIONS).name.lower() else "expressions",
+        [Item((), None)] * sum(map(len, tests.values())),
+        vocabulary,
+        referred,
+        Run.of(request.images),
+        cache_features(pretrained_backbone(request.images), pictures, "grid"),
+        as_boxes(used),
+        list(tests),
+    )
+
+
+@dataclass(frozen=True)
+class Referring(SentenceBenchmark[Referred]):
+    grids: Cached = field(repr=False)
+    boxes: Boxes = field(repr=False)
+    test_names: list[str]
+
+    unit = "expressions"
+
+    def score(self, embedding: Embedding, seed: int) -> list[Score]:
+        table = word_table(embedding, self.vocabulary, seed)
+        training, validation, *tests = map(self.on_device, self.splits)
+        parts = table, Grids(self.grids, training.image_of), self.on_device(self.boxes)
+        network = fit(lambda: ModularAttention(*parts), training, validation, self.run.epochs, seed)
+        by_split = (
+            split_accuracy(name, arrays, self.boxes, network.choose(test).cpu().numpy())
+            for name, arrays, test in zip(self.test_names, self.splits[2:], tests, strict=True)
+        )
+        return [*by_split, self.coverage(embedding)]
+
+
+def split_accuracy(name: str, test: Referred, boxes: Boxes, chosen: NDArray[np.int64]) -> Score:
+    largest = (boxes.corners[..., 2:] - boxes.corners[..., :2]).prod(axis=2).argmax(axis=1)
+    hits = chosen == test.box_of
+    return Score(
+        "accuracy",
+        float(hits.mean()),
+        mean_on_halves(hits, test.image_of),
+        len(set(test.image_of)),
+        name,
+        count=len(hits),
+        reference=("largest box", float((largest[test.image_of] == test.box_of).mean())),
+    )
+
+
+def as_boxes(scenes: Sequence[Scene]) -> Boxes:
+    shape = len(scenes), max(len(scene.boxes) for scene in scenes)
+    corners, categories = np.zeros((*shape, 4), np.float32), np.full(shape, NO_BOX)
+    for row, (_, _, boxes) in enumerate(scenes):
+        corners[row, : len(boxes)], categories[row, : len(boxes)] = zip(*boxes, strict=True)
+    return Boxes(corners, categories)

@@ -1,0 +1,92 @@
+"""Images that are known by a key at once, and decoded only when their pixels are needed."""
+
+import io
+import posixpath
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vico.errors import VicoError
+from vico.io.file_tree import file_at, key_of
+
+Pixels = NDArray[np.uint8]  # red, green and blue along the last axis
+
+FORMAT_OF_SUFFIX = {
+    ".jpg": "JPEG",
+    ".jpeg": "JPEG",
+    ".jfif": "JPEG",
+    ".png": "PNG",
+    ".webp": "WEBP",
+    ".avif": "AVIF",
+    ".bmp": "BMP",
+    ".gif": "GIF",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".ppm": "PPM",
+}
+FORMATS = tuple(dict.fromkeys(FORMAT_OF_SUFFIX.values()))
+
+
+class Picture(NamedTuple):
+    name: str  # for messages
+    key: bytes  # changes when the image does
+    read: Callable[[], bytes | Pixels]
+    is_wide: bool | None = None  # according to its boxes or masks
+
+    def annotated_at(self, width: float, height: float) -> "Picture":
+        """Its EXIF orientation is then ignored if it would give the image the other shape."""
+        is_wide = width > height
+        return self._replace(key=key_of(self.key + bytes([is_wide])), is_wide=is_wide)
+
+
+def from_pixels(name: str, pixels: Pixels) -> Picture:
+    return Picture(name, key_of(repr(pixels.shape).encode() + pixels.tobytes()), lambda: pixels)
+
+
+def from_file(uri: str) -> Picture:
+    return Picture(*file_at(uri))
+
+
+def is_image(path: str) -> bool:
+    return posixpath.splitext(path)[1].lower() in FORMAT_OF_SUFFIX
+
+
+def read_pixels(pictures: Sequence[Picture], size: int, whole: bool = False) -> Pixels:
+    """Upright and `size` pixels a side: the largest central square, or the `whole` stretched."""
+    with ThreadPoolExecutor() as threads:
+        return np.stack(list(threads.map(partial(_square, size=size, whole=whole), pictures)))
+
+
+def _square(picture: Picture, size: int, whole: bool) -> Pixels:
+    content = picture.read()
+    if not isinstance(content, bytes) and content.shape[:2] == (size, size):
+        return content
+
+    from PIL import Image, ImageOps
+
+    image: Image.Image
+    try:
+        if isinstance(content, bytes):
+            image = Image.open(io.BytesIO(content), formats=FORMATS)
+            image.draft("RGB", (2 * size, 2 * size))  # A JPEG decodes faster at a smaller scale.
+            upright = ImageOps.exif_transpose(image)
+            if upright.size == image.size or picture.is_wide != (image.width > image.height):
+                image = upright
+        else:
+            image = Image.fromarray(content)
+        if image.mode.startswith("I;16"):  # Pillow would clip it to white.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        resize: Any = Image.Image.resize if whole else ImageOps.fit
+        square = resize(image.convert("RGB"), (size, size), Image.Resampling.BICUBIC)
+    except Image.UnidentifiedImageError as error:
+        raise VicoError(f"{picture.name} is not an image in {', '.join(FORMATS)}.") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise VicoError(f"The image {picture.name} cannot be read: {error}") from error
+    return np.asarray(square)

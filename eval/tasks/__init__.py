@@ -1,1 +1,0 @@
-"""One module per task, named as `--task` names it. `eval.task` describes the interface."""

@@ -1,0 +1,1 @@
+"""Tasks on words alone."""

@@ -1,0 +1,1 @@
+"""Workers, and the machines that they run on."""

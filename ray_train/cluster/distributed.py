@@ -1,0 +1,119 @@
+"""Running `fit` on several workers under Ray Train. Import it inside a Ray session."""
+
+import functools
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Callable
+
+import ray
+import ray.train
+import torch
+from ray.train.backend import Backend
+from ray.train.collective import broadcast_from_rank_zero
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.util.queue import Empty, Queue
+
+from ray_train.cluster.capacity import Layout
+from ray_train.cluster.worker import Worker
+from ray_train.data.prepared import Prepared
+from ray_train.fitting.checkpoints import Checkpoints
+from ray_train.fitting.fit import Fitted, fit
+from ray_train.fitting.loop import Progress
+from ray_train.plan import Plan
+from vico.errors import VicoError
+from vico.io import storage
+
+MOST_FAILURES = 3
+
+
+def fit_on_ray(
+    layout: Layout, plan: Plan, checkpoints: Checkpoints, report: Callable[[Progress], None]
+) -> Fitted:
+    # Ray Train learns only this often that its workers have finished or failed.
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
+    # Not ray.train.report, which stops every worker until that next check.
+    messages = Queue(actor_options={"num_cpus": 0})
+    filesystem, path = storage.locate(checkpoints.own_folder)
+    trainer = TorchTrainer(
+        functools.partial(_work, plan, layout.threads, checkpoints, messages),
+        torch_config=_OwnProcessGroup(),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=layout.workers,
+            use_gpu=bool(layout.gpus),
+            resources_per_worker=dict(layout.bundle),
+        ),
+        run_config=ray.train.RunConfig(
+            name=f"ray-{uuid.uuid4().hex}",  # Ray silently resumes a name that it has seen.
+            storage_path=path,
+            storage_filesystem=filesystem,
+            failure_config=ray.train.FailureConfig(max_failures=MOST_FAILURES),
+        ),
+    )
+    failures: list[Exception] = []
+
+    def supervise() -> None:
+        try:
+            trainer.fit()
+        except Exception as error:
+            failures.append(error)
+
+    # In the main thread, Ray would turn Ctrl-C into a successful exit.
+    supervisor = threading.Thread(target=supervise, daemon=True)
+    supervisor.start()
+    outcome: Fitted | VicoError | None = None
+    # A mistake is not yet the end: if only one worker met it, Ray restarts them all.
+    while not isinstance(outcome, Fitted) and (supervisor.is_alive() or not messages.empty()):
+        try:
+            message = messages.get(timeout=0.2)
+        except Empty:
+            continue
+        if isinstance(message, Progress):
+            report(message)
+        else:
+            outcome = message
+    supervisor.join()
+    if isinstance(outcome, VicoError):
+        raise outcome
+    if outcome is None:
+        cause = str(failures[0]).strip().splitlines()[-1]
+        raise VicoError(f"Training failed {MOST_FAILURES + 1} times (see --verbose): {cause}")
+    return outcome
+
+
+def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -> None:
+    context = ray.train.get_context()
+    worker = Worker(context.get_world_rank(), context.get_world_size(), get_device())
+    torch.set_num_threads(threads)
+    _join_process_group(worker)
+    send = messages.put if worker.rank == 0 else lambda _: None
+    try:
+        send(fit(plan, Prepared(plan, worker), checkpoints, send))
+    except VicoError as mistake:  # Trying again would not help.
+        messages.put(mistake)
+    torch.distributed.destroy_process_group()
+
+
+def _join_process_group(worker: Worker) -> None:
+    is_first = worker.rank == 0
+    # Left to itself, torch's store listens on every interface, even in a run on one machine.
+    listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if is_first else None
+    host, port = broadcast_from_rank_zero(listener and listener.getsockname())
+    store = torch.distributed.TCPStore(
+        host, port, worker.count, is_first, master_listen_fd=listener.detach() if listener else None
+    )
+    backend = "nccl" if worker.device.type == "cuda" else "gloo"
+    torch.distributed.init_process_group(
+        backend, store=store, rank=worker.rank, world_size=worker.count
+    )
+
+
+class _GpusOnly(Backend):
+    share_cuda_visible_devices = True
+
+
+class _OwnProcessGroup(TorchConfig):
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _GpusOnly

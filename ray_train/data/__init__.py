@@ -1,0 +1,1 @@
+"""From stored counts to the pairs that a worker trains on."""

@@ -1,0 +1,1 @@
+"""From pairs to vectors: the start, the steps and the loop."""

@@ -1,0 +1,1 @@
+"""The one function that has a CPU and a GPU version."""

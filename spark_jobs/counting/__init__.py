@@ -1,0 +1,1 @@
+"""From mentions of labels to counts of pairs."""

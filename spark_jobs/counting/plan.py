@@ -1,0 +1,103 @@
+"""Dividing the input among tasks, and reading the small tables that those tasks share."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spark_jobs.counting.lexicon import Lexicon
+from spark_jobs.inputs import SOURCES, InputFile, Kind
+from spark_jobs.readers import annotations, imagenet, label_tables, visual_genome
+from spark_jobs.readers.splits import Lookups, Split
+from spark_jobs.settings import CountSettings
+from vico.errors import VicoError
+from vico.io import storage, workbooks
+
+_SMALL_ROWS = 1_500_000  # what one core counts while Spark would start
+
+
+@dataclass(frozen=True)
+class Partitioning:
+    """How much one task takes on. It sets a task's memory, and never changes the counts."""
+
+    min_split_bytes: int = 8 << 20
+    max_split_bytes: int = 128 << 20
+    bucket_rows: int = 2_500_000
+    block_entries: int = 10_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    data: list[InputFile]  # what executors read
+    lookups: Lookups
+    lexicon: Lexicon
+    classes: list[imagenet.ClassCount]
+
+    def splits(self, sizes: Partitioning, cores: int) -> list[Split]:
+        share = sum(file.size for file in self.data) // (2 * cores) + 1
+        split_bytes = min(max(share, sizes.min_split_bytes), sizes.max_split_bytes)
+        ranges = [(file, *bounds) for file in self.data for bounds in _ranges(file, split_bytes)]
+        return [Split(file, number, start, end) for number, (file, start, end) in enumerate(ranges)]
+
+    def buckets(self, sizes: Partitioning, cores: int) -> list[Kind]:
+        """The source of each bucket. Those of one source are adjacent."""
+        buckets = []
+        for source in SOURCES:
+            if rows := [_likely_rows(file) for file in self.data if file.kind == source]:
+                buckets += [source] * task_count(sum(rows), sizes.bucket_rows, cores)
+        return buckets
+
+
+def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
+    def uris(kind: Kind) -> list[str]:
+        return [file.uri for file in files if file.kind == kind]
+
+    tables = [uri for uri in uris(Kind.IMAGENET) if not imagenet.is_name_list(uri)]
+    if tables and len(uris(Kind.IMAGENET)) > 1:
+        raise VicoError(
+            f"--imagenet takes one table of counts, or lists of image names. {tables[0]} is not "
+            "such a list, and is not alone."
+        )
+    classes = [row for uri in tables for row in imagenet.read_counts(uri)]
+    class_names = [label_tables.read_class_names(uri) for uri in uris(Kind.CLASS_NAMES)]
+    synset_maps = {
+        kind: visual_genome.read_synset_map(uri)
+        for kind in (Kind.OBJECT_SYNSETS, Kind.ATTRIBUTE_SYNSETS)
+        for uri in uris(kind)
+    }
+    lexicon = Lexicon(settings, uris(Kind.TAXONOMY))
+    lookups = Lookups(
+        settings,
+        synset_maps.get(Kind.OBJECT_SYNSETS),
+        synset_maps.get(Kind.ATTRIBUTE_SYNSETS),
+        lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},
+        {key: name for names in class_names for key, name in names.items()} or None,
+    )
+
+    data = [file for file in files if file.kind in SOURCES and file.uri not in tables]
+    return Plan(data, lookups, lexicon, classes)
+
+
+def task_count(work: float, most_per_task: int, cores: int) -> int:
+    """Enough tasks to bound each, in whole rounds over the cores unless the work is slight."""
+    rounds = math.ceil(work / most_per_task / cores)
+    return max(1, min(rounds * cores, math.ceil(10 * work / most_per_task)))
+
+
+def is_small(files: list[InputFile]) -> bool:
+    return sum(_likely_rows(file) for file in files if file.kind in SOURCES) < _SMALL_ROWS
+
+
+def _ranges(file: InputFile, split_bytes: int) -> Iterator[tuple[int, float]]:
+    can_split = not storage.is_compressed(file.uri) and (
+        file.kind != Kind.ANNOTATIONS or file.uri.lower().endswith(annotations.SPLITTABLE_SUFFIXES)
+    )
+    parts = max(1, math.ceil(file.size / split_bytes)) if can_split else 1
+    starts = [file.size * part // parts for part in range(parts)]
+    return zip(starts, [*starts[1:], math.inf], strict=True)
+
+
+def _likely_rows(file: InputFile) -> float:
+    size = file.size * (7 if storage.is_compressed(file.uri) else 1)
+    if file.kind == Kind.VISUAL_GENOME:
+        return size / 100
+    return size / (2 if file.uri.lower().endswith((".parquet", *workbooks.SUFFIXES)) else 15)

@@ -1,0 +1,1 @@
+"""Where the stages run: in this process, or on Spark."""

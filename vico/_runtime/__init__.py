@@ -1,0 +1,1 @@
+"""What the stages share and users never call: settings, progress, memory and Ray."""

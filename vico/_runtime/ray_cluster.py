@@ -1,0 +1,196 @@
+"""Connecting to a Ray cluster, or starting a private one that stays on this machine."""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from vico.errors import VicoError
+from vico.io import local_files, storage
+
+log = logging.getLogger("vico")
+
+EMBEDDED_ENVIRONMENT = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: keep to 127.0.0.1 everywhere.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_idle_worker_killing_time_threshold_ms": "600000",  # Or each trial's scoring starts anew.
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+WAIT_S = 600
+SCRATCH_BYTES = 100 << 20  # With less, Ray hangs as it starts.
+
+Bundle = Mapping[str, float]  # CPUs and GPUs on one node, under Ray's names
+
+
+class Node(NamedTuple):
+    cpus: int
+    gpus: int = 0
+    memory_bytes: int = 0  # 0 if unknown
+
+
+class Capacity(NamedTuple):
+    nodes: Sequence[Node]
+    place: str  # for messages, such as "this machine"
+    may_grow: bool = False  # by nodes of unknown size
+
+    @property
+    def gpus(self) -> int:
+        return sum(node.gpus for node in self.nodes)
+
+
+def cluster_address(asked: str | None) -> str | None:
+    """The cluster that the user named, or whose job this process is."""
+    is_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    return asked or (os.environ.get("RAY_ADDRESS", "auto") if is_job else None)
+
+
+def require_lasting(out: storage.Uri) -> None:
+    if "working_dir_files" in Path(storage.absolute(out)).parts:
+        raise VicoError(
+            f"{out} is in this Ray job's copy of the working folder, which Ray deletes. "
+            "Give --out an s3:// address, or an absolute path that all nodes share."
+        )
+
+
+@contextmanager
+def ray_session(
+    address: str | None, cpus: int, verbose: bool, needs: str = "ray"
+) -> Iterator[None]:
+    """Join the cluster at `address`; without one, run a cluster of `cpus` for this block.
+
+    `needs` names a module of the block's, which is imported while that cluster starts.
+    """
+    # Ray reads some of these as it is imported.
+    variables = {} if verbose else dict(QUIET_ENVIRONMENT)
+    if not address:
+        # Given no token, Ray would write one into the user's home folder.
+        variables |= EMBEDDED_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with patch.dict(os.environ, variables), ExitStack() as stack:
+        import ray
+
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            options: dict[str, Any] = {"log_to_driver": verbose}
+            options["logging_level"] = logging.INFO if verbose else logging.CRITICAL
+            on_stop = signal.getsignal(signal.SIGTERM)
+            if address:
+                _join(address, options)
+            else:
+                _start(cpus, options, verbose, needs)
+            if callable(on_stop) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_stop)  # Ray's own prints a native stack dump.
+        yield
+
+
+def _join(address: str, options: Mapping[str, Any]) -> None:
+    import ray
+
+    if "://" in address:
+        raise VicoError(
+            "--ray-address takes the head's HOST:PORT, on a machine of the cluster. "
+            "From elsewhere, use: ray job submit --working-dir . -- python -m vico_cli ..."
+        )
+    try:
+        host, _, port = address.rpartition(":")
+        if host:  # Ray would retry for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, **options)
+    except (OSError, OverflowError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise VicoError(f"Cannot join the Ray cluster at {address}: {error}") from error
+
+
+def _start(cpus: int, options: Mapping[str, Any], verbose: bool, needs: str) -> None:
+    import ray
+    from ray._private.node import Node as RayNode
+    from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
+    from ray.experimental.internal_kv import _internal_kv_put
+
+    local_files.require_room(tempfile.gettempdir(), SCRATCH_BYTES, "Ray", "TMPDIR")
+    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
+        os.environ.pop(name, None)  # Or Ray Train asks that cluster about this one's workers.
+    # Ray has no option to leave these processes out. They are more than half of its time to start
+    # and stop, and the first asks cloud metadata addresses even with usage statistics off.
+    unused = ["start_api_server", "start_monitor", *([] if verbose else ["start_log_monitor"])]
+    skipped: dict[str, Any] = dict.fromkeys(unused, lambda *_, **__: None)
+    start_raylet = RayNode.start_raylet
+
+    def start_and_await(node: Any, *arguments: Any) -> None:
+        start_raylet(node, *arguments)
+        import_module(needs)
+        deadline = time.monotonic() + 1  # Ray itself looks only once a second.
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    with patch.multiple(RayNode, start_raylet=start_and_await, **skipped):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, **options)
+    # Ray Train would look for the dashboard's address for 40 s. An empty one fails at once.
+    _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)
+
+
+def cluster_capacity() -> Capacity:
+    """Ray does not tell how far a cluster can grow, but its launcher leaves that on the head."""
+    import ray
+    from ray.autoscaler.v2.sdk import get_cluster_status
+
+    if possible := launcher_nodes(Path.home() / "ray_bootstrap_config.yaml"):
+        return Capacity(possible, "the cluster at its largest")
+    status = get_cluster_status(ray.get_runtime_context().gcs_address)
+    is_managed = any(node.instance_id for node in status.active_nodes + status.idle_nodes)
+    return Capacity(live_nodes(), "the cluster", may_grow=is_managed)
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [_sized(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def launcher_nodes(path: Path) -> list[Node]:
+    import yaml
+
+    cluster = (path.exists() and yaml.safe_load(path.read_bytes())) or {}
+    nodes = []
+    for name, kind in cluster.get("available_node_types", {}).items():
+        most = kind.get("max_workers", cluster.get("max_workers", 0))
+        nodes += [_sized(kind.get("resources", {}))] * (most + (name == cluster["head_node_type"]))
+    return nodes
+
+
+def _sized(resources: Bundle) -> Node:
+    return Node(*(int(resources.get(name, 0)) for name in ("CPU", "GPU", "memory")))
+
+
+def wait_for_room(bundle: Bundle, count: int) -> None:
+    """Return once `count` bundles are free together. Ray itself would wait for ever."""
+    import ray
+
+    group = ray.util.placement_group([{name: n for name, n in bundle.items() if n}] * count)
+    try:
+        if group.wait(timeout_seconds=2):
+            return
+        log.info(f"Waiting up to {WAIT_S / 60:.0f} minutes for the cluster to grow or free up.")
+        if not group.wait(timeout_seconds=WAIT_S):
+            free = ray.available_resources()
+            raise VicoError(
+                f"This needs {count * bundle['CPU']:g} CPU(s) and {count * bundle['GPU']:g} "
+                f"GPU(s). The cluster still has only {free.get('CPU', 0):g} and "
+                f"{free.get('GPU', 0):g} free."
+            )
+    finally:
+        ray.util.remove_placement_group(group)

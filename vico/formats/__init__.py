@@ -1,0 +1,1 @@
+"""How counts, models and vectors are stored."""

@@ -1,0 +1,31 @@
+"""`vico.load`: open whatever holds vectors."""
+
+import os
+from collections.abc import Iterable
+
+from pyarrow import fs
+
+from vico.formats.manifest import is_finished, read_manifest
+from vico.formats.vector_files import AUTHORS_MATRIX
+from vico.io import storage
+from vico.io.storage import Uri
+from vico.model import Model
+from vico.vectors import Vectors, entries_for, listed
+
+
+def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
+    """Open a model folder or a vector file. A zip's member is `glove.6B.zip/glove.6B.100d.txt`.
+
+    With `words`, a file is streamed and only what those words and phrases need is kept.
+    A model folder gives a `Model`, and always the whole of it.
+    """
+    if is_finished(uri):
+        return Model(read_manifest(uri, "model"))
+    if storage.file_info(uri).type == fs.FileType.Directory:
+        if not storage.exists(matrix := storage.join(uri, AUTHORS_MATRIX)):
+            return Model(read_manifest(uri, "model"))  # which says what is missing
+        uri = matrix
+
+    from vico.formats.vector_files.reading import read_file
+
+    return read_file(os.fspath(uri), None if words is None else entries_for(listed(words)))

@@ -1,0 +1,57 @@
+"""How a trained model lies in its folder: safetensors beside a JSON vocabulary."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+
+from vico.formats.manifest import Attempt, Manifest
+from vico.io import storage
+
+WORDS_FILE = "words.json"
+TENSORS_FILE = "model.safetensors"
+
+
+class TypeArrays(NamedTuple):
+    """What a model holds for one co-occurrence type."""
+
+    head: NDArray[np.float32]  # (width, dim): the type's space is vectors @ head.T
+    bias: NDArray[np.float32]  # (words,)
+    frequency: NDArray[np.int64]  # (words,) row sums of the training counts; 0 means absent
+    held_out: NDArray[np.int64]  # (pairs, 3) row, column, count; never trained on; some count 0
+
+
+class ModelArrays(NamedTuple):
+    words: Sequence[str]
+    vectors: NDArray[np.float32]
+    types: Mapping[str, TypeArrays]
+
+
+def write_arrays(attempt: Attempt, arrays: ModelArrays) -> None:
+    tensors = {"vectors": np.ascontiguousarray(arrays.vectors)} | {
+        f"{name}/{field}": np.ascontiguousarray(array)
+        for name, type_arrays in arrays.types.items()
+        for field, array in type_arrays._asdict().items()
+    }
+    storage.write_bytes(attempt.file(TENSORS_FILE), safetensors.save(tensors))
+    storage.write_bytes(attempt.file(WORDS_FILE), json.dumps(list(arrays.words)).encode())
+
+
+def read_arrays(manifest: Manifest) -> ModelArrays:
+    try:
+        words = json.loads(manifest.read(WORDS_FILE))
+    except ValueError as error:
+        raise manifest.damaged(WORDS_FILE, "is unreadable") from error
+    try:
+        tensors = safetensors.load(manifest.read(TENSORS_FILE))
+        types = {
+            name: TypeArrays(*(tensors[f"{name}/{field}"] for field in TypeArrays._fields))
+            for name in manifest.statistics["types"]
+        }
+        return ModelArrays(words, tensors["vectors"], types)
+    except (ValueError, KeyError, SafetensorError) as error:
+        raise manifest.damaged(TENSORS_FILE, "is unreadable") from error

@@ -1,0 +1,1 @@
+"""Files, local or on S3: whole writes, file trees and tables."""

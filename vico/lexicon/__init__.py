@@ -1,0 +1,1 @@
+"""Labels, words and their senses in WordNet."""
