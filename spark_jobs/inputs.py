@@ -32,7 +32,7 @@ _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE
 _Entry = tuple[str, fs.FileInfo]
 
 
-class Kind(StrEnum):
+class InputKind(StrEnum):
     """What a file is for."""
 
     VISUAL_GENOME = "visual_genome"
@@ -45,12 +45,16 @@ class Kind(StrEnum):
     WORDNET = "wordnet"
 
 
-SOURCES = (Kind.VISUAL_GENOME, Kind.ANNOTATIONS, Kind.IMAGENET)  # each has its own image ids
+SOURCES = (
+    InputKind.VISUAL_GENOME,
+    InputKind.ANNOTATIONS,
+    InputKind.IMAGENET,
+)  # each has its own image ids
 
 
 @dataclass(frozen=True, order=True)
 class InputFile:
-    kind: Kind
+    kind: InputKind
     uri: str
     size: int
     modified_ns: int
@@ -60,10 +64,10 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
     if not settings.has_sources:
         raise VicoError("Nothing to count: give --annotations, --visual-genome or --imagenet.")
     files = _visual_genome(settings.visual_genome) if settings.visual_genome else []
-    for kind in (Kind.IMAGENET, Kind.TAXONOMY, Kind.CLASS_NAMES, Kind.WORDNET):
+    for kind in (InputKind.IMAGENET, InputKind.TAXONOMY, InputKind.CLASS_NAMES, InputKind.WORDNET):
         if pattern := getattr(settings, kind):
             files += _files(kind, pattern)
-    taken = {file.uri for file in files if file.kind in (Kind.TAXONOMY, Kind.CLASS_NAMES)}
+    taken = {file.uri for file in files if file.kind in (InputKind.TAXONOMY, InputKind.CLASS_NAMES)}
     annotations = {file for pattern in settings.annotations for file in _annotations(pattern)}
     files += _without_copies(file for file in sorted(annotations) if file.uri not in taken)
     return sorted(files)
@@ -127,15 +131,17 @@ def _visual_genome(folder: str) -> list[InputFile]:
             f"{folder} holds no objects.json, attributes.json or scene_graphs.json, zipped or not. "
             "`vico fetch visual-genome` downloads them."
         )
-    maps = [kind for kind in (Kind.OBJECT_SYNSETS, Kind.ATTRIBUTE_SYNSETS) if kind in found]
-    files = [_input(Kind.VISUAL_GENOME, *found[name]) for name in names]
+    maps = [
+        kind for kind in (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS) if kind in found
+    ]
+    files = [_input(InputKind.VISUAL_GENOME, *found[name]) for name in names]
     return files + [_input(kind, *found[kind]) for kind in maps]
 
 
 def _annotations(pattern: str) -> list[InputFile]:
     return [
-        replace(file, kind=Kind.CLASS_NAMES) if _CLASS_NAMES_FILE.search(file.uri) else file
-        for file in _files(Kind.ANNOTATIONS, pattern, holds_annotations)
+        replace(file, kind=InputKind.CLASS_NAMES) if _CLASS_NAMES_FILE.search(file.uri) else file
+        for file in _files(InputKind.ANNOTATIONS, pattern, holds_annotations)
     ]
 
 
@@ -153,7 +159,9 @@ def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
     return list(first_of_name.values())
 
 
-def _files(kind: Kind, pattern: str, is_wanted: Callable[[str], bool] = bool) -> list[InputFile]:
+def _files(
+    kind: InputKind, pattern: str, is_wanted: Callable[[str], bool] = bool
+) -> list[InputFile]:
     """The files that a path or glob names, and the wanted ones within the folders that it names."""
     whole = storage.absolute(pattern)
     is_literal = storage.exists(whole)
@@ -171,7 +179,7 @@ def _files(kind: Kind, pattern: str, is_wanted: Callable[[str], bool] = bool) ->
     return [_input(kind, *entry) for entry in found]
 
 
-def _input(kind: Kind, uri: str, info: fs.FileInfo) -> InputFile:
+def _input(kind: InputKind, uri: str, info: fs.FileInfo) -> InputFile:
     modified_ns = info.mtime_ns or 0
     if uri.startswith("s3://"):
         modified_ns -= modified_ns % 10**9  # listings are more exact than single look-ups

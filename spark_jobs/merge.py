@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from spark_jobs.counting import output
-from spark_jobs.inputs import SOURCES, Kind
+from spark_jobs.inputs import SOURCES, InputKind
 from vico._runtime.progress import progress
 from vico._runtime.settings import flag_of
 from vico.counts import Counts, load_counts
@@ -78,7 +78,7 @@ def _check_compatible(first: Manifest, second: Manifest) -> None:
                 f"{both} were counted with different {flag_of(name)} settings, so their counts "
                 "mean different things. Recount one with the other's."
             )
-    if all(Kind.IMAGENET in manifest.statistics["sources"] for manifest in (first, second)):
+    if all(InputKind.IMAGENET in manifest.statistics["sources"] for manifest in (first, second)):
         raise VicoError(f"{both} both hold ImageNet, which would be counted twice.")
     theirs = {tuple(file.values()) for file in second.inputs if file["kind"] in SOURCES}
     for file in first.inputs:
@@ -105,7 +105,7 @@ def _merge_sources(batches: list[Counts], folder: str, separate_images: bool) ->
     return merged
 
 
-def _image_ids(batch: Counts, source: Kind) -> pa.Array:
+def _image_ids(batch: Counts, source: InputKind) -> pa.Array:
     chunks = []
     for name in batch.manifest.statistics["sources"][source]["files"]:
         with batch.open(name) as file:

@@ -8,7 +8,7 @@ from typing import Any
 
 from spark_jobs.counting.hypernyms import Taxonomy, wordnet_ancestors
 from spark_jobs.counting.tally import Dropped, Totals
-from spark_jobs.inputs import Kind
+from spark_jobs.inputs import InputKind
 from spark_jobs.readers.imagenet import ClassCount
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK
 from spark_jobs.settings import CountSettings
@@ -58,9 +58,9 @@ class Lexicon:
                 self.notes[UNKNOWN_SYNSET, name] += count
         lineages: Counter[frozenset[str]] = Counter()
         classes = [row for row in classes if row.images]
-        totals.images[Kind.IMAGENET] += sum(row.images for row in classes)
+        totals.images[InputKind.IMAGENET] += sum(row.images for row in classes)
         for (source, label), images in totals.images_of_label.items():
-            if source == Kind.IMAGENET:
+            if source == InputKind.IMAGENET:
                 classes.append(ClassCount(label, "", images))
             elif self.taxonomy or self.wordnet:
                 lineages[self._lineage(label, images)] += images
@@ -72,7 +72,7 @@ class Lexicon:
             else:
                 reason = Dropped.UNKNOWN_CLASS if self.wordnet else Dropped.NO_HYPERNYM_SOURCE
                 totals.dropped[reason, synset_id] += images
-                totals.images[Kind.IMAGENET] -= images
+                totals.images[InputKind.IMAGENET] -= images
         groups = {"object_hypernym": lineages}
         if self.wordnet and self.settings.synonyms:
             groups["synonym"] = Counter(_marked([name]) for name in self.wordnet.synsets)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spark_jobs.counting.lexicon import Lexicon
-from spark_jobs.inputs import SOURCES, InputFile, Kind
+from spark_jobs.inputs import SOURCES, InputFile, InputKind
 from spark_jobs.readers import annotations, imagenet, label_tables, visual_genome
-from spark_jobs.readers.splits import Lookups, Split
+from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.io import storage, workbooks
@@ -32,13 +32,15 @@ class Plan:
     lexicon: Lexicon
     classes: list[imagenet.ClassCount]
 
-    def splits(self, sizes: Partitioning, cores: int) -> list[Split]:
+    def splits(self, sizes: Partitioning, cores: int) -> list[FileSplit]:
         share = sum(file.size for file in self.data) // (2 * cores) + 1
         split_bytes = min(max(share, sizes.min_split_bytes), sizes.max_split_bytes)
         ranges = [(file, *bounds) for file in self.data for bounds in _ranges(file, split_bytes)]
-        return [Split(file, number, start, end) for number, (file, start, end) in enumerate(ranges)]
+        return [
+            FileSplit(file, number, start, end) for number, (file, start, end) in enumerate(ranges)
+        ]
 
-    def buckets(self, sizes: Partitioning, cores: int) -> list[Kind]:
+    def buckets(self, sizes: Partitioning, cores: int) -> list[InputKind]:
         """The source of each bucket. Those of one source are adjacent."""
         buckets = []
         for source in SOURCES:
@@ -48,27 +50,27 @@ class Plan:
 
 
 def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
-    def uris(kind: Kind) -> list[str]:
+    def uris(kind: InputKind) -> list[str]:
         return [file.uri for file in files if file.kind == kind]
 
-    tables = [uri for uri in uris(Kind.IMAGENET) if not imagenet.is_name_list(uri)]
-    if tables and len(uris(Kind.IMAGENET)) > 1:
+    tables = [uri for uri in uris(InputKind.IMAGENET) if not imagenet.is_name_list(uri)]
+    if tables and len(uris(InputKind.IMAGENET)) > 1:
         raise VicoError(
             f"--imagenet takes one table of counts, or lists of image names. {tables[0]} is not "
             "such a list, and is not alone."
         )
     classes = [row for uri in tables for row in imagenet.read_counts(uri)]
-    class_names = [label_tables.read_class_names(uri) for uri in uris(Kind.CLASS_NAMES)]
+    class_names = [label_tables.read_class_names(uri) for uri in uris(InputKind.CLASS_NAMES)]
     synset_maps = {
         kind: visual_genome.read_synset_map(uri)
-        for kind in (Kind.OBJECT_SYNSETS, Kind.ATTRIBUTE_SYNSETS)
+        for kind in (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS)
         for uri in uris(kind)
     }
-    lexicon = Lexicon(settings, uris(Kind.TAXONOMY))
+    lexicon = Lexicon(settings, uris(InputKind.TAXONOMY))
     lookups = Lookups(
         settings,
-        synset_maps.get(Kind.OBJECT_SYNSETS),
-        synset_maps.get(Kind.ATTRIBUTE_SYNSETS),
+        synset_maps.get(InputKind.OBJECT_SYNSETS),
+        synset_maps.get(InputKind.ATTRIBUTE_SYNSETS),
         lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},
         {key: name for names in class_names for key, name in names.items()} or None,
     )
@@ -89,7 +91,8 @@ def is_small(files: list[InputFile]) -> bool:
 
 def _ranges(file: InputFile, split_bytes: int) -> Iterator[tuple[int, float]]:
     can_split = not storage.is_compressed(file.uri) and (
-        file.kind != Kind.ANNOTATIONS or file.uri.lower().endswith(annotations.SPLITTABLE_SUFFIXES)
+        file.kind != InputKind.ANNOTATIONS
+        or file.uri.lower().endswith(annotations.SPLITTABLE_SUFFIXES)
     )
     parts = max(1, math.ceil(file.size / split_bytes)) if can_split else 1
     starts = [file.size * part // parts for part in range(parts)]
@@ -98,6 +101,6 @@ def _ranges(file: InputFile, split_bytes: int) -> Iterator[tuple[int, float]]:
 
 def _likely_rows(file: InputFile) -> float:
     size = file.size * (7 if storage.is_compressed(file.uri) else 1)
-    if file.kind == Kind.VISUAL_GENOME:
+    if file.kind == InputKind.VISUAL_GENOME:
         return size / 100
     return size / (2 if file.uri.lower().endswith((".parquet", *workbooks.SUFFIXES)) else 15)

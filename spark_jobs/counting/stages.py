@@ -9,15 +9,15 @@ import pyarrow as pa
 from spark_jobs.counting import output
 from spark_jobs.counting.expansion import Expansion, Shipment
 from spark_jobs.counting.tally import TermPairs, Totals, tally
-from spark_jobs.inputs import Kind
+from spark_jobs.inputs import InputKind
 from spark_jobs.readers import annotations, imagenet, visual_genome
 from spark_jobs.readers.mentions import by_image
-from spark_jobs.readers.splits import Lookups, Split
+from spark_jobs.readers.splits import FileSplit, Lookups
 
 _READER_OF_SOURCE = {
-    Kind.VISUAL_GENOME: visual_genome.read,
-    Kind.ANNOTATIONS: annotations.read,
-    Kind.IMAGENET: imagenet.read,
+    InputKind.VISUAL_GENOME: visual_genome.read,
+    InputKind.ANNOTATIONS: annotations.read,
+    InputKind.IMAGENET: imagenet.read,
 }
 
 
@@ -26,7 +26,9 @@ class Bucket(NamedTuple):
     pairs: TermPairs
 
 
-def read(lookups: Lookups, buckets: list[Kind], split: Split) -> Iterator[tuple[int, pa.Table]]:
+def read(
+    lookups: Lookups, buckets: list[InputKind], split: FileSplit
+) -> Iterator[tuple[int, pa.Table]]:
     source = split.file.kind
     tables = _READER_OF_SOURCE[source](replace(split), lookups)
     for bucket, table in by_image(tables, buckets.count(source)):
@@ -34,13 +36,17 @@ def read(lookups: Lookups, buckets: list[Kind], split: Split) -> Iterator[tuple[
 
 
 def count_bucket(
-    folder: str, buckets: list[Kind], no_wordnet: bool, index: int, received: Iterable[pa.Table]
+    folder: str,
+    buckets: list[InputKind],
+    no_wordnet: bool,
+    index: int,
+    received: Iterable[pa.Table],
 ) -> Iterator[Bucket]:
     if tables := list(received):
         source = buckets[index]
-        needs_synsets = source == Kind.VISUAL_GENOME and not no_wordnet
+        needs_synsets = source == InputKind.VISUAL_GENOME and not no_wordnet
         totals, pairs, ids = tally(pa.concat_tables(tables), source, needs_synsets)
-        if source != Kind.IMAGENET:
+        if source != InputKind.IMAGENET:
             totals.image_files.append((source, output.write_image_ids(folder, index, ids)))
         yield Bucket(totals, pairs)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from spark_jobs.inputs import Kind
+from spark_jobs.inputs import InputKind
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, coded
 from vico._runtime import memory
 from vico.errors import VicoError
@@ -35,12 +35,12 @@ class Dropped(StrEnum):
 class Totals:
     """All that the driver learns of the data. It grows with the vocabulary, not with the images."""
 
-    images: Counter[Kind] = field(default_factory=Counter)
+    images: Counter[InputKind] = field(default_factory=Counter)
     as_object: Counter[str] = field(default_factory=Counter)  # regions, by term
     as_attribute: Counter[str] = field(default_factory=Counter)
-    images_of_label: Counter[tuple[Kind, str]] = field(default_factory=Counter)
+    images_of_label: Counter[tuple[InputKind, str]] = field(default_factory=Counter)
     dropped: Counter[tuple[Dropped, str]] = field(default_factory=Counter)
-    image_files: list[tuple[Kind, str]] = field(default_factory=list)
+    image_files: list[tuple[InputKind, str]] = field(default_factory=list)
     columns: set[tuple[str, str]] = field(default_factory=set)  # a use and a heading
     entries: int = 0
 
@@ -61,7 +61,9 @@ class TermPairs(NamedTuple):
     matrices: dict[str, sparse.csr_matrix]  # symmetric, by type
 
 
-def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, TermPairs, pa.Array]:
+def tally(
+    table: pa.Table, source: InputKind, needs_synsets: bool
+) -> tuple[Totals, TermPairs, pa.Array]:
     """Also returns the ids of the images that were counted."""
     image, ids = coded(table["image"])
     label, labels = _sorted_labels(table["label"])
@@ -106,7 +108,7 @@ def tally(table: pa.Table, source: Kind, needs_synsets: bool) -> tuple[Totals, T
         is_first = np.diff(found.row * np.int64(len(terms)) + term_of_label[found.col], prepend=-1)
         per_label = _counter(found.col[is_first != 0], labels)
         totals.images_of_label.update({(source, name): n for name, n in per_label.items()})
-    if source == Kind.IMAGENET:
+    if source == InputKind.IMAGENET:
         return totals, TermPairs([], {}), counted_ids
 
     by_region = (int(region.max()) + 1, len(terms))

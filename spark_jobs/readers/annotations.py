@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from spark_jobs.inputs import holds_annotations
 from spark_jobs.readers import documents, label_tables, records
 from spark_jobs.readers.headings import ADVICE, column_uses
-from spark_jobs.readers.splits import Lookups, Split
+from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage
 
@@ -18,7 +18,7 @@ LINES_SUFFIXES = (".jsonl", ".ndjson")
 SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
 
 
-def read(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     is_archive = split.file.uri.lower().endswith(".zip")
     members = (
         [*filter(holds_annotations, storage.zip_members(split.file.uri))] if is_archive else []
@@ -30,7 +30,7 @@ def read(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
         yield from _read_file(split, lookups)
 
 
-def _read_file(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+def _read_file(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     name = storage.plain_name(split.member or split.file.uri)
     with storage.open_stream(split.file.uri, split.member) as stream:
         head = stream.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
@@ -49,7 +49,7 @@ def _read_file(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
         yield from label_tables.read_text(split, lookups)
 
 
-def _read_parquet(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+def _read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     with storage.open_stream(split.file.uri, split.member) as stream:
         try:
             packed = storage.is_compressed(split.file.uri)
@@ -80,7 +80,7 @@ def _read_parquet(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
             raise VicoError(f"{split.name} is cut off, damaged or not Parquet: {error}") from None
 
 
-def _whole(split: Split, advice: str) -> bytes:
+def _whole(split: FileSplit, advice: str) -> bytes:
     return storage.read_whole(split.file.uri, split.member, memory_per_byte=2, advice=advice)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from spark_jobs.readers import records
 from spark_jobs.readers.mentions import Role, as_ids, mentions, terms
-from spark_jobs.readers.splits import Split, json_error
+from spark_jobs.readers.splits import FileSplit, json_error
 from vico.errors import VicoError
 from vico.lexicon.words import normalize
 
@@ -51,7 +51,7 @@ class _GqaImage(msgspec.Struct, gc=False):
     objects: dict[str, _GqaObject]
 
 
-def read(content: bytes, split: Split) -> Iterator[pa.Table]:
+def read(content: bytes, split: FileSplit) -> Iterator[pa.Table]:
     start = 3 if content.startswith(codecs.BOM_UTF8) else 0
 
     def decode(shape: type[T], layout: str) -> T:
@@ -79,7 +79,7 @@ def _gqa_record(image_id: str, graph: _GqaImage) -> records.Record:
     return records.Record(image_id, regions)
 
 
-def _coco(split: Split, coco: _Coco) -> Iterator[pa.Table]:
+def _coco(split: FileSplit, coco: _Coco) -> Iterator[pa.Table]:
     listed = as_ids(image.id for image in coco.images)
     yield mentions(listed, np.arange(len(listed)), Role.IMAGE)
     known = as_ids(category.id for category in coco.categories).to_pylist()

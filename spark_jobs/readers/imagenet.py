@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.mentions import Role, mentions, terms
-from spark_jobs.readers.splits import Lookups, Split, blocks
+from spark_jobs.readers.splits import FileSplit, Lookups, blocks
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.tables import read_columns
@@ -56,7 +56,7 @@ def read_counts(uri: str) -> Iterator[ClassCount]:
             yield ClassCount(synset_id, name, int(float(count.strip() or 0)))
 
 
-def read(split: Split, _: Lookups) -> Iterator[pa.Table]:
+def read(split: FileSplit, _: Lookups) -> Iterator[pa.Table]:
     with storage.open_stream(split.file.uri) as stream:
         for offset, block, _is_last in blocks(stream, split, re.compile(rb"\n")):
             # Names are ASCII; the URLs that may follow them are in any encoding.

@@ -14,7 +14,7 @@ from pandas.util import hash_array
 from spark_jobs.readers.cells import labels_in
 from spark_jobs.readers.headings import ADVICE, Uses, column_uses, named_columns, unread_columns
 from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, mentions, terms
-from spark_jobs.readers.splits import Lookups, Split
+from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
 from vico.io.tables import read_columns, read_rows
@@ -34,7 +34,7 @@ def read_class_names(uri: str) -> dict[str, str]:
     }
 
 
-def read_text(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+def read_text(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     def least_cells(header: list[str]) -> int | None:
         uses = column_uses(header, lookups.settings, split.name)
         return 1 + max(uses["image"][0], uses["object"][0]) if uses else None
@@ -61,7 +61,11 @@ def read_text(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
 
 
 def from_columns(
-    split: Split, lookups: Lookups, header: Sequence[str], uses: Uses, cells: Mapping[int, pa.Array]
+    split: FileSplit,
+    lookups: Lookups,
+    header: Sequence[str],
+    uses: Uses,
+    cells: Mapping[int, pa.Array],
 ) -> Iterator[pa.Table]:
     """`cells` holds some rows of each column that has a use, by its position."""
 
@@ -121,7 +125,7 @@ def from_columns(
         yield mentions(ids, image[owners[at]], Role.ATTRIBUTE, keys[at], terms(attributes, word_of))
 
 
-def _images(split: Split, columns: Mapping[str, pa.Array]) -> tuple[pa.Array, np.ndarray]:
+def _images(split: FileSplit, columns: Mapping[str, pa.Array]) -> tuple[pa.Array, np.ndarray]:
     encoded = columns["image"].fill_null("").dictionary_encode()
     ids, image = as_ids(encoded.dictionary.to_pylist()), encoded.indices.to_numpy()
     if (empty := pc.index(ids, "").as_py()) >= 0:

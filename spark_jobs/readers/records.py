@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, flatten, mentions, terms
-from spark_jobs.readers.splits import Split, blocks
+from spark_jobs.readers.splits import FileSplit, blocks
 from vico.errors import VicoError
 from vico.io import storage
 from vico.lexicon.wordnet import lemma_of
@@ -39,7 +39,7 @@ class Record(msgspec.Struct, gc=False):
 _DECODER = msgspec.json.Decoder(Record)
 
 
-def read_lines(stream: IO[bytes], split: Split) -> Iterator[pa.Table]:
+def read_lines(stream: IO[bytes], split: FileSplit) -> Iterator[pa.Table]:
     for offset, block, _ in blocks(stream, split, _LINE_END):
         try:
             records = _DECODER.decode_lines(block)
@@ -48,7 +48,7 @@ def read_lines(stream: IO[bytes], split: Split) -> Iterator[pa.Table]:
         yield from from_records(split, records)
 
 
-def from_records(split: Split, records: Sequence[Record]) -> Iterator[pa.Table]:
+def from_records(split: FileSplit, records: Sequence[Record]) -> Iterator[pa.Table]:
     per_image = [record.regions or [] for record in records]
     regions = list(chain.from_iterable(per_image))
     image = np.repeat(np.arange(len(records)), np.array(list(map(len, per_image)), np.int64))
@@ -64,7 +64,7 @@ def from_records(split: Split, records: Sequence[Record]) -> Iterator[pa.Table]:
     return _mentions(split, [record.image_id for record in records], image, *lists)
 
 
-def from_arrow(split: Split, batch: pa.RecordBatch) -> Iterator[pa.Table]:
+def from_arrow(split: FileSplit, batch: pa.RecordBatch) -> Iterator[pa.Table]:
     try:
         image, regions = flatten(batch["regions"])
         fields = dict(zip(regions.type.names, regions.flatten(), strict=True))
@@ -90,7 +90,7 @@ def _as_lists(column: pa.Array) -> pa.Array:
 
 
 def _mentions(
-    split: Split,
+    split: FileSplit,
     raw_ids: list[Any],
     image: np.ndarray,
     names: pa.Array,
@@ -127,7 +127,7 @@ def _mentions(
         yield mentions(ids, image[regions], Role.OBJECT, key[regions], objects)
 
 
-def _line_error(split: Split, offset: int, block: bytes, cause: Exception) -> VicoError:
+def _line_error(split: FileSplit, offset: int, block: bytes, cause: Exception) -> VicoError:
     number = 1
     with storage.open_stream(split.file.uri, split.member) as stream:
         while offset and (piece := stream.read(min(offset, 1 << 24))):

@@ -31,7 +31,7 @@ class Lookups:
 
 
 @dataclass
-class Split:
+class FileSplit:
     """The records that follow a boundary in [start, end); the first split has the first too."""
 
     file: InputFile
@@ -53,7 +53,7 @@ class Split:
 
 
 def blocks(
-    stream: IO[bytes], split: Split, boundary: re.Pattern[bytes]
+    stream: IO[bytes], split: FileSplit, boundary: re.Pattern[bytes]
 ) -> Iterator[tuple[int, bytes, bool]]:
     """Yield (offset, whole records, whether the file ends here), cut at matches of `boundary`.
 
@@ -94,7 +94,7 @@ def blocks(
         offset, pending = offset + match.end(), pending[match.end() :]
 
 
-def json_error(split: Split, error: Exception, offset: int, length: int) -> VicoError:
+def json_error(split: FileSplit, error: Exception, offset: int, length: int) -> VicoError:
     """Name the place in the file of an error in decoding `length` bytes from `offset`."""
     cause = str(error)
     if isinstance(error, UnicodeDecodeError):

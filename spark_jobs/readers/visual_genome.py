@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_jobs.readers.mentions import SYNSET_MARK, Role, as_ids, mentions, terms
-from spark_jobs.readers.splits import Lookups, Split, blocks, json_error
+from spark_jobs.readers.splits import FileSplit, Lookups, blocks, json_error
 from vico.errors import VicoError
 from vico.io import storage
 from vico.lexicon.words import normalize
@@ -46,7 +46,7 @@ class _Image(msgspec.Struct, gc=False):
 _DECODER = msgspec.json.Decoder(list[_Image], strict=False)
 
 
-def read(split: Split, lookups: Lookups) -> Iterator[pa.Table]:
+def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     vocabulary = _Vocabulary(split, lookups)
     with storage.open_stream(split.file.uri) as stream:
         for offset, block, is_last in blocks(stream, split, _BEFORE_IMAGE):
@@ -82,7 +82,7 @@ def read_synset_map(uri: str) -> dict[str, str]:
 class _Vocabulary:
     """Turns labels into terms. One that has no synset stays a word, and is dropped later."""
 
-    def __init__(self, split: Split, lookups: Lookups) -> None:
+    def __init__(self, split: FileSplit, lookups: Lookups) -> None:
         self.split, self.lookups = split, lookups
         self.uses_synsets = not lookups.settings.no_wordnet
         self.word = functools.cache(normalize)
@@ -107,7 +107,11 @@ class _Vocabulary:
 
 
 def _mentions(
-    split: Split, ids: pa.Array, per_image: list[list[_Region]], role: Role, vocabulary: _Vocabulary
+    split: FileSplit,
+    ids: pa.Array,
+    per_image: list[list[_Region]],
+    role: Role,
+    vocabulary: _Vocabulary,
 ) -> Iterator[pa.Table]:
     regions = list(chain.from_iterable(per_image))
     image = np.repeat(np.arange(len(per_image)), list(map(len, per_image)))

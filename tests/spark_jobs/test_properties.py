@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from spark_jobs.counting.plan import Partitioning
-from spark_jobs.inputs import InputFile, Kind
+from spark_jobs.inputs import InputFile, InputKind
 from spark_jobs.readers import records, splits, visual_genome
 from tests.spark_jobs import naive
 from tests.tiny_wordnet import OFFSET, SYNSETS
@@ -118,12 +118,12 @@ def test_splits_hold_each_record_once(seed, monkeypatch):
     else:
         text = rng.choice(["\n", "\r\n", "\n\n"]).join(map(json.dumps, images))
     boundary = visual_genome._BEFORE_IMAGE if is_array else records._LINE_END
-    file = InputFile(Kind.ANNOTATIONS, "file", len(text), 0)
+    file = InputFile(InputKind.ANNOTATIONS, "file", len(text), 0)
     starts = [0, *sorted(rng.sample(range(1, len(text)), rng.randrange(60)))]
 
     found = []
     for start, end in zip(starts, [*starts[1:], float("inf")], strict=True):
-        split = splits.Split(file, 0, start, end)
+        split = splits.FileSplit(file, 0, start, end)
         for offset, block, is_last in splits.blocks(io.BytesIO(text.encode()), split, boundary):
             if is_array:
                 found += json.loads(b"[" * bool(offset) + block + b"]" * (not is_last))
@@ -134,6 +134,6 @@ def test_splits_hold_each_record_once(seed, monkeypatch):
 
 def test_a_record_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(splits, "MAX_RECORD_BYTES", 1 << 20)
-    split = splits.Split(InputFile(Kind.ANNOTATIONS, "file", 0, 0))
+    split = splits.FileSplit(InputFile(InputKind.ANNOTATIONS, "file", 0, 0))
     with pytest.raises(splits.VicoError, match="limit of 1 MB"):
         list(splits.blocks(io.BytesIO(b"x" * (10 << 20)), split, records._LINE_END))
