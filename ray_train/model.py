@@ -7,21 +7,21 @@ import torch
 from torch import Tensor, nn
 
 
-class Pairs(NamedTuple):
+class Examples(NamedTuple):
     rows: Tensor
     columns: Tensor
     targets: Tensor  # log counts, or 0 for zero pairs
     weights: Tensor
 
-    def take(self, places: Tensor | slice) -> "Pairs":
-        return Pairs(*(values[places] for values in self))
+    def take(self, places: Tensor | slice) -> "Examples":
+        return Examples(*(values[places] for values in self))
 
 
 class Batch(NamedTuple):
     """One type's pairs: those seen together, and those that never were."""
 
-    nonzero: Pairs
-    zero: Pairs
+    nonzero: Examples
+    zero: Examples
 
 
 class LogBilinear(nn.Module):

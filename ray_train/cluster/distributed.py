@@ -100,13 +100,10 @@ def _join_process_group(worker: Worker) -> None:
     # Left to itself, torch's store listens on every interface, even in a run on one machine.
     listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if is_first else None
     host, port = broadcast_from_rank_zero(listener and listener.getsockname())
-    store = torch.distributed.TCPStore(
-        host, port, worker.count, is_first, master_listen_fd=listener.detach() if listener else None
-    )
+    socket_fd, size = listener.detach() if listener else None, worker.world_size
+    store = torch.distributed.TCPStore(host, port, size, is_first, master_listen_fd=socket_fd)
     backend = "nccl" if worker.device.type == "cuda" else "gloo"
-    torch.distributed.init_process_group(
-        backend, store=store, rank=worker.rank, world_size=worker.count
-    )
+    torch.distributed.init_process_group(backend, store=store, rank=worker.rank, world_size=size)
 
 
 class _GpusOnly(Backend):

@@ -9,21 +9,21 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Worker:
     rank: int = 0
-    count: int = 1
+    world_size: int = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
 
-    def sum(self, part: Tensor) -> Tensor:
+    def all_reduce(self, part: Tensor) -> Tensor:
         """Replace `part` by its sum over all workers."""
-        if self.count > 1:
+        if self.world_size > 1:
             torch.distributed.all_reduce(part)
         return part
 
     def total(self, part: int) -> int:
-        return int(self.sum(torch.tensor(part, device=self.device)))
+        return int(self.all_reduce(torch.tensor(part, device=self.device)))
 
-    def gather(self, part: Tensor) -> list[Tensor]:
+    def all_gather(self, part: Tensor) -> list[Tensor]:
         """Every worker's `part`, in rank order. Their lengths may differ."""
-        lengths = [self.total(len(part) * (rank == self.rank)) for rank in range(self.count)]
+        lengths = [self.total(len(part) * (rank == self.rank)) for rank in range(self.world_size)]
         parts = part.new_zeros(sum(lengths), *part.shape[1:])
         parts.split(lengths)[self.rank].copy_(part)
-        return list(self.sum(parts).split(lengths))
+        return list(self.all_reduce(parts).split(lengths))

@@ -20,7 +20,7 @@ from ray_train.data.shard import CountedPairs, Shard
 from vico.formats.model_files import ModelArrays
 
 MOST_PER_TYPE = 2000
-FEWEST_PARTNERS = 5  # A word with fewer needs all its pairs.
+FEWEST_PARTNERS = 5  # A word with fewer partners has no pair hidden.
 
 
 def choose_hidden(shard: Shard, pairs: CountedPairs, share: float) -> Tensor:
@@ -43,7 +43,7 @@ def choose_hidden(shard: Shard, pairs: CountedPairs, share: float) -> Tensor:
 
 def with_zero_pairs(shard: Shard, hidden: CountedPairs, seen_in_any_type: Tensor) -> CountedPairs:
     """All workers' hidden pairs, and about as many pairs of the same words that no type has."""
-    keys, counts = (torch.cat(shard.worker.gather(values)) for values in hidden)
+    keys, counts = (torch.cat(shard.worker.all_gather(values)) for values in hidden)
     keys, order = keys.sort()
     rows, columns = unpack(keys)
     random = torch.Generator().manual_seed(0)
@@ -51,7 +51,7 @@ def with_zero_pairs(shard: Shard, hidden: CountedPairs, seen_in_any_type: Tensor
     drawn = torch.cat([pack(rows, columns[shuffle]) for shuffle in shuffles]).unique()
     first, second = unpack(drawn)
     is_zero = shard.owns(drawn) & (first != second) & ~is_among(drawn, seen_in_any_type)
-    zero = drawn[shard.worker.sum(is_zero.int()) > 0]
+    zero = drawn[shard.worker.all_reduce(is_zero.int()) > 0]
     zero = zero[bucket(zero, MOST_BUCKETS, Purpose.HOLD_OUT).argsort(stable=True)[: len(keys)]]
     return CountedPairs(torch.cat([keys, zero]), torch.cat([counts[order], torch.zeros_like(zero)]))
 

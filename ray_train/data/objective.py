@@ -13,7 +13,7 @@ from torch import Tensor
 from ray_train.data import held_out
 from ray_train.data.pair_keys import both_in, by_chunks, is_among, pack, unpack
 from ray_train.data.shard import CountedPairs, Shard
-from ray_train.model import Batch, Pairs
+from ray_train.model import Batch, Examples
 from ray_train.settings import TrainSettings
 
 GLOVE_FULL_WEIGHT_COUNT = 100
@@ -51,7 +51,7 @@ class Term(NamedTuple):
     """One sum of the loss, whose pairs are laid out only as they are asked for."""
 
     keys: Tensor
-    pairs_at: Callable[[Tensor | slice], Pairs]
+    pairs_at: Callable[[Tensor | slice], Examples]
 
 
 def loss_terms(shard: Shard, data: TypeData, settings: TrainSettings) -> tuple[Term, Term]:
@@ -67,13 +67,13 @@ def _nonzero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term
     # A pair of two words stands for two entries of the symmetric matrix.
     entries = shard.worker.total(len(keys) + int(torch.ne(*unpack(keys)).count_nonzero()))
 
-    def pairs_at(places: Tensor | slice) -> Pairs:
+    def pairs_at(places: Tensor | slice) -> Examples:
         rows, columns = unpack(keys[places])
         counts = data.counted.counts[places].float()
         weights = torch.where(rows == columns, 1 / entries, 2 / entries)
         if settings.weighting == "glove":
             weights *= (counts / GLOVE_FULL_WEIGHT_COUNT).clamp_(max=1).pow_(0.75)
-        return Pairs(rows, columns, counts.log_(), weights)
+        return Examples(rows, columns, counts.log_(), weights)
 
     return Term(keys, pairs_at)
 
@@ -82,7 +82,7 @@ def _zero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term:
     chosen, drawn = data.is_zero, data.seen_in_any_type[:0]
     seen_elsewhere = shard.worker.total(int(chosen.count_nonzero()))
     if settings.recipe == "default":
-        # A low bias settles every pair of a word that the type lacks; see ABSENT_BIAS.
+        # Skip words that this type lacks: ABSENT_BIAS already predicts zero for their pairs.
         present = data.frequency > 0
         chosen = chosen & by_chunks(lambda keys: both_in(keys, present), data.seen_in_any_type)
     if settings.recipe == "default" or not seen_elsewhere:
@@ -92,9 +92,9 @@ def _zero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term:
     drawn_weight = RANDOM_ZERO_WEIGHT if seen_elsewhere else 1.0
     weights[len(keys) - len(drawn) :] = drawn_weight / max(shard.worker.total(len(drawn)), 1)
 
-    def pairs_at(places: Tensor | slice) -> Pairs:
+    def pairs_at(places: Tensor | slice) -> Examples:
         own_weights = weights[places]
-        return Pairs(*unpack(keys[places]), torch.zeros_like(own_weights), own_weights)
+        return Examples(*unpack(keys[places]), torch.zeros_like(own_weights), own_weights)
 
     return Term(keys, pairs_at)
 

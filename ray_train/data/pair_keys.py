@@ -46,13 +46,13 @@ def bucket(keys: Tensor, buckets: int, purpose: Purpose, seed: int = 0) -> Tenso
     return uniform.mul_(buckets).bitwise_right_shift_(31)
 
 
-def deal(keys: Tensor, hands: int, purpose: Purpose, seed: int) -> Iterator[Tensor]:
+def partition(keys: Tensor, buckets: int, purpose: Purpose, seed: int) -> Iterator[Tensor]:
     """For each of up to 256 buckets, the places of its keys, in order."""
-    dealt = []
+    parts = []
     for index, chunk in enumerate(keys.split(CHUNK)):
-        hand, order = bucket(chunk, hands, purpose, seed).byte().sort(stable=True)
-        dealt.append(order.add_(index * CHUNK).split(hand.bincount(minlength=hands).tolist()))
-    return map(torch.cat, zip(*dealt, strict=True))
+        chosen, order = bucket(chunk, buckets, purpose, seed).byte().sort(stable=True)
+        parts.append(order.add_(index * CHUNK).split(chosen.bincount(minlength=buckets).tolist()))
+    return map(torch.cat, zip(*parts, strict=True))
 
 
 def is_among(keys: Tensor, sorted_keys: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ class Prepared:
         self.shard = load_shard(Counts(plan.counts), plan.settings, worker)
         self.types = split_types(self.shard, plan.settings)
         own_pairs = torch.tensor([sum(len(pairs.keys) for pairs in self.shard.types.values())])
-        self.pairs_per_worker = [int(n) for n in worker.gather(own_pairs.to(worker.device))]
+        self.pairs_per_worker = [int(n) for n in worker.all_gather(own_pairs.to(worker.device))]
         self._starts: dict[tuple[object, ...], Tensor] = {}
 
     @staticmethod

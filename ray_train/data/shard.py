@@ -46,7 +46,7 @@ class Shard:
 def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard:
     types = {name: _read_own(counts.pairs(name), worker) for name in settings.types}
     frequency = torch.stack([_row_sums(p, len(counts.words), worker) for p in types.values()])
-    # By share of each type, or ImageNet's far larger counts would decide alone.
+    # Rank words by their share of each type: by raw counts, ImageNet's would decide alone.
     share = (frequency.double() / frequency.sum(1, keepdim=True)).sum(0)
     ranked = share.argsort(descending=True, stable=True)
     kept = ranked[frequency.sum(0)[ranked] >= settings.min_count][: settings.max_words]
@@ -71,18 +71,18 @@ def _read_own(batches: Iterable[Pairs], worker: Worker) -> CountedPairs:
     for batch in batches:
         rows, columns, counts = (torch.tensor(array, device=worker.device) for array in batch)
         part = CountedPairs(pack(rows, columns), counts)
-        parts.append(part.where(_owned_by(worker, part.keys)) if worker.count > 1 else part)
+        parts.append(part.where(_owned_by(worker, part.keys)) if worker.world_size > 1 else part)
     return CountedPairs(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def _owned_by(worker: Worker, stored_keys: Tensor) -> Tensor:
-    return bucket(stored_keys, worker.count, Purpose.SHARD) == worker.rank
+    return bucket(stored_keys, worker.world_size, Purpose.SHARD) == worker.rank
 
 
 def _row_sums(pairs: CountedPairs, words: int, worker: Worker) -> Tensor:
     rows, columns = unpack(pairs.keys)
     sums = pairs.counts.new_zeros(words).index_add_(0, rows, pairs.counts)
-    return worker.sum(sums.index_add_(0, columns, pairs.counts * (rows != columns)))
+    return worker.all_reduce(sums.index_add_(0, columns, pairs.counts * (rows != columns)))
 
 
 def _prune(

@@ -15,7 +15,8 @@ from ray_train.fitting.large_steps import LargeSteps, TypeStream, kernel_for
 from ray_train.fitting.loop import Loop, Progress
 from ray_train.fitting.optimiser import AdamThenAdagrad, AnchoredAdam
 from ray_train.fitting.small_steps import SmallSteps
-from ray_train.fitting.start import start_from, start_warm
+from ray_train.fitting.start import start_from
+from ray_train.fitting.warm_start import start_warm
 from ray_train.model import LogBilinear
 from ray_train.plan import Plan
 from ray_train.settings import TrainSettings
@@ -61,7 +62,7 @@ class Trainer:
             start_warm(self.model, self.shard.words, settings, self.earlier)
         for values in self.model.state_dict().values():
             # Each worker must start from the very same numbers, whatever its hardware rounded.
-            worker.sum(values.mul_(worker.rank == 0))
+            worker.all_reduce(values.mul_(worker.rank == 0))
         self.loop = _loop_of_recipe(self.model, prepared, settings)
 
     def result(self) -> Fitted:

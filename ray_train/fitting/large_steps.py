@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ray_train.cluster.worker import Worker
 from ray_train.data.objective import Term
-from ray_train.data.pair_keys import Purpose, deal
-from ray_train.model import Batch, LogBilinear, Pairs
+from ray_train.data.pair_keys import Purpose, partition
+from ray_train.model import Batch, Examples, LogBilinear
 
 NONZERO_PAIRS_PER_STEP = 500_000
 ZERO_PAIRS_PER_STEP = 200_000
@@ -25,9 +25,9 @@ class Kernel(Protocol):
     def gradient_copies(self, words: int, pairs: int) -> int: ...
 
     def accumulate(
-        self, table: Tensor, pairs: Pairs, hinge: bool, gradients: Tensor, loss: Tensor
+        self, table: Tensor, pairs: Examples, hinge: bool, grads: Tensor, loss: Tensor
     ) -> None:
-        """Add the pairs' loss to `loss`, and its gradient to any of the copies in `gradients`.
+        """Add the pairs' loss to `loss`, and its gradient to any of the copies in `grads`.
 
         A row of `table` holds a projected vector, zeros, and last the word's bias.
         """
@@ -44,12 +44,8 @@ class TypeStream:
     def __init__(self, terms: Sequence[Term], present: Tensor, seed: int, worker: Worker) -> None:
         self.members = present.nonzero().squeeze(1)
         member_id = (present.cumsum(0) - 1).int()
-        self.blocks = [
-            _in_blocks(term, member_id, per_step, seed, worker)
-            for term, per_step in zip(
-                terms, (NONZERO_PAIRS_PER_STEP, ZERO_PAIRS_PER_STEP), strict=True
-            )
-        ]
+        sized = zip(terms, (NONZERO_PAIRS_PER_STEP, ZERO_PAIRS_PER_STEP), strict=True)
+        self.blocks = [_in_blocks(term, member_id, size, seed, worker) for term, size in sized]
 
     def batch(self, step: int) -> Batch:
         return Batch(*(blocks[step % len(blocks)] for blocks in self.blocks))
@@ -57,13 +53,13 @@ class TypeStream:
 
 def _in_blocks(
     term: Term, member_id: Tensor, per_step: int, seed: int, worker: Worker
-) -> list[Pairs]:
+) -> list[Examples]:
     count = min(max(math.ceil(worker.total(len(term.keys)) / per_step), 1), MOST_BLOCKS)
     blocks = []
-    for places in deal(term.keys, count, Purpose.BLOCK, seed):
+    for places in partition(term.keys, count, Purpose.BLOCK, seed):
         rows, columns, targets, weights = term.pairs_at(places)
         rows, columns = member_id.index_select(0, rows), member_id.index_select(0, columns)
-        blocks.append(Pairs(rows, columns, targets, weights.mul_(count)))
+        blocks.append(Examples(rows, columns, targets, weights.mul_(count)))
     return blocks
 
 
@@ -89,9 +85,8 @@ class LargeSteps:
         """Add this shard's part of the gradient to the model's, and of the loss to `losses`."""
         model = self.model
         assert model.vectors.grad is not None and model.biases.grad is not None
-        for t, (stream, head) in enumerate(
-            zip(self.streams, model.heads.split(model.widths), strict=True)
-        ):
+        heads = model.heads.split(model.widths)
+        for t, (stream, head) in enumerate(zip(self.streams, heads, strict=True)):
             vectors, table, copies = self.buffers[t]
             torch.index_select(model.vectors, 0, stream.members, out=vectors)
             torch.mm(vectors, head.T, out=table[:, : len(head)])

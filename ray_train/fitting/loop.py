@@ -57,7 +57,7 @@ class Loop:
     def step(self, step: int, losses: Tensor) -> None:
         self.gradient.zero_()
         self.add_gradient(step, losses)
-        self.worker.sum(self.gradient)
+        self.worker.all_reduce(self.gradient)
         self.optimiser.update(step)
 
     def run(self, checkpoints: Checkpoints | None, report: Callable[[Progress], None]) -> None:
@@ -66,8 +66,8 @@ class Loop:
             for step in steps:
                 self.step(step, self.losses[record])
                 if step == 0:
-                    self.worker.sum(self.first_loss.add_(self.losses[0].sum()))
-            self.worker.sum(self.losses[record]).div_(len(steps))
+                    self.worker.all_reduce(self.first_loss.add_(self.losses[0].sum()))
+            self.worker.all_reduce(self.losses[record]).div_(len(steps))
             is_last = steps.stop == self.record_steps[-1]
             self._require_sound(record, is_last)
             self.records += 1
@@ -77,7 +77,7 @@ class Loop:
 
     def _require_sound(self, record: int, is_last: bool) -> None:
         loss = float(self.losses[record].sum())
-        # The parameters too: the last update comes after the last loss.
+        # Check the parameters too, since no loss has seen the latest update.
         size = sum(float(values.detach().norm()) for values in self.optimiser.parameters.values())
         if not math.isfinite(loss + size):
             fault = f"stopped being finite by step {self.record_steps[record]}"

@@ -15,14 +15,14 @@ from vico.io import storage
 
 log = logging.getLogger("vico")
 
-KINDS = "error", "hinge"
+LOSS_NAMES = "error", "hinge"
 TERMINAL_LINES = 5
 TENSORBOARD_INTERVAL_S = 10.0
 
 
 def loss_curves(progress: Progress, settings: TrainSettings) -> dict[str, Any]:
     types = {
-        name: {kind: [record[t][k] for record in progress.losses] for k, kind in enumerate(KINDS)}
+        name: {loss: [at[t][k] for at in progress.losses] for k, loss in enumerate(LOSS_NAMES)}
         for t, name in enumerate(settings.types)
     }
     return {"steps": progress.steps, "types": types}
@@ -65,7 +65,7 @@ class LossReporter:
         for step, record, at in zip(progress.steps, progress.losses, self.times, strict=False):
             event = Event(step=step, wall_time=at)
             for name, losses in zip(self.settings.types, record, strict=True):
-                for kind, loss in zip(KINDS, losses, strict=True):
+                for kind, loss in zip(LOSS_NAMES, losses, strict=True):
                     event.summary.value.add(tag=f"{kind}/{name}", simple_value=loss)
             writer.write(event.SerializeToString())
         storage.write_bytes(self.events_uri, content.getvalue())

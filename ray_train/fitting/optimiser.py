@@ -13,8 +13,8 @@ from ray_train.settings import Schedule
 
 WARM_UP_SHARE = 0.07
 RELATIVE_RATES = {"vectors": 1.0, "biases": 2.5, "heads": 0.25}
-SHORT_MEMORY = 0.9, 0.85  # Gradients shrink fast over few steps; Adam's usual 0.999 would stall.
-USUAL_MEMORY = 0.9, 0.999
+BETAS = 0.9, 0.85  # Gradients shrink fast over few steps, so the usual 0.999 would stall.
+PAPER_BETAS = 0.9, 0.999
 ANCHOR_PAIRS = 15
 
 
@@ -51,18 +51,16 @@ class AnchoredAdam(Optimiser):
     def __init__(self, model: LogBilinear, schedule: Schedule, pairs: int) -> None:
         super().__init__(model, schedule)
         self.state["anchor"] = model.vectors.detach().clone()
-        self.stiffness = 2 * ANCHOR_PAIRS / pairs
+        self.penalty = 2 * ANCHOR_PAIRS / pairs
 
     @torch.no_grad()
     def update(self, step: int) -> None:
         steps, rate = self.schedule
         rate *= min((step + 1) / (WARM_UP_SHARE * steps), 1) * (1 - step / steps)
         (vectors,), (gradient,) = self._lists("vectors")
-        gradient.add_(vectors, alpha=self.stiffness).sub_(
-            self.state["anchor"], alpha=self.stiffness
-        )
+        gradient.add_(vectors, alpha=self.penalty).sub_(self.state["anchor"], alpha=self.penalty)
         for name in self.parameters:
-            self._adam(name, rate * RELATIVE_RATES[name], SHORT_MEMORY)
+            self._adam(name, rate * RELATIVE_RATES[name], BETAS)
 
 
 class AdamThenAdagrad(Optimiser):
@@ -73,7 +71,7 @@ class AdamThenAdagrad(Optimiser):
         switch, rate = self.schedule.steps // 2, self.schedule.learning_rate
         for name in self.parameters:
             if step < switch:
-                self._adam(name, rate, USUAL_MEMORY)
+                self._adam(name, rate, PAPER_BETAS)
                 continue
             values, gradients, squares, steps = self._lists(name, "square", "steps")
             if step == switch:

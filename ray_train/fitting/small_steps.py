@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ray_train.cluster.worker import Worker
-from ray_train.model import Batch, LogBilinear, Pairs
+from ray_train.model import Batch, Examples, LogBilinear
 
 PAIRS_PER_STEP = 1000  # of each kind and type, over all workers
 
@@ -24,7 +24,7 @@ class SmallSteps:
         self.seed, self.rank = seed, worker.rank
         self.type_weights = torch.tensor(type_weights, device=worker.device)
         self.random = torch.Generator(worker.device)
-        shape = len(whole_batches), 2, math.ceil(PAIRS_PER_STEP / worker.count)
+        shape = len(whole_batches), 2, math.ceil(PAIRS_PER_STEP / worker.world_size)
         self.draws = torch.empty(shape, dtype=torch.int64, device=worker.device)
         self.losses = torch.empty(shape[:2], device=worker.device)
         self.graph: torch.cuda.CUDAGraph | None = None
@@ -50,7 +50,7 @@ class SmallSteps:
         self.losses.copy_(losses.detach())
 
 
-def _sample(pairs: Pairs, draws: Tensor) -> Pairs:
+def _sample(pairs: Examples, draws: Tensor) -> Examples:
     if not (available := len(pairs.rows)):
         return pairs
     drawn = pairs.take(draws % available)

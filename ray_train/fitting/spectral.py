@@ -35,16 +35,16 @@ class Ppmi:
         self.starts = torch.searchsorted(rows, every_row, out_int32=True)
 
         squares = self.values.square() * (1 + (rows == self.columns))
-        lengths = worker.sum(torch.zeros_like(expected).index_add_(0, rows, squares)).sqrt()
-        # Halfway to unit rows: frequent words lead, but rare ones still count.
+        lengths = worker.all_reduce(torch.zeros_like(expected).index_add_(0, rows, squares)).sqrt()
+        # Dividing by the root of a row's length keeps frequent words from drowning rare ones.
         self.row_scales = _inverse((lengths * lengths.mean()).sqrt())
 
     def times(self, dense: Tensor) -> Tensor:
-        # A sparse product by another name, and torch's fastest one on both devices.
+        # embedding_bag is a sparse matrix product, and faster than torch.sparse.mm.
         part = functional.embedding_bag(
             self.columns, dense, self.starts, mode="sum", per_sample_weights=self.values
         )
-        return self.worker.sum(part)
+        return self.worker.all_reduce(part)
 
     def partner_means(self, vectors: Tensor) -> Tensor:
         """For each of the type's words, the PPMI-weighted mean vector of its partners."""

@@ -17,7 +17,7 @@ from ray_train.kernels.simd import (
     with_last,
     zeros_like,
 )
-from ray_train.model import Pairs
+from ray_train.model import Examples
 from vico._runtime.compiling import compiled
 
 PAIRS_PER_THREAD_AND_WORD = 8  # With fewer, adding up a thread's copy costs more than it saves.
@@ -29,12 +29,12 @@ def gradient_copies(words: int, pairs: int) -> int:
     return max(1, min(torch.get_num_threads(), pairs // (PAIRS_PER_THREAD_AND_WORD * words)))
 
 
-def accumulate(table: Tensor, pairs: Pairs, hinge: bool, gradients: Tensor, loss: Tensor) -> None:
+def accumulate(table: Tensor, pairs: Examples, hinge: bool, grads: Tensor, loss: Tensor) -> None:
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, NUMBA_THREADS))
     torch.set_num_threads(threads)  # Starting Numba's pool can resize the one that they share.
     rows, columns, targets, weights = (values.numpy() for values in pairs)
-    vectors, copies = as_rows(table.numpy()), as_rows(gradients.numpy())
+    vectors, copies = as_rows(table.numpy()), as_rows(grads.numpy())
     loss += _in_parallel(vectors, rows, columns, targets, weights, hinge, copies).sum()
 
 
@@ -67,13 +67,13 @@ def _stream(
         while pair < len(rows) and rows[pair] == row:
             column, weight = columns[pair], weights[pair]
             right = load(table, column)
-            miss = dot(left, right) + (left_bias - targets[pair])
+            residual = dot(left, right) + (left_bias - targets[pair])
             pair += np.uintp(1)
-            if hinge and miss <= 0:
+            if hinge and residual <= 0:
                 continue
-            pull = weight if hinge else weight * miss
-            row_loss += pull * miss
-            slope = pull if hinge else pull + pull
+            scaled = weight if hinge else weight * residual
+            row_loss += scaled * residual
+            slope = scaled if hinge else scaled + scaled
             slopes += slope
             left_gradient = add_scaled(left_gradient, slope, right)
             store(gradient, column, add_scaled(load(gradient, column), slope, left))

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ray_train.model import Pairs
+from ray_train.model import Examples
 
 FLOATS_PER_TILE = 2048
 COPIES = 4
@@ -16,13 +16,13 @@ def gradient_copies(words: int, pairs: int) -> int:
     return COPIES
 
 
-def accumulate(table: Tensor, pairs: Pairs, hinge: bool, gradients: Tensor, loss: Tensor) -> None:
-    copies, words, width = gradients.shape
+def accumulate(table: Tensor, pairs: Examples, hinge: bool, grads: Tensor, loss: Tensor) -> None:
+    copies, words, width = grads.shape
     lanes = triton.next_power_of_2(width)
     tile = max(1, FLOATS_PER_TILE // lanes)
     count = len(pairs.rows)
     tile_kernel[(triton.cdiv(count, tile),)](
-        table, *pairs, gradients, loss, count, copies, words, hinge, width, lanes, tile,
+        table, *pairs, grads, loss, count, copies, words, hinge, width, lanes, tile,
         num_warps=WARPS,
     )  # fmt: skip
 
@@ -60,14 +60,14 @@ def tile_kernel(
     right = tl.load(table + right_at, in_row, other=0.0)
 
     score = tl.sum(tl.where(is_bias, left + right, left * right), axis=1)
-    miss = score - tl.load(targets + pair, is_pair, other=0.0)
+    residual = score - tl.load(targets + pair, is_pair, other=0.0)
     if HINGE:
-        pull = tl.where(miss <= 0, 0.0, weight)
-        slope = pull[:, None]
+        scaled = tl.where(residual <= 0, 0.0, weight)
+        slope = scaled[:, None]
     else:
-        pull = weight * miss
-        slope = 2 * pull[:, None]
-    tl.atomic_add(loss, tl.sum(pull * miss), sem="relaxed")
+        scaled = weight * residual
+        slope = 2 * scaled[:, None]
+    tl.atomic_add(loss, tl.sum(scaled * residual), sem="relaxed")
 
     gradient = gradients + (tl.program_id(0) % copies).to(tl.int64) * words * WIDTH
     moves = in_row & (slope != 0)

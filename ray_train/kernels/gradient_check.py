@@ -5,7 +5,7 @@ import copy
 import torch
 
 from ray_train.fitting.large_steps import LargeSteps
-from ray_train.model import Batch, Pairs
+from ray_train.model import Batch, Examples
 
 
 def relative_errors(steps: LargeSteps, step: int) -> dict[str, float]:
@@ -13,15 +13,10 @@ def relative_errors(steps: LargeSteps, step: int) -> dict[str, float]:
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
     plain = copy.deepcopy(model).double()
     plain.zero_grad()
-    batches = [
-        Batch(
-            *(
-                Pairs(stream.members[rows], stream.members[columns], targets, weights.double())
-                for rows, columns, targets, weights in stream.batch(step)
-            )
-        )
-        for stream in steps.streams
-    ]
+    batches = []
+    for stream in steps.streams:
+        ids, terms = stream.members, stream.batch(step)
+        batches.append(Batch(*(Examples(ids[r], ids[c], t, w.double()) for r, c, t, w in terms)))
     expected = plain(batches)
     (expected.sum(1) @ expected.new_tensor(steps.type_weights)).backward()
 

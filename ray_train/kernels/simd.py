@@ -22,15 +22,15 @@ def as_rows(array: NDArray[np.float32]) -> NDArray[Any]:
     return array.view(np.dtype([("row", np.float32, array.shape[-1:])]))[..., 0]
 
 
-class Row(types.Type):
+class FloatVector(types.Type):
     def __init__(self, width: int) -> None:
-        super().__init__(f"Row({width})")
+        super().__init__(f"FloatVector({width})")
         self.llvm = ir.VectorType(ir.FloatType(), width)
 
 
-@register_model(Row)
-class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, row: Row) -> None:
+@register_model(FloatVector)
+class _FloatVectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: FloatVector) -> None:
         super().__init__(manager, row, row.llvm)
 
 
@@ -45,7 +45,7 @@ def _last_lane(vector: Any) -> Any:
 
 @intrinsic
 def load(_: Any, rows: Any, index: Any) -> Any:
-    row = Row(rows.dtype.size // 4)
+    row = FloatVector(rows.dtype.size // 4)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, rows, values[0], values[1], row.llvm)

@@ -52,7 +52,7 @@ def test_gpu_gradient_matches_autograd_in_the_interpreter(counts):
     pytest.importorskip("triton")
     # A process of its own, because Triton chooses to interpret as it is imported.
     script = (
-        "import runpy, sys; from ray_train import kernel_gpu;"
+        "import runpy, sys; from ray_train.kernels import gpu as kernel_gpu;"
         "tests = runpy.run_path(sys.argv[1]);"
         "print(max(max(tests['errors_of'](kernel_gpu, sys.argv[2], case).values())"
         " for case in tests['CASES'][1:]))"

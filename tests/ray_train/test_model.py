@@ -3,11 +3,11 @@ import math
 import pytest
 import torch
 
-from ray_train.model import Batch, LogBilinear, Pairs
+from ray_train.model import Batch, Examples, LogBilinear
 
 
 def pairs(*rows):
-    return Pairs(*map(torch.tensor, zip(*rows, strict=True)))
+    return Examples(*map(torch.tensor, zip(*rows, strict=True)))
 
 
 def test_loss_matches_a_case_worked_by_hand():
