@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -11,7 +12,7 @@ from typing import Any
 
 from pyarrow import fs
 
-from spark_jobs.settings import REPEATABLE, CountSettings
+from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.formats.manifest import Manifest
 from vico.io import storage, workbooks
@@ -26,6 +27,7 @@ ANNOTATION_SUFFIXES = (
     *workbooks.SUFFIXES,
 )
 _PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names")
+_ROW_BYTES = 50  # stands in for the size of a table in memory
 _WILDCARD = re.compile(r"[*?[]")
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
 
@@ -68,8 +70,11 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
         if pattern := getattr(settings, kind):
             files += _files(kind, pattern)
     taken = {file.uri for file in files if file.kind in (InputKind.TAXONOMY, InputKind.CLASS_NAMES)}
-    annotations = {file for pattern in settings.annotations for file in _annotations(pattern)}
+    annotations = {file for pattern in settings.annotation_paths for file in _annotations(pattern)}
     files += _without_copies(file for file in sorted(annotations) if file.uri not in taken)
+    for name, table in settings.tables.items():  # Dated now, so never taken for an earlier input.
+        rows = table.rows.count() if table.is_on_spark else len(table.rows)
+        files.append(InputFile(InputKind.ANNOTATIONS, name, rows * _ROW_BYTES, time.time_ns()))
     return sorted(files)
 
 
@@ -86,12 +91,11 @@ def with_the_papers_data(settings: CountSettings) -> CountSettings:
 
 
 def recorded_settings(settings: CountSettings) -> dict[str, Any]:
-    """As a manifest holds them: a column or separator is a list only if it was repeated."""
-    fields = asdict(settings)
-    for name in REPEATABLE:
-        fields[name] = list(fields[name]) if fields[name][1:] else next(iter(fields[name]), None)
+    fields = dict(vars(settings))
+    fields |= {name: list(value) for name, value in fields.items() if isinstance(value, tuple)}
     fields |= {name: storage.absolute(fields[name]) for name in _PATH_SETTINGS if fields[name]}
-    return fields | {"annotations": sorted({*map(storage.absolute, settings.annotations)})}
+    paths = {*map(storage.absolute, settings.annotation_paths)}
+    return fields | {"annotations": [*sorted(paths), *settings.tables]}
 
 
 def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:

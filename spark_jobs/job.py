@@ -32,7 +32,7 @@ def count(
     partitioning: Partitioning = Partitioning(),  # noqa: B008 (it is frozen)
 ) -> Manifest:
     """Count on the running or submitted Spark, or else in this process or on an embedded Spark."""
-    for folder in settings.annotations:
+    for folder in settings.annotation_paths:
         if storage.absolute(out).startswith(storage.join(storage.absolute(folder), "")):
             raise VicoError(
                 f"{out} is inside {folder}, where the next run would read it as annotations. "
@@ -49,7 +49,7 @@ def count(
 def _run(engine: Engine, plan: Plan, sizes: Partitioning, folder: str) -> dict[str, Any]:
     sources = plan.buckets(sizes, engine.cores)
     buckets = engine.shuffle(
-        engine.spread(plan.splits(sizes, engine.cores)),
+        engine.spread(*plan.splits(sizes, engine.cores)),
         partial(stages.read, plan.lookups, sources),
         len(sources),
         partial(stages.count_bucket, folder, sources, plan.lookups.settings.no_wordnet),

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from spark_jobs.in_memory import InMemory, as_annotations
 from vico._runtime.settings import Settings, setting
 from vico.errors import VicoError
 
 NONE = "none"  # in place of a separator or a column
-REPEATABLE = ("annotations", "object_column", "attribute_column", "separator")
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class CountSettings(Settings):
     imagenet: str | None = setting(
         None, "ImageNet's image counts per synset, or a list of its image names.", metavar="FILE"
     )
-    annotations: tuple[str, ...] = setting(
+    annotations: tuple[str | InMemory, ...] = setting(
         (),
         "A file, folder or glob of labels: CSV, TSV, Excel, JSON Lines, Parquet, COCO, LVIS, GQA "
         "or Open Images. Repeatable.",
@@ -53,16 +53,25 @@ class CountSettings(Settings):
     )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in REPEATABLE:  # a bare string is one value, not its characters
+        object.__setattr__(self, "annotations", as_annotations(self.annotations))
+        for name in ("object_column", "attribute_column", "separator"):  # a bare string is one
             values = getattr(self, name) or ()
             object.__setattr__(self, name, (values,) if isinstance(values, str) else tuple(values))
+        super().__post_init__()
         if NONE in (self.image_column, *self.object_column):
             flag = "--image-column" if self.image_column == NONE else "--object-column"
             raise VicoError(f"{flag} cannot be '{NONE}': every table needs that column.")
         if self.no_wordnet and (self.wordnet or self.synonyms):
             needs_it = "--wordnet" if self.wordnet else "--synonyms"
             raise VicoError(f"--no-wordnet cannot go with {needs_it}.")
+
+    @property
+    def annotation_paths(self) -> list[str]:
+        return [item for item in self.annotations if isinstance(item, str)]
+
+    @property
+    def tables(self) -> dict[str, InMemory]:
+        return {item.name: item for item in self.annotations if isinstance(item, InMemory)}
 
     @property
     def has_sources(self) -> bool:

@@ -50,7 +50,8 @@ def _flag(declared: Field[Any], group: type[Settings]) -> inspect.Parameter:
     annotation: Any = declared.type
     default = declared.default
     if get_origin(annotation) is tuple:  # a repeatable flag
-        annotation, default = list[get_args(annotation)[0]] | None, None  # type: ignore[misc]
+        item = get_args(annotation)[0]
+        annotation, default = list[(get_args(item) or [item])[0]] | None, None  # type: ignore[misc]
     option = typer.Option(
         flag_of(declared.name),
         help=declared.metadata["help"],

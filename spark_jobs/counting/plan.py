@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from spark_jobs.counting.lexicon import Lexicon
 from spark_jobs.inputs import SOURCES, InputFile, InputKind
-from spark_jobs.readers import annotations, imagenet, label_tables, visual_genome
+from spark_jobs.readers import annotations, frames, imagenet, label_tables, visual_genome
+from spark_jobs.readers.mentions import require_short
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
@@ -32,13 +34,23 @@ class Plan:
     lexicon: Lexicon
     classes: list[imagenet.ClassCount]
 
-    def splits(self, sizes: Partitioning, cores: int) -> list[FileSplit]:
+    def splits(self, sizes: Partitioning, cores: int) -> tuple[list[FileSplit], list[Any]]:
+        """Those that the driver hands out, and an RDD of splits for each Spark DataFrame."""
         share = sum(file.size for file in self.data) // (2 * cores) + 1
         split_bytes = min(max(share, sizes.min_split_bytes), sizes.max_split_bytes)
-        ranges = [(file, *bounds) for file in self.data for bounds in _ranges(file, split_bytes)]
-        return [
-            FileSplit(file, number, start, end) for number, (file, start, end) in enumerate(ranges)
+        tables = self.lexicon.settings.tables
+        splits: list[FileSplit] = []
+        for file in self.data:
+            if file.uri not in tables:
+                splits += [FileSplit(file, 0, *bounds) for bounds in _ranges(file, split_bytes)]
+            elif not tables[file.uri].is_on_spark:
+                splits += frames.local_splits(file, tables[file.uri].rows)
+        on_spark = [f for f in self.data if f.uri in tables and tables[f.uri].is_on_spark]
+        rdds = [
+            frames.spark_splits(file, tables[file.uri].rows, len(splits) + at, len(on_spark))
+            for at, file in enumerate(on_spark)
         ]
+        return [replace(split, number=number) for number, split in enumerate(splits)], rdds
 
     def buckets(self, sizes: Partitioning, cores: int) -> list[InputKind]:
         """The source of each bucket. Those of one source are adjacent."""
@@ -67,8 +79,12 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
         for uri in uris(kind)
     }
     lexicon = Lexicon(settings, uris(InputKind.TAXONOMY))
+    for row in classes:
+        require_short(row.name, tables[0])
+    for child, parents in lexicon.taxonomy.parents.items() if lexicon.taxonomy else ():
+        require_short(max(child, *parents, key=len), f"{settings.taxonomy}")
     lookups = Lookups(
-        settings,
+        replace(settings, annotations=()),  # executors are not sent whole tables
         synset_maps.get(InputKind.OBJECT_SYNSETS),
         synset_maps.get(InputKind.ATTRIBUTE_SYNSETS),
         lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},

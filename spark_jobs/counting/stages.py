@@ -10,8 +10,8 @@ from spark_jobs.counting import output
 from spark_jobs.counting.expansion import Expansion, Shipment
 from spark_jobs.counting.tally import TermPairs, Totals, tally
 from spark_jobs.inputs import InputKind
-from spark_jobs.readers import annotations, imagenet, visual_genome
-from spark_jobs.readers.mentions import by_image
+from spark_jobs.readers import annotations, frames, imagenet, visual_genome
+from spark_jobs.readers.mentions import by_image, with_short_labels
 from spark_jobs.readers.splits import FileSplit, Lookups
 
 _READER_OF_SOURCE = {
@@ -30,7 +30,9 @@ def read(
     lookups: Lookups, buckets: list[InputKind], split: FileSplit
 ) -> Iterator[tuple[int, pa.Table]]:
     source = split.file.kind
-    tables = _READER_OF_SOURCE[source](replace(split), lookups)
+    reader = _READER_OF_SOURCE[source] if split.rows is None else frames.read
+    split = replace(split)
+    tables = (with_short_labels(table, split.name) for table in reader(split, lookups))
     for bucket, table in by_image(tables, buckets.count(source)):
         yield buckets.index(source) + bucket, table
 

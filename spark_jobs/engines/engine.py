@@ -21,7 +21,7 @@ class Engine(Protocol):
 
     cores: int
 
-    def spread(self, items: list[Any]) -> Any: ...
+    def spread(self, items: list[Any], rdds: list[Any]) -> Any: ...
 
     def shuffle(self, data: Any, deal: Deal, parts: int, gather: Gather) -> Any: ...
 
@@ -33,7 +33,7 @@ class Engine(Protocol):
 class InProcess:
     cores = 1
 
-    def spread(self, items: list[Any]) -> list[Any]:
+    def spread(self, items: list[Any], rdds: list[Any]) -> list[Any]:
         return items
 
     def shuffle(self, data: list[Any], deal: Deal, parts: int, gather: Gather) -> list[Any]:

@@ -27,8 +27,9 @@ class OnSpark:
     def __init__(self, spark: SparkContext) -> None:
         self.spark, self.cores = spark, spark.defaultParallelism
 
-    def spread(self, items: list[Any]) -> RDD[Any]:
-        return self.spark.parallelize(items, min(len(items), _TASKS_PER_CORE * self.cores) or 1)
+    def spread(self, items: list[Any], rdds: list[RDD[Any]]) -> RDD[Any]:
+        tasks = min(len(items), _TASKS_PER_CORE * self.cores) or 1
+        return self.spark.union([self.spark.parallelize(items, tasks), *rdds])
 
     def shuffle(self, data: RDD[Any], deal: Deal, parts: int, gather: Gather) -> RDD[Any]:
         # Broadcast, because the functions carry tables as large as the vocabulary.

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spark_jobs.inputs import holds_annotations
-from spark_jobs.readers import documents, label_tables, records
-from spark_jobs.readers.headings import ADVICE, column_uses
+from spark_jobs.readers import documents, frames, label_tables, records
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage
@@ -61,19 +60,9 @@ def _read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
                 if split.start <= group * split.file.size // file.num_row_groups < split.end
             ]
             header = file.schema_arrow.names
-            if "regions" in header:
-                for batch in file.iter_batches(10_000, groups, ["image_id", "regions"]):
-                    yield from records.from_arrow(split, batch)
-                return
-            if not (uses := column_uses(header, lookups.settings, split.name)):
-                raise VicoError(
-                    f"{split.name} has the columns {', '.join(header)}, and neither 'regions' nor "
-                    f"those of a label table. {ADVICE}"
-                )
-            read = {at: header[at] for positions in uses.values() for at in positions}
-            for batch in file.iter_batches(100_000, groups, list(read.values())):
-                cells = {at: _as_text(batch[name]) for at, name in read.items()}
-                yield from label_tables.from_columns(split, lookups, header, uses, cells)
+            names = frames.columns_to_read(split, lookups, header)
+            for batch in file.iter_batches(100_000, groups, names):
+                yield from frames.from_batch(split, lookups, header, batch)
         except (pa.ArrowException, OSError) as error:
             if isinstance(error, VicoError) or "AWS Error" in str(error):
                 raise
@@ -82,7 +71,3 @@ def _read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
 
 def _whole(split: FileSplit, advice: str) -> bytes:
     return storage.read_whole(split.file.uri, split.member, memory_per_byte=2, advice=advice)
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    return column.cast(pa.list_(pa.string()) if pa.types.is_nested(column.type) else pa.string())

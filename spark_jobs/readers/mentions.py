@@ -15,6 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from vico.errors import VicoError
+
+MAX_LABEL_CHARACTERS = 256  # an exported .npz pads every word to the longest
 SYNSET_MARK = "_"
 SENSE_MARK = "\t"
 
@@ -80,6 +83,25 @@ def mentions(
     images = pa.DictionaryArray.from_arrays(positions, ids, safe=False)
     columns = [images, column(region, np.int64), column(role, np.int8), label]
     return pa.table([*columns, column(merged_into, np.int64)], schema=SCHEMA)
+
+
+def require_short(label: str, place: str) -> None:
+    if len(label) > MAX_LABEL_CHARACTERS:
+        raise VicoError(
+            f"{place}: the label that starts {label[:60]!r} has {len(label):,} characters, and the "
+            f"limit is {MAX_LABEL_CHARACTERS}."
+        )
+
+
+def with_short_labels(table: pa.Table, place: str) -> pa.Table:
+    if len(table) and table["role"][0].as_py() <= Role.ATTRIBUTE:
+        label = table["label"].chunk(0)
+        lengths = pc.utf8_length(label.dictionary).to_numpy()
+        if lengths.max() > MAX_LABEL_CHARACTERS:
+            row = int(lengths[label.indices.to_numpy()].argmax())
+            word = label[row].as_py().partition(SENSE_MARK)[0]
+            require_short(word, f"{place}, image {table['image'][row].as_py()!r}")
+    return table
 
 
 def flatten(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:

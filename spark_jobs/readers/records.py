@@ -39,6 +39,14 @@ class Record(msgspec.Struct, gc=False):
 _DECODER = msgspec.json.Decoder(Record)
 
 
+def as_records(rows: list[Any], name: str) -> list[Record]:
+    try:
+        plain = msgspec.to_builtins(rows, enc_hook=lambda value: np.asarray(value).tolist())
+        return msgspec.convert(plain, list[Record])
+    except (msgspec.ValidationError, TypeError, RecursionError) as error:
+        raise VicoError(f"{name}: {error}. A record looks like {_EXAMPLE}") from None
+
+
 def read_lines(stream: IO[bytes], split: FileSplit) -> Iterator[pa.Table]:
     for offset, block, _ in blocks(stream, split, _LINE_END):
         try:

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,7 @@ class FileSplit:
     end: float = math.inf
     member: str | None = None  # of a zip archive
     regions_numbered: int = 0
+    rows: Any = None  # in place of a file: an Arrow table, or a list of records
 
     @property
     def name(self) -> str:

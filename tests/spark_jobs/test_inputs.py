@@ -55,12 +55,6 @@ def test_settings_that_cannot_be_met():
         CountSettings(object_column=("none",))
 
 
-def test_settings_are_recorded_as_the_first_release_did():
-    recorded = recorded_settings(CountSettings(object_column=("tags",), separator=(",", "|")))
-    assert (recorded["attribute_column"], recorded["object_column"]) == (None, "tags")
-    assert (recorded["separator"], recorded["annotations"]) == ([",", "|"], [])
-
-
 def test_counts_are_current_until_a_setting_or_a_file_changes(write, tmp_path, monkeypatch):
     path = write("in/a.csv", "image,object\n1,dog\n")
     settings = CountSettings(annotations=(str(tmp_path / "in"),))

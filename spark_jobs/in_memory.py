@@ -1,0 +1,109 @@
+"""Annotations that a Python caller passes as objects rather than paths."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from vico.errors import VicoError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    name: str  # what messages and the manifest call it
+    rows: Any  # an Arrow table, a list of ViCo's records, or a Spark DataFrame
+
+    @property
+    def is_on_spark(self) -> bool:
+        return hasattr(self.rows, "mapInArrow")
+
+
+def as_annotations(given: Any) -> tuple[str | InMemory, ...]:
+    """From a path, a table, an iterable of label lists or records, or several paths or tables."""
+    if _is_source(given):
+        given = [given]
+    elif isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise VicoError(
+            "Annotations are a path, a table, a list of those, or an iterable of label lists or "
+            f"of records, not a {type(given).__name__}."
+        )
+    items = list(given)
+    sources = items if all(map(_is_source, items)) else [items]
+    return tuple(_source(item, f"table {number}") for number, item in enumerate(sources, 1))
+
+
+def _is_source(item: Any) -> bool:
+    # Asked of the class, so that no library is imported. Each kind of table has one of these.
+    marks = ("__fspath__", "__arrow_c_stream__", "columns", "to_frame", "with_format")
+    return isinstance(item, str | InMemory) or any(hasattr(type(item), mark) for mark in marks)
+
+
+def _source(item: Any, name: str) -> str | InMemory:
+    if isinstance(item, str | os.PathLike):
+        return os.fspath(item)
+    return item if isinstance(item, InMemory) else InMemory(name, _rows(item, name))
+
+
+def _rows(item: Any, name: str) -> Any:
+    import pyarrow as pa
+
+    kind = type(item)
+    if hasattr(kind, "mapInArrow"):
+        return item
+    if hasattr(kind, "to_frame"):  # a Series
+        item = item.to_frame(item.name or "labels")
+    if hasattr(kind, "iloc"):  # pandas
+        index = item.index.to_frame()
+        columns = [(key, cells) for key, cells in index.items() if key in item.index.names]
+        columns = [(key, cells) for key, cells in columns if key not in item] + [*item.items()]
+        return pa.table([_column(c) for _, c in columns], [str(key) for key, _ in columns])
+    if hasattr(kind, "with_format") and hasattr(kind, "num_rows"):  # a Hugging Face Dataset
+        return item.with_format("arrow")[:]
+    if hasattr(kind, "collect"):  # Polars' LazyFrame
+        item = item.collect()
+    return pa.table(item) if hasattr(item, "__arrow_c_stream__") else _from_list(list(item), name)
+
+
+def _from_list(rows: list[Any], name: str) -> Any:
+    import pyarrow as pa
+
+    from spark_jobs.readers.records import as_records
+
+    if not any(isinstance(row, Mapping) for row in rows):
+        return pa.table({"labels": _column(rows)})
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise VicoError(f"{name} mixes records with other things.")
+    if "regions" in rows[0]:
+        return as_records(rows, name)
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return pa.table({str(key): _column([row.get(key) for row in rows]) for key in keys})
+
+
+def _column(cells: Any) -> "pa.Array":
+    """NaN and None are nulls. Mixed types become text, and a label among lists a list of one."""
+    import numpy as np
+    import pyarrow as pa
+
+    def is_list(cell: Any) -> bool:
+        return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
+
+    def text(cell: Any) -> str | None:
+        return (
+            str(cell)
+            if isinstance(cell, str | int | float | np.generic | os.PathLike) and cell == cell
+            else None
+        )
+
+    with suppress(pa.ArrowException, TypeError, OverflowError):
+        column = pa.array(cells, from_pandas=True)
+        # Arrow would take a string among lists for a list of its letters.
+        if not (pa.types.is_list(column.type) and str in map(type, cells)):
+            return column
+    if not any(map(is_list, cells)):
+        return pa.array(map(text, cells), pa.string())
+    lists = [[*map(text, cell if is_list(cell) else [cell])] for cell in cells]
+    return pa.array(lists, pa.list_(pa.string()))
