@@ -3,11 +3,9 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
-from fnmatch import fnmatchcase
-from operator import itemgetter
 from typing import Any
 
 from pyarrow import fs
@@ -15,7 +13,7 @@ from pyarrow import fs
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.formats.manifest import Manifest
-from vico.io import storage, workbooks
+from vico.io import file_tree, storage, workbooks
 
 ANNOTATION_SUFFIXES = (
     ".jsonl",
@@ -28,10 +26,7 @@ ANNOTATION_SUFFIXES = (
 )
 _PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names")
 _ROW_BYTES = 50  # stands in for the size of a table in memory
-_WILDCARD = re.compile(r"[*?[]")
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
-
-_Entry = tuple[str, fs.FileInfo]
 
 
 class InputKind(StrEnum):
@@ -47,11 +42,8 @@ class InputKind(StrEnum):
     WORDNET = "wordnet"
 
 
-SOURCES = (
-    InputKind.VISUAL_GENOME,
-    InputKind.ANNOTATIONS,
-    InputKind.IMAGENET,
-)  # each has its own image ids
+# Each has its own image ids.
+SOURCES = (InputKind.VISUAL_GENOME, InputKind.ANNOTATIONS, InputKind.IMAGENET)
 
 
 @dataclass(frozen=True, order=True)
@@ -103,7 +95,7 @@ def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:
 
 
 def is_current(manifest: Manifest, settings: CountSettings) -> bool:
-    """Whether these settings made `manifest`, from files whose sizes and times are unchanged."""
+    """Whether these settings made `manifest`, from files that are unchanged."""
     same_settings = manifest.settings == recorded_settings(settings)
     return same_settings and manifest.inputs == recorded_inputs(find_inputs(settings))
 
@@ -121,12 +113,8 @@ def _visual_genome(folder: str) -> list[InputFile]:
     if storage.file_info(folder).type != fs.FileType.Directory:
         raise VicoError(f"--visual-genome takes a folder, and {folder} is not one.")
     # In reverse order, so that objects.json wins over a slower objects.json.zip beside it.
-    entries = sorted(_entries(storage.absolute(folder)), key=itemgetter(0), reverse=True)
-    found = {
-        storage.plain_name(uri).removesuffix(".json"): (uri, info)
-        for uri, info in entries
-        if info.type == fs.FileType.File
-    }
+    entries = sorted(file_tree.entries(storage.absolute(folder)), reverse=True)
+    found = {storage.plain_name(e[0]).removesuffix(".json"): e for e in entries if e[1].is_file}
     names = found.keys() & {"objects", "attributes"}
     if len(names) < 2 and "scene_graphs" in found:
         names = {"scene_graphs"}
@@ -135,11 +123,9 @@ def _visual_genome(folder: str) -> list[InputFile]:
             f"{folder} holds no objects.json, attributes.json or scene_graphs.json, zipped or not. "
             "`vico fetch visual-genome` downloads them."
         )
-    maps = [
-        kind for kind in (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS) if kind in found
-    ]
+    maps = (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS)
     files = [_input(InputKind.VISUAL_GENOME, *found[name]) for name in names]
-    return files + [_input(kind, *found[kind]) for kind in maps]
+    return files + [_input(kind, *found[kind]) for kind in maps if kind in found]
 
 
 def _annotations(pattern: str) -> list[InputFile]:
@@ -167,19 +153,14 @@ def _files(
     kind: InputKind, pattern: str, is_wanted: Callable[[str], bool] = bool
 ) -> list[InputFile]:
     """The files that a path or glob names, and the wanted ones within the folders that it names."""
-    whole = storage.absolute(pattern)
-    is_literal = storage.exists(whole)
-    found = []
-    for uri, info in [(whole, storage.file_info(whole))] if is_literal else _glob(whole):
-        if info.type == fs.FileType.File:
-            found.append((uri, info))
-        else:
-            found += [entry for entry in _files_below(uri) if is_wanted(entry[1].base_name)]
-    if not found and is_literal:
-        raise VicoError(f"{pattern} holds no file of a kind that ViCo reads.")
+    found = [
+        entry
+        for uri, info in file_tree.matches(pattern)
+        for entry in ([(uri, info)] if info.is_file else file_tree.walk(uri))
+        if info.is_file or is_wanted(entry[1].base_name)
+    ]
     if not found:
-        is_glob = _WILDCARD.search(pattern)
-        raise VicoError(f"No file matches {pattern}." if is_glob else f"{pattern} does not exist.")
+        raise VicoError(f"{pattern} holds no file of a kind that ViCo reads.")
     return [_input(kind, *entry) for entry in found]
 
 
@@ -188,40 +169,3 @@ def _input(kind: InputKind, uri: str, info: fs.FileInfo) -> InputFile:
     if uri.startswith("s3://"):
         modified_ns -= modified_ns % 10**9  # listings are more exact than single look-ups
     return InputFile(kind, uri, info.size, modified_ns)
-
-
-def _glob(pattern: str) -> list[_Entry]:
-    if not (wildcard := _WILDCARD.search(pattern)):
-        return []
-    root = pattern[: pattern.rindex("/", 0, wildcard.start()) + 1]
-    return list(_walk(root, pattern.removeprefix(root).split("/")))
-
-
-def _walk(folder: str, globs: list[str]) -> Iterator[_Entry]:
-    first, *rest = globs
-    if first == "**" and rest:
-        yield from _walk(folder, rest)
-    for uri, info in _entries(folder):
-        if not rest and fnmatchcase(info.base_name, first):
-            yield uri, info
-        elif info.type == fs.FileType.Directory and fnmatchcase(info.base_name, first):
-            yield from _walk(uri, globs if first == "**" else rest)
-
-
-def _files_below(folder: str) -> Iterator[_Entry]:
-    for uri, info in _entries(folder):
-        if info.type == fs.FileType.Directory:
-            yield from _files_below(uri)
-        else:
-            yield uri, info
-
-
-def _entries(folder: str) -> list[_Entry]:
-    """Less what is hidden, and what Spark and macOS leave among data."""
-    with storage.located(folder) as (filesystem, path):
-        entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
-    return [
-        (storage.join(folder, entry.base_name), entry)
-        for entry in entries
-        if not entry.base_name.startswith((".", "_SUCCESS", "_temporary", "__MACOSX"))
-    ]

@@ -18,10 +18,8 @@ SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
 
 
 def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    is_archive = split.file.uri.lower().endswith(".zip")
-    members = (
-        [*filter(holds_annotations, storage.zip_members(split.file.uri))] if is_archive else []
-    )
+    packed = storage.open_zip(split.file.uri).members if storage.is_zip(split.file.uri) else {}
+    members = [*filter(holds_annotations, packed)]
     if not members:
         yield from _read_file(split, lookups)
     for member in members:

@@ -3,23 +3,23 @@
 import io
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 from pyarrow import fs
 
 from vico._runtime import memory
 from vico.errors import VicoError
 from vico.io import local_files, s3
+from vico.io.archives import Archive, damage_explained
 
 Uri = str | os.PathLike[str]
 
 CODEC_OF_SUFFIX = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zip": "zip"}
 _BUFFER_BYTES = 4 << 20  # on S3, every refill is a request
+_ZIP_BUFFER_BYTES = 64 << 10  # members are read in any order, and many are small
 
 
 def absolute(uri: Uri) -> str:
@@ -27,7 +27,7 @@ def absolute(uri: Uri) -> str:
     text = os.fspath(uri)
     scheme, is_address, rest = text.partition("://")
     if not is_address:
-        return os.path.abspath(os.path.expanduser(text))
+        return os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/")  # on Windows too
     # Neither message repeats the address, which may hold a password.
     if scheme.lower() not in ("s3", "s3a"):
         raise VicoError(f"Only local paths and s3:// addresses are supported, not {scheme}://.")
@@ -97,23 +97,27 @@ def plain_name(uri: Uri) -> str:
     return (path.stem if is_compressed(uri) else path.name).lower()
 
 
+def is_zip(uri: Uri) -> bool:
+    return os.fspath(uri).lower().endswith(".zip")
+
+
+def open_zip(uri: Uri) -> Archive:
+    with damage_explained(uri, "zip"), located(uri):
+        return Archive(os.fspath(uri), _open(uri, None, _ZIP_BUFFER_BYTES))
+
+
 @contextmanager
 def open_stream(uri: Uri, member: str | None = None) -> Iterator[IO[bytes]]:
     """Read a user's file, decompressed as its suffix says. An uncompressed one can seek.
 
     A zip archive must hold one file, unless `member` names one, with or without its folders.
     """
-    with _opened(uri) as opened:
-        if isinstance(opened, zipfile.ZipFile):
-            try:
-                stream = opened.open(_member_of(opened, member, uri))
-            except RuntimeError as error:  # a password, or Windows' Deflate64
-                cause = "it has a password" if "encrypted" in str(error) else str(error).lower()
-                raise VicoError(f"Cannot read {uri}: {cause}. Unpack it first.") from error
-            with stream:
-                yield stream
+    codec = CODEC_OF_SUFFIX.get(PurePosixPath(uri).suffix.lower())
+    with damage_explained(uri, codec), located(uri), ExitStack() as stack:
+        if codec == "zip":
+            yield stack.enter_context(stack.enter_context(closing(open_zip(uri))).open(member))
         else:
-            yield opened
+            yield stack.enter_context(_open(uri, codec, _BUFFER_BYTES))
 
 
 def read_whole(
@@ -121,15 +125,12 @@ def read_whole(
 ) -> bytes:
     """All of `open_stream`, unless what the caller makes of it could not fit in memory."""
     name = f"Reading {uri}, which cannot be done piece by piece,"
-    with _opened(uri) as opened:
-        if isinstance(opened, zipfile.ZipFile):
-            size = opened.getinfo(_member_of(opened, member, uri)).file_size
-        else:
-            size = 0 if is_compressed(uri) else opened.raw.size()
-    memory.require(size * memory_per_byte, name, advice)
     content = io.BytesIO()
     with open_stream(uri, member) as stream:
-        while piece := stream.read(_BUFFER_BYTES):  # Only a zip archive states its true size.
+        # A compressed file is at least this large, and is checked again as it is unpacked.
+        size = open_zip(uri).find(member).file_size if is_zip(uri) else file_info(uri).size
+        memory.require(size * memory_per_byte, name, advice)
+        while piece := stream.read(_BUFFER_BYTES):
             content.write(piece)
             memory.require(content.tell() * memory_per_byte, name, advice)
     return content.getvalue()
@@ -137,56 +138,25 @@ def read_whole(
 
 def file_and_member(uri: str) -> tuple[str, str | None]:
     """`a.zip/b.txt` names a member of an archive, unless a file has that very path."""
-    inside = re.fullmatch(r"(.*\.zip)/(.+)", uri, re.IGNORECASE)
+    inside = re.fullmatch(r"(.*\.zip)/(.+)", uri.replace(os.sep, "/"), re.IGNORECASE)
     return (inside[1], inside[2]) if inside and not exists(uri) else (uri, None)
 
 
-def zip_members(uri: Uri) -> list[str]:
-    with _opened(uri) as archive:
-        return _files_in(archive)
-
-
-@contextmanager
-def _opened(uri: Uri) -> Iterator[Any]:
-    with located(uri) as (filesystem, path):  # Unlike `file_info`, a task waits out an outage.
-        kind = filesystem.get_file_info(path).type
-    if kind in (fs.FileType.NotFound, fs.FileType.Directory):
-        cause = "does not exist" if kind == fs.FileType.NotFound else "is a folder, not a file"
+def require_file(uri: Uri, info: fs.FileInfo) -> fs.FileInfo:
+    if info.type in (fs.FileType.NotFound, fs.FileType.Directory):
+        cause = "does not exist" if info.type == fs.FileType.NotFound else "is a folder, not a file"
         raise VicoError(f"{uri} {cause}.")
-    codec = CODEC_OF_SUFFIX.get(PurePosixPath(uri).suffix.lower())
-    try:
-        with located(uri) as (filesystem, path):
-            if codec in (None, "zip"):
-                raw = filesystem.open_input_file(path)
-            else:
-                raw = filesystem.open_input_stream(path, codec, _BUFFER_BYTES)
-            with io.BufferedReader(raw, _BUFFER_BYTES) as stream:
-                yield zipfile.ZipFile(stream) if codec == "zip" else stream
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if codec is None or isinstance(error, VicoError) or getattr(error, "errno", None):
-            raise
-        raise VicoError(f"{uri} is cut off, damaged or not a {codec} file: {error}") from error
+    return info
 
 
-def _files_in(archive: zipfile.ZipFile) -> list[str]:
-    return [
-        name
-        for name in archive.namelist()
-        if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
-    ]
-
-
-def _member_of(archive: zipfile.ZipFile, wanted: str | None, uri: Uri) -> str:
-    names = _files_in(archive)
-    if wanted in names:
-        return str(wanted)
-    found = [name for name in names if wanted is None or name.endswith(f"/{wanted}")]
-    if len(found) != 1:
-        listing = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-        raise VicoError(
-            f"{uri} should hold one {wanted or 'file'}, but holds {listing or 'nothing'}."
-        )
-    return found[0]
+def _open(uri: Uri, codec: str | None, buffer_bytes: int) -> IO[bytes]:
+    with located(uri) as (filesystem, path):  # Unlike `file_info`, a task waits out an outage.
+        require_file(uri, filesystem.get_file_info(path))
+        if codec:
+            raw = filesystem.open_input_stream(path, codec, buffer_bytes)
+        else:
+            raw = filesystem.open_input_file(path)
+        return io.BufferedReader(raw, buffer_bytes)
 
 
 def write_bytes(uri: Uri, content: bytes, *, exclusive: bool = False) -> None:
