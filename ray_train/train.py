@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 import torch
 
-from ray_train.cluster.capacity import Layout, lay_out
+from ray_train.cluster.capacity import Layout, lay_out, lay_out_on_cluster
 from ray_train.cluster.worker import Worker
 from ray_train.data.prepared import Prepared
 from ray_train.fitting.checkpoints import Checkpoints
@@ -18,6 +18,7 @@ from ray_train.fitting.losses import LossReporter, loss_curves
 from ray_train.plan import Plan
 from ray_train.settings import Resources
 from vico._runtime import memory
+from vico._runtime.devices import usable_gpus
 from vico._runtime.progress import progress
 from vico._runtime.ray_cluster import (
     Capacity,
@@ -26,7 +27,6 @@ from vico._runtime.ray_cluster import (
     cluster_capacity,
     ray_session,
     require_lasting,
-    wait_for_room,
 )
 from vico.errors import VicoError
 from vico.formats.manifest import Attempt, Manifest
@@ -84,7 +84,7 @@ class InThisProcess:
 
 
 def local_layout(resources: Resources) -> Layout:
-    gpus = 0 if resources.device == "cpu" else torch.cuda.device_count()
+    gpus = usable_gpus(resources.device, needs_triton=True)
     return lay_out(resources, Capacity([Node(joblib.cpu_count(), gpus)], "this machine"))
 
 
@@ -104,8 +104,7 @@ def _fit_on(
         from ray_train.cluster.distributed import fit_on_ray
 
         if address:
-            layout = lay_out(resources, cluster_capacity())
-            wait_for_room(layout.bundle, layout.workers)
+            layout = lay_out_on_cluster(resources, cluster_capacity())
         return fit_on_ray(layout, plan, checkpoints, report)
 
 

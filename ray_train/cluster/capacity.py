@@ -1,9 +1,11 @@
 """Sharing out a machine or cluster among workers, and refusing what it can never hold."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from ray_train.settings import Resources
-from vico._runtime.ray_cluster import Bundle, Capacity, Node
+from vico._runtime.devices import falls_back, gpu_fault
+from vico._runtime.ray_cluster import Bundle, Capacity, Node, wait_for_room
 from vico.errors import VicoError
 
 MOST_DEFAULT_THREADS = 8
@@ -55,3 +57,17 @@ def lay_out(
             f"at most {max(cpus, default=0)} on a node."
         )
     return Layout(runs_that_fit(threads), workers, threads, use_gpu / sharing)
+
+
+def lay_out_on_cluster(
+    resources: Resources, capacity: Capacity, runs: int = 1, runs_per_gpu: int = 1
+) -> Layout:
+    """Like `lay_out`, once the cluster has room for a run and one of its GPUs has been tried."""
+    import ray
+
+    layout = lay_out(resources, capacity, runs, runs_per_gpu)
+    wait_for_room(layout.bundle, layout.workers)
+    try_gpu = ray.remote(num_cpus=0, num_gpus=layout.gpus)(gpu_fault)
+    if layout.gpus and falls_back(resources.device, ray.get(try_gpu.remote(True))):
+        return lay_out_on_cluster(replace(resources, device="cpu"), capacity, runs)
+    return layout

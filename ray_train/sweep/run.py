@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 import msgspec
 
-from ray_train.cluster.capacity import Layout, lay_out
+from ray_train.cluster.capacity import Layout, lay_out, lay_out_on_cluster
 from ray_train.plan import make_plan
 from ray_train.settings import Resources
 from ray_train.sweep.definition import Definition, read_definition
@@ -21,6 +21,7 @@ from ray_train.sweep.settings import SweepSettings
 from ray_train.sweep.suite import HELD_OUT, hidden_by_all, load_suite
 from ray_train.sweep.trial import Job
 from vico._runtime import ray_cluster
+from vico._runtime.devices import usable_gpus
 from vico.errors import VicoError
 from vico.formats.manifest import Attempt, is_finished, read_manifest
 from vico.formats.model_files import read_arrays, write_arrays
@@ -128,24 +129,21 @@ def _run(
     read_manifest(job.definition.counts, "counts").verify()  # Or every trial fails by itself.
     address = ray_cluster.cluster_address(resources.ray_address)
     with ray_cluster.ray_session(address, joblib.cpu_count(), verbose, needs="ray.tune"):
-        capacity = ray_cluster.cluster_capacity() if address else _this_machine()
+        capacity = ray_cluster.cluster_capacity() if address else _this_machine(resources)
         runs = min(search.remaining, settings.at_once or _runs_in_memory(job, resources, capacity))
-        layout = lay_out(resources, capacity, runs, settings.trials_per_gpu)
-        if address:
-            ray_cluster.wait_for_room(layout.bundle, layout.workers)
+        place = lay_out_on_cluster if address else lay_out
+        layout = place(resources, capacity, runs, settings.trials_per_gpu)
         log.info(f"Running {search.remaining} trial(s), {_described(layout)}.")
         from ray_train.sweep.tuning import run_trials
 
         run_trials(job, search, layout, announce)
 
 
-def _this_machine() -> ray_cluster.Capacity:
-    (node,) = ray_cluster.live_nodes()
-    if node.gpus:  # Ray counts GPUs that this build of torch cannot use.
-        import torch
-
-        node = node._replace(gpus=min(node.gpus, torch.cuda.device_count()))
-    return ray_cluster.Capacity([node], "this machine")
+def _this_machine(resources: Resources) -> ray_cluster.Capacity:
+    nodes = ray_cluster.live_nodes()
+    if any(node.gpus for node in nodes) and not usable_gpus(resources.device, needs_triton=True):
+        nodes = [node._replace(gpus=0) for node in nodes]
+    return ray_cluster.Capacity(nodes, "this machine")
 
 
 def _runs_in_memory(job: Job, resources: Resources, capacity: ray_cluster.Capacity) -> int:

@@ -168,7 +168,7 @@ def test_the_coco_flag_beats_a_stray_image(backbone, tmp_path):
 
 
 def test_what_is_missing_is_named(world, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     scenes = write_scenes(tmp_path / "scenes", 12)
     for task, images, message in (
         ("vqa", ImageTaskSettings(), "vico fetch vqa"),

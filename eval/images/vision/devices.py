@@ -5,14 +5,15 @@ from contextlib import contextmanager
 
 import torch
 
+from vico._runtime.devices import usable_gpus
 from vico.errors import VicoError
 
 
 def pick_device(name: str) -> torch.device:
-    has_gpu = torch.cuda.is_available()
+    has_gpu = usable_gpus(name) > 0
     if name == "cuda" and not has_gpu:
         raise VicoError("--device cuda needs a GPU, and PyTorch finds none.")
-    return torch.device("cuda" if has_gpu and name != "cpu" else "cpu")
+    return torch.device("cuda" if has_gpu else "cpu")
 
 
 @contextmanager
