@@ -11,6 +11,7 @@ from pathlib import Path
 MODULES_OF_EXTRA = {
     "count": "boto3 botocore msgspec pandas",
     "train": "boto3 botocore msgspec numba optuna pandas py4j pyspark ray tensorboard torch",
+    "text": "huggingface_hub google sentencepiece torch transformers",
     "vision": "huggingface_hub nltk PIL pycocotools torch transformers",
 }
 _CHECKOUT = Path(__file__).resolve().parents[2]
@@ -27,10 +28,12 @@ def advice(error: ModuleNotFoundError) -> str | None:
     only_counts_or_stores = "vico_cli.counting" in importers or "vico.io.s3" in importers
     if "count" in extras and (only_counts_or_stores or "PYSPARK_GATEWAY_PORT" in os.environ):
         extra = "count"  # It is the smallest, and leaves a cluster's own PySpark alone.
+    elif "text" in extras and any(name.startswith("vico.text.") for name in importers):
+        extra = "text"
     elif "vision" in extras and any(name.startswith("vico_eval.") for name in importers):
         extra = "vision"
     else:
-        extra = "train" if "train" in extras else "vision"
+        extra = "train" if "train" in extras else extras[-1]
     return f"This needs {module}, from ViCo's {extra} extra. Run: {install_line(extra)}"
 
 

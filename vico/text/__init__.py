@@ -1,0 +1,1 @@
+"""Text encoders, and joining what they know with visual vectors."""
