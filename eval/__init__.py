@@ -1,5 +1,1 @@
 """Vectors to scores and a report."""
-
-from vico._runtime.threads import limit_idle_spinning
-
-limit_idle_spinning()

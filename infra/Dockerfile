@@ -54,6 +54,8 @@ RUN pip install --no-cache-dir --constraint /opt/vico/constraints.txt "/opt/vico
 ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # Keeps the processes that score a sweep's trials alive between one trial and the next.
 ENV RAY_idle_worker_killing_time_threshold_ms=600000
+# Or torch's idle threads spin, and slow down the other work on their cores.
+ENV GOMP_SPINCOUNT=3000 KMP_BLOCKTIME=0
 USER 1000
 WORKDIR /home/ray
 CMD ["vico", "--help"]

@@ -1,5 +1,1 @@
 """Counts to a model."""
-
-from vico._runtime.threads import limit_idle_spinning
-
-limit_idle_spinning()

@@ -73,6 +73,7 @@ class InThisProcess:
         self.kept: dict[object, Prepared] = {}
 
     def __call__(self, plan: Plan, checkpoints: Checkpoints, report: Report) -> Fitted:
+        callers_threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         try:
             if (key := Prepared.key_of(plan)) not in self.kept:
@@ -81,6 +82,8 @@ class InThisProcess:
             return fit(plan, self.kept[key], checkpoints, report)
         except torch.OutOfMemoryError as error:
             raise VicoError(f"The GPU's memory ran out. Try --device cpu. {SMALLER}") from error
+        finally:
+            torch.set_num_threads(callers_threads)
 
 
 def local_layout(resources: Resources) -> Layout:

@@ -10,6 +10,7 @@ import sys
 
 import typer
 
+from vico._runtime.host import BRIEF_SPINNING
 from vico.errors import explanation
 
 
@@ -34,6 +35,7 @@ def run_app(app: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # As an exception, a scheduler's request to stop still removes the unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    os.environ.update(BRIEF_SPINNING | dict(os.environ))
     # Imports and WordNet make millions of lasting objects, which each collection would walk.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(_skip_last_collection)

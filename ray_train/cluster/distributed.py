@@ -1,7 +1,6 @@
 """Running `fit` on several workers under Ray Train. Import it inside a Ray session."""
 
 import functools
-import os
 import socket
 import threading
 import uuid
@@ -31,9 +30,7 @@ MOST_FAILURES = 3
 def fit_on_ray(
     layout: Layout, plan: Plan, checkpoints: Checkpoints, report: Callable[[Progress], None]
 ) -> Fitted:
-    # Ray Train learns only this often that its workers have finished or failed.
-    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
-    # Not ray.train.report, which stops every worker until that next check.
+    # Not ray.train.report, which stops every worker until its next health check.
     messages = Queue(actor_options={"num_cpus": 0})
     filesystem, path = storage.locate(checkpoints.own_folder)
     trainer = TorchTrainer(

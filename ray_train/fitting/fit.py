@@ -1,5 +1,6 @@
 """What each worker does, from stored counts to a fitted model's arrays."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -101,8 +102,10 @@ def _loop_of_recipe(model: LogBilinear, prepared: Prepared, settings: TrainSetti
 @contextmanager
 def _flushed_denormals() -> Iterator[None]:
     # Adam's moments for rarely drawn words decay into denormals, which some CPUs handle slowly.
+    was_flushing = sys.float_info.min / 2 == 0
+    torch.ones(1 << 20)  # Starts the pool now: a new thread would inherit the mode and keep it.
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(was_flushing)

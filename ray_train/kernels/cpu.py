@@ -30,12 +30,15 @@ def gradient_copies(words: int, pairs: int) -> int:
 
 
 def accumulate(table: Tensor, pairs: Examples, hinge: bool, grads: Tensor, loss: Tensor) -> None:
-    threads = torch.get_num_threads()
+    threads, callers_threads = torch.get_num_threads(), numba.get_num_threads()
     numba.set_num_threads(min(threads, NUMBA_THREADS))
     torch.set_num_threads(threads)  # Starting Numba's pool can resize the one that they share.
     rows, columns, targets, weights = (values.numpy() for values in pairs)
     vectors, copies = as_rows(table.numpy()), as_rows(grads.numpy())
-    loss += _in_parallel(vectors, rows, columns, targets, weights, hinge, copies).sum()
+    try:
+        loss += _in_parallel(vectors, rows, columns, targets, weights, hinge, copies).sum()
+    finally:
+        numba.set_num_threads(callers_threads)
 
 
 @compiled(parallel=True)

@@ -6,6 +6,7 @@ from typing import Any
 from ray_train.plan import make_plan
 from ray_train.sweep.definition import Definition, Point, Range
 from ray_train.sweep.records import Trial, digest
+from vico._runtime.host import quiet
 from vico.errors import VicoError
 
 TRIES_PER_SAMPLER = 10  # before Optuna's guide gives way to chance
@@ -73,11 +74,11 @@ class Search:
         import optuna
         from optuna.trial import TrialState
 
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         space = self.definition.spaces[0]
         distributions = {key: _distribution(axis) for key, axis in space.items()}
         sampler = optuna.samplers.TPESampler if is_guided else optuna.samplers.RandomSampler
-        study = optuna.create_study(direction="maximize", sampler=sampler(seed=seed))
+        with quiet("optuna"):
+            study = optuna.create_study(direction="maximize", sampler=sampler(seed=seed))
         for trial in self.trials.values() if is_guided else []:
             if trial.status == "unfinished":
                 continue

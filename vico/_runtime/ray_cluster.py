@@ -32,6 +32,8 @@ EMBEDDED_ENVIRONMENT = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+# Ray Train learns only this often that its workers have finished or failed.
+PROMPT_CHECKS = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
 WAIT_S = 600
 SCRATCH_BYTES = 100 << 20  # With less, Ray hangs as it starts.
 
@@ -77,7 +79,7 @@ def ray_session(
     `needs` names a module of the block's, which is imported while that cluster starts.
     """
     # Ray reads some of these as it is imported.
-    variables = {} if verbose else dict(QUIET_ENVIRONMENT)
+    variables = PROMPT_CHECKS | ({} if verbose else QUIET_ENVIRONMENT) | dict(os.environ)
     if not address:
         # Given no token, Ray would write one into the user's home folder.
         variables |= EMBEDDED_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}

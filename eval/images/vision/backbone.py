@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from vico._runtime.host import quiet_transformers
 from vico.errors import VicoError
 from vico_eval.images.vision.devices import pick_device
 from vico_eval.images.vision.pictures import Picture, read_pixels
@@ -96,16 +97,17 @@ class Backbone:
     def _network(self) -> Any:
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        is_fast = self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        # A private call, so a torch without it gets the slower float32.
+        has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+        is_fast = self.device.type == "cuda" or has_bfloat16()
         try:
-            network = transformers.AutoModel.from_pretrained(
-                self.folder,
-                dtype=torch.bfloat16 if is_fast else torch.float32,
-                use_safetensors=True,
-                trust_remote_code=False,
-            )
+            with quiet_transformers():
+                network = transformers.AutoModel.from_pretrained(
+                    self.folder,
+                    dtype=torch.bfloat16 if is_fast else torch.float32,
+                    use_safetensors=True,
+                    trust_remote_code=False,
+                )
         except Exception as error:  # Each architecture and file format raises its own.
             raise VicoError(f"{self.name} cannot be loaded: {_first_line(error)}") from error
         return getattr(network, "vision_model", network).to(self.device).eval()

@@ -1,0 +1,73 @@
+"""Changing the state of the process, which may be a user's program, for one block only."""
+
+import logging
+import os
+import random
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+
+# torch reads these as it is imported. By default its idle threads spin for milliseconds, which
+# makes training ten times slower as soon as another program takes one of the cores.
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+
+
+@contextmanager
+def left_as_found() -> Iterator[None]:
+    """Around each public call: undoes what libraries do to the process as they load and start."""
+    import numpy as np
+
+    with environment(BRIEF_SPINNING | dict(os.environ)), signals_kept(), ExitStack() as undo:
+        undo.callback(setattr, sys, "excepthook", sys.excepthook)
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        yield
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set `variables`. Afterwards, undo that and any other change to the environment."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def signals_kept() -> Iterator[None]:
+    """Spark takes over Ctrl-C, and Ray takes over SIGTERM, as they start."""
+    with ExitStack() as undo:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handler = signal.getsignal(number)
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                undo.callback(signal.signal, number, handler)
+        yield
+
+
+@contextmanager
+def quiet(logger_name: str) -> Iterator[None]:
+    """Keep to a library's errors. Import it first, since it may set its own level as it loads."""
+    logger = logging.getLogger(logger_name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    from transformers.utils import logging as library
+
+    with quiet("transformers"), ExitStack() as undo:
+        if library.is_progress_bar_enabled():
+            library.disable_progress_bar()
+            undo.callback(library.enable_progress_bar)
+        yield
