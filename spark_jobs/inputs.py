@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -14,6 +15,7 @@ from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.formats.manifest import Manifest
 from vico.io import file_tree, storage, workbooks
+from vico.io.checksums import checksum
 
 ANNOTATION_SUFFIXES = (
     ".jsonl",
@@ -52,6 +54,7 @@ class InputFile:
     uri: str
     size: int
     modified_ns: int
+    checksum: str = ""
 
 
 def find_inputs(settings: CountSettings) -> list[InputFile]:
@@ -161,11 +164,12 @@ def _files(
     ]
     if not found:
         raise VicoError(f"{pattern} holds no file of a kind that ViCo reads.")
-    return [_input(kind, *entry) for entry in found]
+    with ThreadPoolExecutor(8) as threads:  # On S3, each checksum is a request.
+        return list(threads.map(lambda entry: _input(kind, *entry), found))
 
 
 def _input(kind: InputKind, uri: str, info: fs.FileInfo) -> InputFile:
     modified_ns = info.mtime_ns or 0
     if uri.startswith("s3://"):
         modified_ns -= modified_ns % 10**9  # listings are more exact than single look-ups
-    return InputFile(kind, uri, info.size, modified_ns)
+    return InputFile(kind, uri, info.size, modified_ns, checksum(uri, info.size))

@@ -1,6 +1,11 @@
+import io
+import os
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from spark_jobs.inputs import find_inputs, is_current, recorded_inputs, recorded_settings
@@ -67,5 +72,25 @@ def test_counts_are_current_until_a_setting_or_a_file_changes(write, tmp_path, m
     added = write("in/b.csv", "")
     assert not is_current(manifest, settings)
     Path(added).unlink()
+    before = os.stat(path)
     Path(path).write_text("image,object\n1,cat\n")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert not is_current(manifest, settings)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.zip"])
+def test_a_checksum_follows_the_content_and_not_the_name(folder, name):
+    def checksum_of(path, label):
+        content = io.BytesIO(label.encode())
+        if name == "t.parquet":
+            pq.write_table(pa.table({"object": [label]}), content)
+        elif name == "t.zip":
+            with zipfile.ZipFile(content, "w") as archive:
+                archive.writestr("t.csv", label)
+        storage.write_bytes(path, content.getvalue())
+        (file,) = find_inputs(CountSettings(annotations=(path,)))
+        return file.checksum
+
+    first = checksum_of(f"{folder}/{name}", "dog")
+    assert first == checksum_of(f"{folder}/copy-{name}", "dog")
+    assert first != checksum_of(f"{folder}/{name}", "cat")

@@ -1,0 +1,27 @@
+"""Telling whether a file's content has changed, for much less than it costs to parse it."""
+
+import hashlib
+import os
+
+from vico.io import storage
+
+WHOLE_BYTES = 4 << 30  # about two seconds
+TAIL_BYTES = 1 << 20
+
+
+def checksum(uri: str, size: int) -> str:
+    """On S3, the ETag. Of a zip, its members' CRCs. Of Parquet or a huge file, only the end.
+
+    Zips and Parquet may hold images. Parquet ends with each column's sizes and extremes.
+    """
+    with storage.located(uri) as (filesystem, path):
+        if storage.is_s3(uri):
+            with filesystem.open_input_file(path) as remote:
+                return str(remote.metadata().get("ETag", b"").decode().strip('"'))
+        if storage.is_zip(uri):
+            members = storage.open_zip(uri).members.values()
+            return hashlib.sha256(repr([member.CRC for member in members]).encode()).hexdigest()
+        with open(path, "rb") as file:
+            if size > (TAIL_BYTES if uri.lower().endswith(".parquet") else WHOLE_BYTES):
+                file.seek(-TAIL_BYTES, os.SEEK_END)
+            return hashlib.file_digest(file, "sha256").hexdigest()
