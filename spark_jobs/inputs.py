@@ -26,7 +26,7 @@ ANNOTATION_SUFFIXES = (
     ".tsv",
     *workbooks.SUFFIXES,
 )
-_PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names")
+_PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names", "aliases")
 _ROW_BYTES = 50  # stands in for the size of a table in memory
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
 
@@ -41,6 +41,7 @@ class InputKind(StrEnum):
     ATTRIBUTE_SYNSETS = "attribute_synsets"
     CLASS_NAMES = "class_names"
     TAXONOMY = "taxonomy"
+    ALIASES = "aliases"
     WORDNET = "wordnet"
 
 
@@ -61,10 +62,16 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
     if not settings.has_sources:
         raise VicoError("Nothing to count: give --annotations, --visual-genome or --imagenet.")
     files = _visual_genome(settings.visual_genome) if settings.visual_genome else []
-    for kind in (InputKind.IMAGENET, InputKind.TAXONOMY, InputKind.CLASS_NAMES, InputKind.WORDNET):
+    for kind in (
+        InputKind.IMAGENET,
+        InputKind.TAXONOMY,
+        InputKind.CLASS_NAMES,
+        InputKind.ALIASES,
+        InputKind.WORDNET,
+    ):
         if pattern := getattr(settings, kind):
             files += _files(kind, pattern)
-    taken = {file.uri for file in files if file.kind in (InputKind.TAXONOMY, InputKind.CLASS_NAMES)}
+    taken = {file.uri for file in files if file.kind not in SOURCES}
     annotations = {file for pattern in settings.annotation_paths for file in _annotations(pattern)}
     files += _without_copies(file for file in sorted(annotations) if file.uri not in taken)
     for name, table in settings.tables.items():  # Dated now, so never taken for an earlier input.

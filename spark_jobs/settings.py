@@ -51,16 +51,32 @@ class CountSettings(Settings):
     class_names: str | None = setting(
         None, "An id,name table for labels that are ids, as in Open Images.", metavar="FILE"
     )
+    encoding: str = setting(
+        "utf-8", "The encoding of CSV and TSV files, such as cp1252 or utf-16.", metavar="NAME"
+    )
+    min_confidence: float = setting(
+        0.5, "A label with a lower confidence is absent.", metavar="C", at_least=0, at_most=1
+    )
+    exclude: tuple[str, ...] = setting(
+        (), "A label to leave out; * stands for any text. Repeatable.", metavar="LABEL"
+    )
+    aliases: str | None = setting(
+        None, "An alias,label table that renames labels as they are counted.", metavar="FILE"
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "annotations", as_annotations(self.annotations))
-        for name in ("object_column", "attribute_column", "separator"):  # a bare string is one
+        for name in ("object_column", "attribute_column", "separator", "exclude"):
             values = getattr(self, name) or ()
             object.__setattr__(self, name, (values,) if isinstance(values, str) else tuple(values))
         super().__post_init__()
         if NONE in (self.image_column, *self.object_column):
             flag = "--image-column" if self.image_column == NONE else "--object-column"
             raise VicoError(f"{flag} cannot be '{NONE}': every table needs that column.")
+        try:
+            "".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise VicoError(f"--encoding: no text encoding is called {self.encoding!r}.") from None
         if self.no_wordnet and (self.wordnet or self.synonyms):
             needs_it = "--wordnet" if self.wordnet else "--synonyms"
             raise VicoError(f"--no-wordnet cannot go with {needs_it}.")

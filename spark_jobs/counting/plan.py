@@ -3,12 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
+import pyarrow as pa
+
 from spark_jobs.counting.lexicon import Lexicon
-from spark_jobs.inputs import SOURCES, InputFile, InputKind
+from spark_jobs.counting.reading import screened_mentions
+from spark_jobs.inputs import SOURCES, InputFile, InputKind, find_inputs
 from spark_jobs.readers import annotations, frames, imagenet, label_tables, visual_genome
-from spark_jobs.readers.mentions import require_short
+from spark_jobs.readers.screening import Screen, read_aliases, require_short
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
@@ -72,7 +76,9 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
             "such a list, and is not alone."
         )
     classes = [row for uri in tables for row in imagenet.read_counts(uri)]
-    class_names = [label_tables.read_class_names(uri) for uri in uris(InputKind.CLASS_NAMES)]
+    class_names = [
+        label_tables.read_class_names(uri, settings.encoding) for uri in uris(InputKind.CLASS_NAMES)
+    ]
     synset_maps = {
         kind: visual_genome.read_synset_map(uri)
         for kind in (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS)
@@ -83,8 +89,10 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
         require_short(row.name, tables[0])
     for child, parents in lexicon.taxonomy.parents.items() if lexicon.taxonomy else ():
         require_short(max(child, *parents, key=len), f"{settings.taxonomy}")
+    aliases = read_aliases(uris(InputKind.ALIASES), settings.encoding)
     lookups = Lookups(
         replace(settings, annotations=()),  # executors are not sent whole tables
+        Screen(aliases, settings.exclude, settings.min_confidence),
         synset_maps.get(InputKind.OBJECT_SYNSETS),
         synset_maps.get(InputKind.ATTRIBUTE_SYNSETS),
         lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},
@@ -93,6 +101,14 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
 
     data = [file for file in files if file.kind in SOURCES and file.uri not in tables]
     return Plan(data, lookups, lexicon, classes)
+
+
+def read_mentions(settings: CountSettings) -> Iterator[pa.Table]:
+    """All that counting would see, read in this process. An image may be in several tables."""
+    plan = make_plan(settings, find_inputs(settings))
+    splits, rdds = plan.splits(Partitioning(), 1)
+    for split in chain(splits, *(rdd.toLocalIterator() for rdd in rdds)):
+        yield from screened_mentions(split, plan.lookups)
 
 
 def task_count(work: float, most_per_task: int, cores: int) -> int:

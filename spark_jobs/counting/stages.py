@@ -8,17 +8,11 @@ import pyarrow as pa
 
 from spark_jobs.counting import output
 from spark_jobs.counting.expansion import Expansion, Shipment
+from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.counting.tally import TermPairs, Totals, tally
 from spark_jobs.inputs import InputKind
-from spark_jobs.readers import annotations, frames, imagenet, visual_genome
-from spark_jobs.readers.mentions import by_image, with_short_labels
-from spark_jobs.readers.splits import FileSplit, Lookups
-
-_READER_OF_SOURCE = {
-    InputKind.VISUAL_GENOME: visual_genome.read,
-    InputKind.ANNOTATIONS: annotations.read,
-    InputKind.IMAGENET: imagenet.read,
-}
+from spark_jobs.readers.mentions import by_image
+from spark_jobs.readers.splits import Diagnostics, FileSplit, Lookups
 
 
 class Bucket(NamedTuple):
@@ -28,13 +22,12 @@ class Bucket(NamedTuple):
 
 def read(
     lookups: Lookups, buckets: list[InputKind], split: FileSplit
-) -> Iterator[tuple[int, pa.Table]]:
-    source = split.file.kind
-    reader = _READER_OF_SOURCE[source] if split.rows is None else frames.read
-    split = replace(split)
-    tables = (with_short_labels(table, split.name) for table in reader(split, lookups))
-    for bucket, table in by_image(tables, buckets.count(source)):
-        yield buckets.index(source) + bucket, table
+) -> Iterator[tuple[int, pa.Table | Diagnostics]]:
+    split = replace(split, diagnostics=Diagnostics())  # so that a retry starts afresh
+    first, count = buckets.index(split.file.kind), buckets.count(split.file.kind)
+    for bucket, table in by_image(screened_mentions(split, lookups), count):
+        yield first + bucket, table
+    yield first, split.diagnostics
 
 
 def count_bucket(
@@ -42,9 +35,15 @@ def count_bucket(
     buckets: list[InputKind],
     no_wordnet: bool,
     index: int,
-    received: Iterable[pa.Table],
+    received: Iterable[pa.Table | Diagnostics],
 ) -> Iterator[Bucket]:
-    if tables := list(received):
+    tables = []
+    for piece in received:
+        if isinstance(piece, Diagnostics):
+            yield Bucket(Totals(dropped=piece.dropped, columns=piece.columns), TermPairs([], {}))
+        else:
+            tables.append(piece)
+    if tables:
         source = buckets[index]
         needs_synsets = source == InputKind.VISUAL_GENOME and not no_wordnet
         totals, pairs, ids = tally(pa.concat_tables(tables), source, needs_synsets)
@@ -54,7 +53,7 @@ def count_bucket(
 
 
 def ship(expansion: Expansion, bucket: Bucket) -> Iterator[tuple[int, Shipment]]:
-    return expansion.ship(bucket.pairs)
+    return expansion.ship(bucket.pairs) if bucket.pairs.terms else iter(())
 
 
 def write_block(

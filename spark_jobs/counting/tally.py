@@ -25,7 +25,7 @@ class Dropped(StrEnum):
     EMPTY_LABEL = "empty labels"
     ABSENT = "labels marked absent"
     UNNAMED = "class ids with no name"
-    SKIPPED_SHEET = "sheets that lack the columns"
+    EXCLUDED = "labels that --exclude names"
     EMPTY_IMAGE = "images with no usable label"
     UNKNOWN_CLASS = "ImageNet images whose synset is unknown"
     NO_HYPERNYM_SOURCE = "ImageNet images, which need WordNet or class names and a taxonomy"
@@ -39,7 +39,7 @@ class Totals:
     as_object: Counter[str] = field(default_factory=Counter)  # regions, by term
     as_attribute: Counter[str] = field(default_factory=Counter)
     images_of_label: Counter[tuple[InputKind, str]] = field(default_factory=Counter)
-    dropped: Counter[tuple[Dropped, str]] = field(default_factory=Counter)
+    dropped: Counter[tuple[str, str]] = field(default_factory=Counter)
     image_files: list[tuple[InputKind, str]] = field(default_factory=list)
     columns: set[tuple[str, str]] = field(default_factory=set)  # a use and a heading
     entries: int = 0
@@ -73,19 +73,18 @@ def tally(
     is_empty = (label == 0) & (labels[0] == "")
     is_object = _best_objects(region, role, is_synset, is_empty)
     is_attribute = role == Role.ATTRIBUTE
+    if (is_gone := (role == Role.ABSENT) | (role == Role.EXCLUDED)).any():
+        is_attribute &= ~np.isin(region, region[is_gone]) | np.isin(region, region[is_object])
     is_usable = is_synset if needs_synsets else ~is_empty
 
     totals = Totals()
-    for code in np.unique(label[role == Role.COLUMN]):
-        use, _, heading = labels[code].partition(SENSE_MARK)
-        totals.columns.add((use, heading))
     for reason, rows in {
         Dropped.OBJECT_WITHOUT_SYNSET: is_object & ~is_usable & ~is_empty,
         Dropped.ATTRIBUTE_WITHOUT_SYNSET: is_attribute & ~is_usable & ~is_empty,
         Dropped.EMPTY_LABEL: (is_object | is_attribute) & is_empty,
         Dropped.ABSENT: role == Role.ABSENT,
         Dropped.UNNAMED: role == Role.UNNAMED,
-        Dropped.SKIPPED_SHEET: role == Role.SKIPPED_SHEET,
+        Dropped.EXCLUDED: role == Role.EXCLUDED,
     }.items():
         if rows.any():
             seen = _incidence(region[rows], label[rows], (len(role), len(labels))).indices
@@ -98,7 +97,7 @@ def tally(
     counted = is_object | is_attribute
     labels_in_image = _labels_per_image(image[counted], term[counted], ids, len(terms))
     totals.images[source] = int(np.count_nonzero(labels_in_image))
-    if empty := len(ids) - totals.images[source] - int(Role.SKIPPED_SHEET in role):
+    if empty := len(ids) - totals.images[source]:
         totals.dropped[Dropped.EMPTY_IMAGE, ""] = empty
     counted_ids = ids.filter(labels_in_image > 0)
 

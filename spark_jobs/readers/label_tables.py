@@ -9,11 +9,11 @@ from operator import itemgetter
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.util import hash_array
 
 from spark_jobs.readers.cells import labels_in
+from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
 from spark_jobs.readers.headings import ADVICE, Uses, column_uses, named_columns, unread_columns
-from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, mentions, terms
+from spark_jobs.readers.mentions import Role, as_ids, mentions, terms
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
@@ -25,11 +25,11 @@ _ROUNDED_ID = r"^\d[.,]\d+E\+\d+$"  # what a spreadsheet makes of a long number
 _BATCHES_JOINED = 100
 
 
-def read_class_names(uri: str) -> dict[str, str]:
+def read_class_names(uri: str, encoding: str) -> dict[str, str]:
     columns = {"id": ["label_name", "id", "class_id"], "name": ["display_name", "name"]}
     return {
         class_id.strip(): name
-        for batch in read_columns(uri, columns, is_data=lambda row: True)
+        for batch in read_columns(uri, columns, is_data=lambda row: True, encoding=encoding)
         for class_id, name in zip(batch["id"], batch["name"], strict=True)
     }
 
@@ -43,7 +43,13 @@ def read_text(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     wanted = [name for names in named.values() for name in names if name != NONE]
     skipped: list[str] = []
     batches = read_rows(
-        split.file.uri, least_cells, wanted, skipped.append, advice=ADVICE, member=split.member
+        split.file.uri,
+        least_cells,
+        wanted,
+        skipped.append,
+        advice=ADVICE,
+        member=split.member,
+        encoding=lookups.settings.encoding,
     )
     for header, of_sheet in groupby(batches, itemgetter(0)):
         uses = column_uses(header, lookups.settings, split.name) or {}
@@ -56,8 +62,7 @@ def read_text(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
             columns = dict(zip(read, map(pa.concat_arrays, zip(*group, strict=True)), strict=True))
             yield from from_columns(split, lookups, header, uses, columns)
     for sheet in skipped:
-        label = terms([f"{sheet} in {split.name}"], str)
-        yield mentions(as_ids([""]), [0], Role.SKIPPED_SHEET, label=label)
+        split.diagnostics.drop("sheets that lack the columns", f"{sheet} in {split.name}")
 
 
 def from_columns(
@@ -86,21 +91,19 @@ def from_columns(
     columns = {use: cells[positions[0]] for use, positions in uses.items()}
     ids, image = _images(split, columns)
     yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
-    described = [
-        f"{use}{SENSE_MARK}{header[at].strip()}"
-        for use, positions in (uses | {"unread": unread_columns(header, uses)}).items()
-        for at in positions
-    ]
-    yield mentions(ids, [0] * len(described), Role.COLUMN, label=terms(described, str))
+    for use, positions in (uses | {"unread": unread_columns(header, uses)}).items():
+        split.diagnostics.columns.update((use, header[at].strip()) for at in positions)
 
     row, objects = labels("object")
-    words = terms(objects, word_of)
+    words = lookups.screen.with_aliases(terms(objects, word_of))
     role = np.full(len(row), Role.OBJECT)
     if class_names is not None:
         role[_per_distinct(objects, lambda label: _is_class_id(word_of(label)))] = Role.UNNAMED
     is_absent = np.zeros(len(image), bool)
     if "confidence" in columns:
-        is_absent = _per_distinct(columns["confidence"], _is_zero)
+        is_absent = _per_distinct(
+            columns["confidence"], lambda cell: _is_below(cell, lookups.screen.min_confidence)
+        )
     role[is_absent[row]] = Role.ABSENT
 
     # Without a region id, the rows of an image that name one object describe one region.
@@ -127,7 +130,7 @@ def from_columns(
 
 def _images(split: FileSplit, columns: Mapping[str, pa.Array]) -> tuple[pa.Array, np.ndarray]:
     encoded = columns["image"].fill_null("").dictionary_encode()
-    ids, image = as_ids(encoded.dictionary.to_pylist()), encoded.indices.to_numpy()
+    ids, image = as_ids(encoded.dictionary), encoded.indices.to_numpy()
     if (empty := pc.index(ids, "").as_py()) >= 0:
         label = columns["object"][int(np.argmax(image == empty))].as_py()
         raise VicoError(f"{split.name}: a row with the object {label!r} has no image id.")
@@ -162,11 +165,13 @@ def _is_class_id(label: str) -> bool:
     return bool(_CLASS_ID.fullmatch(label.strip()))
 
 
-def _is_zero(confidence: str) -> bool:
-    return bool(re.fullmatch(r"\s*(0+([.,]0*)?%?|false)\s*", confidence, re.IGNORECASE))
+def _is_below(confidence: str, least: float) -> bool:
+    text = confidence.strip().lower().replace(",", ".")
+    try:
+        return float(text.removesuffix("%")) / (100 if "%" in text else 1) < least
+    except ValueError:
+        return text == "false"
 
 
 def _region_keys(names: pa.Array, *, is_id: bool = False) -> np.ndarray:
-    """62 bits of a hash, to tell apart the regions of one image; ids never meet words."""
-    hashes = hash_array(names.to_numpy(zero_copy_only=False), categorize=False)
-    return np.asarray(hashes >> 2, np.int64) * 2 + is_id
+    return as_region_ids(mixed(hashed(names)) if is_id else hashed(names))

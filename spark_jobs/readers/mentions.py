@@ -1,11 +1,12 @@
 """The one schema that every reader yields: a row for each mention of a label in a region.
 
+A reader is a function of a `FileSplit` and the `Lookups` that yields tables made by `mentions`.
+What is not about one image, such as a file passed over, it tells `split.diagnostics`.
+
 Labels are terms: a normalised word, a word and a tab and the synset that it stands for, or
 SYNSET_MARK and a synset's name. No normalised word holds an underscore or a tab.
 """
 
-import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any
@@ -15,9 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from vico.errors import VicoError
+from spark_jobs.readers.hashing import hashed
 
-MAX_LABEL_CHARACTERS = 256  # an exported .npz pads every word to the longest
+NO_REGION = np.iinfo(np.int64).min
 SYNSET_MARK = "_"
 SENSE_MARK = "\t"
 
@@ -32,7 +33,6 @@ SCHEMA = pa.schema(
     ]
 )
 _ROWS_PER_SHIPMENT = 1_000_000
-_WHOLE_NUMBER = re.compile(r"(\d+)\.0+")
 
 
 class Role(IntEnum):
@@ -43,17 +43,16 @@ class Role(IntEnum):
     IMAGE = 4  # no label: the image exists
     ABSENT = 5  # the source says that the label is not in the image
     UNNAMED = 6  # a class id that has no name
-    COLUMN = 7  # no mention: the label is a use, a tab, and the heading of a table's column
-    SKIPPED_SHEET = 8  # no mention: the label names a workbook's sheet, and the image id is empty
+    EXCLUDED = 7  # by --exclude
 
 
 def as_ids(ids: Iterable[Any]) -> pa.Array:
     """One spelling for 17, 17.0 and "17"."""
-    texts = (str(value).strip() for value in ids)
-    return pa.array(
-        [whole[1] if "." in t and (whole := _WHOLE_NUMBER.fullmatch(t)) else t for t in texts],
-        pa.string(),
-    )
+    texts = ids if isinstance(ids, pa.Array) else pa.array(list(map(str, ids)), pa.string())
+    texts = pc.utf8_trim_whitespace(texts)
+    if pc.any(pc.match_substring(texts.filter(pc.ends_with(texts, "0")), ".")).as_py():  # seldom
+        texts = pc.replace_substring_regex(texts, r"^(\d+)\.0+$", r"\1")
+    return texts
 
 
 def terms(labels: pa.Array | Sequence[str], term_of: Callable[[str], str]) -> pa.DictionaryArray:
@@ -71,8 +70,14 @@ def mentions(
     region: ArrayLike = 0,
     label: pa.DictionaryArray | None = None,
     merged_into: ArrayLike = 0,
+    *,
+    confidence: ArrayLike | None = None,
 ) -> pa.Table:
-    """Rows of one role. `image` holds positions in `ids`; a single number fills a column."""
+    """Rows of one role. `image` holds positions in `ids`; a single number fills a column.
+
+    Labels whose `confidence` is below the job's least are absent; NaN is present. An object that
+    is absent takes its region's attributes with it.
+    """
     positions = np.asarray(image, np.int32)
 
     def column(values: ArrayLike, dtype: type) -> NDArray[Any]:
@@ -82,26 +87,10 @@ def mentions(
         label = pa.DictionaryArray.from_arrays(column(0, np.int32), [""])
     images = pa.DictionaryArray.from_arrays(positions, ids, safe=False)
     columns = [images, column(region, np.int64), column(role, np.int8), label]
-    return pa.table([*columns, column(merged_into, np.int64)], schema=SCHEMA)
-
-
-def require_short(label: str, place: str) -> None:
-    if len(label) > MAX_LABEL_CHARACTERS:
-        raise VicoError(
-            f"{place}: the label that starts {label[:60]!r} has {len(label):,} characters, and the "
-            f"limit is {MAX_LABEL_CHARACTERS}."
-        )
-
-
-def with_short_labels(table: pa.Table, place: str) -> pa.Table:
-    if len(table) and table["role"][0].as_py() <= Role.ATTRIBUTE:
-        label = table["label"].chunk(0)
-        lengths = pc.utf8_length(label.dictionary).to_numpy()
-        if lengths.max() > MAX_LABEL_CHARACTERS:
-            row = int(lengths[label.indices.to_numpy()].argmax())
-            word = label[row].as_py().partition(SENSE_MARK)[0]
-            require_short(word, f"{place}, image {table['image'][row].as_py()!r}")
-    return table
+    table = pa.table([*columns, column(merged_into, np.int64)], schema=SCHEMA)
+    if confidence is None:
+        return table
+    return table.append_column("confidence", pa.array(column(confidence, np.float32)))
 
 
 def flatten(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
@@ -138,8 +127,7 @@ def _deal(table: pa.Table, buckets: int) -> Iterator[tuple[int, pa.Table]]:
     texts = {name: coded(table[name]) for name in ("image", "label")}
     numbers = {name: table[name].to_numpy() for name in SCHEMA.names if name not in texts}
     image, ids = texts["image"]
-    hashes = np.fromiter(map(zlib.crc32, ids.cast(pa.binary()).to_pylist()), np.int64, len(ids))
-    bucket_of_row = (hashes % buckets)[image]
+    bucket_of_row = (hashed(ids) % np.uint64(buckets)).astype(np.min_scalar_type(buckets))[image]
     order = np.argsort(bucket_of_row, kind="stable")
     ends = np.cumsum(np.bincount(bucket_of_row))
     for bucket, rows in enumerate(np.split(order, ends[:-1])):

@@ -3,6 +3,7 @@
 import codecs
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spark_jobs.inputs import InputFile
+from spark_jobs.readers.screening import Screen
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 
@@ -24,10 +26,24 @@ class Lookups:
     """What readers need besides their file."""
 
     settings: CountSettings
+    screen: Screen
     object_synsets: Mapping[str, str] | None = None
     attribute_synsets: Mapping[str, str] | None = None
     synset_aliases: Mapping[str, str] = field(default_factory=dict)
     class_names: Mapping[str, str] | None = None
+
+
+@dataclass
+class Diagnostics:
+    """What a reader has to say besides its mentions. The summary and the manifest repeat it."""
+
+    dropped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by reason and example
+    columns: set[tuple[str, str]] = field(default_factory=set)  # a use and a heading
+
+    def drop(self, reason: str, example: str = "", count: int = 1) -> None:
+        """`reason` completes "Dropped ...", as "sheets that lack the columns" does."""
+        if count:
+            self.dropped[reason, example] += count
 
 
 @dataclass
@@ -40,6 +56,7 @@ class FileSplit:
     end: float = math.inf
     member: str | None = None  # of a zip archive
     regions_numbered: int = 0
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
     rows: Any = None  # in place of a file: an Arrow table, or a list of records
 
     @property

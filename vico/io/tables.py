@@ -27,10 +27,14 @@ log = logging.getLogger("vico")
 
 
 @contextmanager
-def open_text(uri: Uri, member: str | None = None) -> Iterator[io.TextIOWrapper]:
+def open_text(
+    uri: Uri, member: str | None = None, encoding: str = "utf-8"
+) -> Iterator[io.TextIOWrapper]:
     with storage.open_stream(uri, member) as stream:
         try:
-            yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+            yield io.TextIOWrapper(
+                stream, encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=""
+            )
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.end + 20]
             is_csv = storage.plain_name(uri).endswith(".csv")
@@ -62,6 +66,7 @@ def read_columns(
     *,
     is_data: Callable[[Row], bool] | None = None,
     advice: str = "",
+    encoding: str = "utf-8",
 ) -> Iterator[dict[str, list[str]]]:
     """Batches of the wanted columns, each given as a key and the headings it may have.
 
@@ -80,7 +85,9 @@ def read_columns(
         log.warning(f"Passed over the sheet {sheet!r} of {uri}: it lacks the columns.")
 
     wanted = [names[0] for names in required.values()]
-    for header, rows in read_rows(uri, least_cells, wanted, warn, is_data=is_data, advice=advice):
+    for header, rows in read_rows(
+        uri, least_cells, wanted, warn, is_data=is_data, advice=advice, encoding=encoding
+    ):
         yield {key: [row[at] for row in rows] for key, at in positions(header).items()}
 
 
@@ -93,6 +100,7 @@ def read_rows(
     is_data: Callable[[Row], bool] | None = None,
     advice: str = "",
     member: str | None = None,
+    encoding: str = "utf-8",
 ) -> Batches:
     """A header, and a batch of rows as wide as it. Title rows and empty rows are skipped.
 
@@ -131,7 +139,7 @@ def read_rows(
                 on_skipped_sheet(name)
         return
 
-    with open_text(uri, member) as text:
+    with open_text(uri, member, encoding) as text:
         lines = lines_of(text, uri)
         head = list(islice(lines, HEADER_SEARCH_LINES))
         if not (found := find_header(list(_candidate_rows(head)))):
