@@ -174,7 +174,7 @@ def test_the_first_of_two_lines_for_a_token_is_kept(load, caplog):
         (b"2 2\n" + CLEAN, "line 2: expected a word and 2 numbers, found 3"),
         (CLEAN + b"cow 1 2,5 3\n", "line 3: .*2,5"),
         (CLEAN + b"cow 1 nan 3\n", "'cow' holds NaN"),
-        (CLEAN + b"caf\xe9 1 2 3\n", "line 3: 'utf-8'"),
+        (CLEAN + b"cr\xe8me 1 2 3\n", "line 3: 'utf-8'"),
         (b"3 3\n" + CLEAN, "has 2 vectors, but its first line promises 3"),
         (b"2 1\ndog \0\0\x80?\ncat \0\0", "has 1 whole vectors"),
         (CLEAN.decode().encode("utf-16"), "UTF-16"),
@@ -287,3 +287,20 @@ def test_real_glove_equals_a_plain_reading(real_data):
     glove = vico.load(path)
     assert glove.words == [row[0] for row in rows]
     assert np.array_equal(glove.vectors, np.array([row[1:] for row in rows], np.float32))
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+@pytest.mark.parametrize(
+    ("token", "read_as", "report"),
+    [
+        ("猫猫".encode()[:-1], ["猫\ufffd"], "half a UTF-8 character"),
+        (b"\n", [], "1 vector(s) with no word"),
+        (b"", [], "1 vector(s) with no word"),
+    ],
+)
+def test_a_cut_or_blank_token_is_reported(tmp_path, caplog, is_binary, token, read_as, report):
+    row = np.array([0.5, 0.25, -1.5], "<f4").tobytes() if is_binary else b"0.5 0.25 -1.5"
+    (tmp_path / "v").write_bytes(b"2 3\n%s %s\ncup %s\n" % (token, row, row))
+    vectors = vico.load(tmp_path / "v")
+    assert (list(vectors.words), vectors["cup"].tolist()) == ([*read_as, "cup"], [0.5, 0.25, -1.5])
+    assert report in caplog.text

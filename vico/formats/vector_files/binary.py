@@ -7,7 +7,7 @@ import numpy as np
 
 from vico.errors import VicoError
 from vico.formats.vector_files import MAX_LINE_BYTES, Blocks, check_size
-from vico.formats.vector_files.text import BYTES_PER_BLOCK, HEADER, count_numbers
+from vico.formats.vector_files.text import BYTES_PER_BLOCK, HEADER, count_numbers, decode_token
 from vico.vectors import Floats
 
 
@@ -33,7 +33,7 @@ def read(stream: BinaryIO, name: str, keeps_all: bool) -> Blocks:
                 break
             found += 1
             try:
-                tokens.append(content[start:space].lstrip(b"\n").decode())
+                tokens.append(decode_token(content[start:space].lstrip(b"\n")))
             except UnicodeDecodeError as error:
                 raise VicoError(f"{name}, vector {found:,}: {error}.") from None
             rows.append(content[space + 1 : end])

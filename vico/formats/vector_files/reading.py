@@ -95,14 +95,16 @@ def _blocks(
 
 def _collect(blocks: Blocks, uri: str, wanted: set[str] | None) -> tuple[list[str], Floats]:
     kept: dict[str, None] = {}
-    repeated, dim = [], 0
+    repeated, blank, dim = [], 0, 0
     values = bytearray()  # It grows in place; concatenating blocks would double the memory.
     for words, block in blocks:
         if block.ndim != 2 or len(block) != len(words) or dim not in (0, block.shape[1]):
             raise ValueError(f"{len(words):,} words go with an array of shape {block.shape}")
         dim, rows = block.shape[1], []
         for row, word in enumerate(words):
-            if word in kept:
+            if not word:
+                blank += 1
+            elif word in kept:
                 repeated.append(word)
             elif wanted is None or word in wanted:
                 kept[word] = None
@@ -119,5 +121,12 @@ def _collect(blocks: Blocks, uri: str, wanted: set[str] | None) -> tuple[list[st
         log.warning(
             f"{uri}: ignored {len(repeated):,} later vector(s) of a word that already had one, "
             f"such as {repeated[0]!r}."
+        )
+    if blank:
+        log.warning(f"{uri}: skipped {blank:,} vector(s) with no word.")
+    if cut := [word for word in kept if word.endswith(text.CUT_MARK)]:
+        log.warning(
+            f"{uri}: {len(cut):,} word(s) end in half a UTF-8 character, which was replaced, "
+            f"such as {cut[0]!r}."
         )
     return list(kept), np.frombuffer(values, np.float32).reshape(-1, dim)

@@ -19,6 +19,7 @@ from vico.formats.vector_files import MAX_LINE_BYTES, ROWS_PER_BLOCK, Blocks, ch
 from vico.vectors import Floats
 
 BYTES_PER_BLOCK = 2 << 20
+CUT_MARK = "\N{REPLACEMENT CHARACTER}"
 HEADER = re.compile(rb"\s*(\d+)[ \t]+([1-9]\d*)[ \t\r]*\n")
 
 Item = TypeVar("Item")
@@ -86,6 +87,12 @@ def write(stream: BinaryIO, tokens: list[str], vectors: Floats, *, header: bool)
         stream.write(block)
 
 
+def decode_token(token: bytes) -> str:
+    """word2vec cuts long tokens by bytes. Half a character at the end becomes CUT_MARK."""
+    word, used = codecs.utf_8_decode(token, "strict", False)
+    return word + CUT_MARK * (used < len(token))
+
+
 def _next_lines(stream: BinaryIO, name: str, first_number: int) -> list[bytes]:
     lines = io.BytesIO(stream.read(BYTES_PER_BLOCK)).readlines()
     if lines and not lines[-1].endswith(b"\n"):
@@ -140,6 +147,8 @@ def _parse_plainly(lines: Lines, name: str, dim: int) -> tuple[list[str], Floats
         if line.isspace():
             continue
         token, *fields = line.strip().rsplit(None, dim)
+        if line[:1].isspace() and len(fields) == dim - 1 and _is_number(token):
+            token, fields = b"", [token, *fields]  # Its word was a blank or a line break.
         try:
             if b"\r" in line.strip():
                 raise ValueError("lines must end in LF or CRLF, not in CR alone")
@@ -147,7 +156,7 @@ def _parse_plainly(lines: Lines, name: str, dim: int) -> tuple[list[str], Floats
                 found = sum(map(_is_number, line.split()[1:]))
                 raise ValueError(f"expected a word and {dim} numbers, found {found} numbers")
             rows.append([float(field) for field in fields])
-            tokens.append(token.decode())
+            tokens.append(decode_token(token))
         except ValueError as error:
             raise VicoError(f"{name}, line {number:,}: {error}.") from None
     with np.errstate(over="ignore"):  # The caller refuses infinities.
