@@ -7,8 +7,8 @@ import numpy as np
 import typer
 from scipy import sparse
 
-from spark_jobs.counting.output import describe_types, write_pairs, write_words
 from vico.counts import load_counts
+from vico.formats.counts_files import CountsManifest, describe_types, write_pairs, write_words
 from vico.formats.manifest import Attempt
 
 
@@ -16,7 +16,7 @@ def main(counts: str, out: str) -> None:
     source = load_counts(counts)
     copies = np.where(np.arange(len(source.words)) % 6, 3, 4)
     original = np.repeat(np.arange(len(copies)), copies)
-    with Attempt(out, "counts") as attempt:
+    with Attempt(out, CountsManifest) as attempt:
         words = [f"w{index:09}" for index in range(len(original))]
         write_words(attempt.file(), words, source.roles[original])
         files = [

@@ -21,7 +21,7 @@ from ray_train.plan import make_plan
 from ray_train.settings import DEFAULT_TYPE_DIM, SCHEDULES, TrainSettings
 from vico.counts import Counts, load_counts
 from vico.formats.manifest import read_manifest
-from vico.formats.model_files import read_arrays
+from vico.formats.model_files import ModelManifest, read_arrays
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def speed(counts: str, glove: Path | None = None) -> None:
     """`glove` is the binary of Stanford's C implementation, if you have built it."""
     with tempfile.TemporaryDirectory() as out:
         cost = whole_command(counts, out)
-        model = read_arrays(read_manifest(out, "model"))
+        model = read_arrays(read_manifest(out, ModelManifest))
     error, hinge = error_and_hinge(model, load_counts(counts))
     print(f"vico train: {cost}, error {error:.3f}, hinge {hinge:.3f}")
 
@@ -72,7 +72,9 @@ def workers(counts: str) -> None:
     for count, threads in ("1", "1"), ("2", "1"), ("1", "2"):
         with tempfile.TemporaryDirectory() as out:
             cost = whole_command(counts, out, "--workers", count, "--threads", threads)
-            events = EventAccumulator(read_manifest(out, "model").file("tensorboard")).Reload()
+            events = EventAccumulator(
+                read_manifest(out, ModelManifest).file("tensorboard")
+            ).Reload()
         first, *_, last = events.Scalars(events.Tags()["scalars"][0])
         step_ms = (last.wall_time - first.wall_time) / (last.step - first.step) * 1e3
         print(

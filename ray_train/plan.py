@@ -5,19 +5,23 @@ from typing import Any
 
 from ray_train.settings import TrainSettings
 from vico.errors import VicoError
-from vico.formats.manifest import Manifest, read_manifest
+from vico.formats.counts_files import CountsManifest
+from vico.formats.manifest import read_manifest
+from vico.formats.model_files import ModelManifest
 from vico.io.storage import Uri
 
-GUESSED_HYPERNYMS = "object_hypernym=0.05"
+# Raise it when the same counts and settings come to give another model, so that none is reused.
+METHOD_VERSION = 1
+GUESSED_HYPERNYMS = {"object_hypernym": 0.05}
 # Lower bounds, so that nothing is refused that would fit.
 BYTES_PER_ENTRY, BYTES_PER_ENTRY_READ, BYTES_PER_VECTOR_NUMBER = 45, 8, 20
 
 
 @dataclass(frozen=True)
 class Plan:
-    counts: Manifest
+    counts: CountsManifest
     settings: TrainSettings  # with every default spelt out
-    earlier_model: Manifest | None
+    earlier_model: ModelManifest | None
 
     @property
     def stored_settings(self) -> dict[str, Any]:
@@ -28,6 +32,12 @@ class Plan:
         """A folder's data name is new each time that it is written, so it is the fingerprint."""
         read = filter(None, [self.counts, self.earlier_model])
         return [{"kind": manifest.kind, "fingerprint": manifest.data} for manifest in read]
+
+    @property
+    def identity(self) -> object:
+        """All that decides the result. Counts that were made again, alike, keep it."""
+        read = filter(None, [self.counts, self.earlier_model])
+        return self.stored_settings, [manifest.checksums or manifest.data for manifest in read]
 
     @property
     def entries(self) -> int:
@@ -43,19 +53,20 @@ class Plan:
         numbers = max(types[name]["words"] for name in chosen.types) * (chosen.dim or 0)
         return int(BYTES_PER_ENTRY * self.entries + BYTES_PER_VECTOR_NUMBER * numbers)
 
-    def made(self, model: Manifest) -> bool:
+    def made(self, model: ModelManifest) -> bool:
         return model.settings == self.stored_settings and model.inputs == self.inputs
 
 
-def make_plan(counts_uri: Uri, settings: TrainSettings) -> Plan:
-    counts = read_manifest(counts_uri, "counts")
+def make_plan(counts: Uri | CountsManifest, settings: TrainSettings) -> Plan:
+    if not isinstance(counts, CountsManifest):
+        counts = read_manifest(counts, CountsManifest)
     types = settings.chosen_types(list(counts.statistics["types"]))
     if _images_outrank_hypernyms(counts, types):
-        settings = replace(settings, type_weight=(GUESSED_HYPERNYMS, *settings.type_weight))
+        settings = replace(settings, type_weight=GUESSED_HYPERNYMS | settings.type_weight)
     settings = settings.resolved(types)
     if settings.warm_start is None:
         return Plan(counts, settings, None)
-    earlier = read_manifest(settings.warm_start, "model")
+    earlier = read_manifest(settings.warm_start, ModelManifest)
     # Under select, a column means something only within the same types and widths.
     for name in ("transform", "dim", *(["type_dim"] if settings.transform == "select" else [])):
         theirs, ours = earlier.settings[name], _as_stored(settings)[name]
@@ -68,11 +79,14 @@ def make_plan(counts_uri: Uri, settings: TrainSettings) -> Plan:
 
 
 def _as_stored(settings: TrainSettings) -> dict[str, Any]:
-    fields = asdict(settings).items()
-    return {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
+    stored: dict[str, Any] = asdict(settings)
+    stored |= {"types": list(settings.types), "method_version": METHOD_VERSION}
+    for name in ("type_dim", "type_weight"):
+        stored[name] = [f"{type_name}={number}" for type_name, number in stored[name].items()]
+    return stored
 
 
-def _images_outrank_hypernyms(counts: Manifest, types: tuple[str, ...]) -> bool:
+def _images_outrank_hypernyms(counts: CountsManifest, types: tuple[str, ...]) -> bool:
     """Whether hypernyms rest on WordNet senses guessed from bare labels, and labels also meet.
 
     At full weight a wrong guess decides the vector, and a computer mouse joins the rodents.
@@ -81,6 +95,6 @@ def _images_outrank_hypernyms(counts: Manifest, types: tuple[str, ...]) -> bool:
     is_guessed = "imagenet" not in counted["sources"] and not counted["lexicon"]["taxonomy"]
     context = counted["types"].get("context")
     labels_meet = "object_attribute" in types or (
-        "context" in types and context["entries"] > context["words"]
+        "context" in types and context is not None and context["entries"] > context["words"]
     )
     return "object_hypernym" in types and is_guessed and labels_meet

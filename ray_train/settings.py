@@ -1,12 +1,21 @@
 """Everything that a user can set about training."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
-from vico._runtime.settings import Settings, flag_of, setting
+from vico._runtime.settings import (
+    EVERY_TYPE,
+    Address,
+    PerType,
+    Repeatable,
+    Settings,
+    flag_of,
+    setting,
+)
 from vico.errors import VicoError
+
+T = TypeVar("T")
 
 DEFAULT_DIM = 100
 DEFAULT_TYPE_DIM = 50
@@ -22,7 +31,7 @@ class Schedule(NamedTuple):
 SCHEDULES = {"default": Schedule(170, 0.14), "paper": Schedule(160_000, 0.01)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
     """Training."""
 
@@ -38,14 +47,21 @@ class TrainSettings(Settings):
         at_least=1,
         at_most=MAX_DIM,
     )
-    types: tuple[str, ...] = setting(
+    types: Repeatable[str] = setting(
         (), "Train on this co-occurrence type only. Repeatable.", metavar="TYPE"
     )
-    type_dim: tuple[str, ...] = setting(
-        (), "Width of a type's space (50), or of all with a bare N.", metavar="TYPE=N"
+    type_dim: PerType[int] = setting(
+        None,
+        "Width of a type's space (50), or of all with a bare N.",
+        metavar="TYPE=N",
+        at_least=1,
+        at_most=MAX_TYPE_DIM,
     )
-    type_weight: tuple[str, ...] = setting(
-        (), "Weight of a type (1, or 0.05 for guessed hypernyms).", metavar="TYPE=W"
+    type_weight: PerType[float] = setting(
+        None,
+        "Weight of a type (1, or 0.05 for guessed hypernyms).",
+        metavar="TYPE=W",
+        at_least=1e-9,
     )
     weighting: Literal["equal", "glove"] = setting(
         "equal", "Weigh pairs equally, or by GloVe's min(1, count/100)^0.75."
@@ -60,9 +76,7 @@ class TrainSettings(Settings):
     )
     steps: int | None = setting(None, "Optimiser steps, if not the recipe's.", at_least=1)
     learning_rate: float | None = setting(None, "Peak rate, if not the recipe's.", at_least=0)
-    warm_start: str | None = setting(
-        None, "Start from this model, matched by word.", metavar="MODEL"
-    )
+    warm_start: Address = setting(None, "Start from this model, matched by word.", metavar="MODEL")
     seed: int = setting(0, "Seed of all random choices.", at_least=0, at_most=2**32 - 1)
 
     @property
@@ -73,12 +87,12 @@ class TrainSettings(Settings):
         )
 
     def chosen_types(self, available_types: Sequence[str]) -> tuple[str, ...]:
-        """Also refuses a per-type setting that is malformed or names another type."""
+        """Also refuses a per-type setting that names another type."""
         asked = [name.strip() for names in self.types for name in names.split(",")]
         _require_known("types", asked, available_types)
         types = tuple(name for name in available_types if name in asked or not asked)
-        for field in ("type_dim", "type_weight"):
-            replace(self, types=types)._per_type(field, [1] * len(types))
+        _require_known("type_dim", self.type_dim.keys() - {EVERY_TYPE}, types)
+        _require_known("type_weight", self.type_weight.keys() - {EVERY_TYPE}, types)
         return types
 
     def resolved(self, available_types: Sequence[str]) -> Self:
@@ -94,8 +108,8 @@ class TrainSettings(Settings):
         return replace(
             chosen,
             dim=dim,
-            type_dim=tuple(f"{name}={width}" for name, width in zip(types, widths, strict=True)),
-            type_weight=tuple(f"{name}={w}" for name, w in zip(types, weights, strict=True)),
+            type_dim=dict(zip(types, widths, strict=True)),
+            type_weight=dict(zip(types, weights, strict=True)),
         )
 
     def widths(self) -> list[int]:
@@ -104,34 +118,19 @@ class TrainSettings(Settings):
             if self.dim < len(self.types):
                 raise VicoError(f"--dim {self.dim} cannot be split among {len(self.types)} types.")
             defaults = [len(range(t, self.dim, len(self.types))) for t in range(len(self.types))]
-        widths = self._per_type("type_dim", defaults)
-        if not all(width == int(width) and 1 <= width <= MAX_TYPE_DIM for width in widths):
-            shown = ", ".join(f"{width:g}" for width in widths)
-            raise VicoError(f"A type's width is a whole number from 1 to {MAX_TYPE_DIM}: {shown}.")
-        return [int(width) for width in widths]
+        return self._per_type(self.type_dim, defaults)
 
     def weights(self) -> list[float]:
-        return self._per_type("type_weight", [1.0] * len(self.types))
+        return self._per_type(self.type_weight, [1.0] * len(self.types))
 
-    def _per_type(self, field: str, defaults: Sequence[float]) -> list[float]:
-        given: dict[str, float] = {}
-        for item in (item for items in getattr(self, field) for item in items.split(",")):
-            name, _, text = item.rpartition("=")
-            try:
-                value = float(text)
-            except ValueError:
-                value = math.nan
-            if not 0 < value < math.inf:
-                raise VicoError(f"{flag_of(field)} takes TYPE=NUMBER above zero, not {item!r}.")
-            given[name.strip()] = value
-        _require_known(field, [name for name in given if name], self.types)
+    def _per_type(self, given: Mapping[str, T], defaults: Sequence[T]) -> list[T]:
         return [
-            given.get(name, given.get("", default))
+            given.get(name, given.get(EVERY_TYPE, default))
             for name, default in zip(self.types, defaults, strict=True)
         ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Resources(Settings):
     """Where training runs."""
 
@@ -145,7 +144,7 @@ class Resources(Settings):
     )
 
 
-def _require_known(field: str, names: Sequence[str], known: Sequence[str]) -> None:
+def _require_known(field: str, names: Iterable[str], known: Sequence[str]) -> None:
     for name in names:
         if name not in known:
             raise VicoError(

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import joblib
 import torch
@@ -29,8 +29,8 @@ from vico._runtime.ray_cluster import (
     require_lasting,
 )
 from vico.errors import VicoError
-from vico.formats.manifest import Attempt, Manifest
-from vico.formats.model_files import write_arrays
+from vico.formats.manifest import Attempt
+from vico.formats.model_files import ModelManifest, ModelStatistics, write_arrays
 from vico.io.storage import Uri
 
 log = logging.getLogger("vico")
@@ -42,15 +42,24 @@ Fitter = Callable[[Plan, Checkpoints, Report], Fitted]
 
 
 def train(
-    plan: Plan, out: Uri, resources: Resources, *, overwrite: bool = False, verbose: bool = False
-) -> Manifest:
+    plan: Plan,
+    out: Uri,
+    resources: Resources,
+    *,
+    overwrite: bool = False,
+    verbose: bool = False,
+    until: ExitStack | None = None,
+) -> ModelManifest:
     require_lasting(out)
-    return train_with(partial(_fit_on, resources, verbose), plan, out, overwrite=overwrite)
+    fitter = partial(_fit_on, resources, verbose)
+    return train_with(fitter, plan, out, overwrite=overwrite, until=until)
 
 
-def train_with(fitter: Fitter, plan: Plan, out: Uri, *, overwrite: bool) -> Manifest:
-    with Attempt(out, "model", overwrite=overwrite) as attempt:
-        checkpoints = Checkpoints(attempt.uri, [plan.stored_settings, plan.inputs])
+def train_with(
+    fitter: Fitter, plan: Plan, out: Uri, *, overwrite: bool, until: ExitStack | None = None
+) -> ModelManifest:
+    with Attempt(out, ModelManifest, overwrite=overwrite, until=until) as attempt:
+        checkpoints = Checkpoints(attempt.uri, plan.identity)
         if checkpoints.of_other_runs():
             log.info(
                 f"Not resuming what is in {checkpoints.folder}: its settings or counts differ. "
@@ -111,11 +120,12 @@ def _fit_on(
         return fit_on_ray(layout, plan, checkpoints, report)
 
 
-def _statistics(plan: Plan, fitted: Fitted) -> dict[str, Any]:
+def _statistics(plan: Plan, fitted: Fitted) -> ModelStatistics:
     counted = plan.counts.statistics
     type_sizes = {
-        name: {key: counted["types"][name][key] for key in ("words", "entries", "sum")}
-        for name in plan.settings.types
+        name: {"words": its["words"], "entries": its["entries"], "sum": its["sum"]}
+        for name, its in counted["types"].items()
+        if name in plan.settings.types
     }
     return {
         "words": len(fitted.arrays.words),

@@ -13,10 +13,12 @@ from pyarrow import fs
 
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
-from vico.formats.manifest import Manifest
+from vico.formats.counts_files import CountsManifest
 from vico.io import file_tree, storage, workbooks
 from vico.io.checksums import checksum
 
+# Raise it when the same inputs and settings come to give other counts, so that none are reused.
+METHOD_VERSION = 1
 ANNOTATION_SUFFIXES = (
     ".jsonl",
     ".ndjson",
@@ -97,14 +99,17 @@ def recorded_settings(settings: CountSettings) -> dict[str, Any]:
     fields |= {name: list(value) for name, value in fields.items() if isinstance(value, tuple)}
     fields |= {name: storage.absolute(fields[name]) for name in _PATH_SETTINGS if fields[name]}
     paths = {*map(storage.absolute, settings.annotation_paths)}
-    return fields | {"annotations": [*sorted(paths), *settings.tables]}
+    return fields | {
+        "annotations": [*sorted(paths), *settings.tables],
+        "method_version": METHOD_VERSION,
+    }
 
 
 def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:
     return [asdict(file) for file in files]
 
 
-def is_current(manifest: Manifest, settings: CountSettings) -> bool:
+def is_current(manifest: CountsManifest, settings: CountSettings) -> bool:
     """Whether these settings made `manifest`, from files that are unchanged."""
     same_settings = manifest.settings == recorded_settings(settings)
     return same_settings and manifest.inputs == recorded_inputs(find_inputs(settings))

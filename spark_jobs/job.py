@@ -5,11 +5,11 @@
 3. Shuffle those pairs to blocks of words, which sum them, expand them to words and write them.
 """
 
+from contextlib import ExitStack
 from functools import partial
 from operator import add, attrgetter
-from typing import Any
 
-from spark_jobs.counting import output, stages
+from spark_jobs.counting import stages
 from spark_jobs.counting.expansion import expand
 from spark_jobs.counting.plan import Partitioning, Plan, is_small, make_plan
 from spark_jobs.counting.tally import Totals
@@ -18,8 +18,10 @@ from spark_jobs.inputs import SOURCES, find_inputs, recorded_inputs, recorded_se
 from spark_jobs.settings import CountSettings
 from spark_jobs.summary import reason_lines
 from vico.errors import VicoError
-from vico.formats.manifest import Attempt, Manifest
-from vico.io import storage
+from vico.formats import counts_files
+from vico.formats.counts_files import CountsManifest
+from vico.formats.manifest import FILE_NAME, Attempt
+from vico.io import outputs, storage
 from vico.io.storage import Uri
 
 
@@ -29,8 +31,9 @@ def count(
     *,
     overwrite: bool = False,
     verbose: bool = False,
+    until: ExitStack | None = None,
     partitioning: Partitioning = Partitioning(),  # noqa: B008 (it is frozen)
-) -> Manifest:
+) -> CountsManifest:
     """Count on the running or submitted Spark, or else in this process or on an embedded Spark."""
     for folder in settings.annotation_paths:
         if storage.absolute(out).startswith(storage.join(storage.absolute(folder), "")):
@@ -39,14 +42,17 @@ def count(
                 "Choose an --out elsewhere, or name the annotation files."
             )
     files = find_inputs(settings)
-    with Attempt(out, "counts", overwrite=overwrite) as attempt:
+    outputs.require_apart([storage.join(out, FILE_NAME)], (file.uri for file in files))
+    with Attempt(out, CountsManifest, overwrite=overwrite, until=until) as attempt:
         with engine_starting(is_small(files), verbose) as engine_when_ready:
             plan = make_plan(settings, files)
             statistics = _run(engine_when_ready(), plan, partitioning, attempt.file())
         return attempt.commit(recorded_settings(settings), recorded_inputs(files), statistics)
 
 
-def _run(engine: Engine, plan: Plan, sizes: Partitioning, folder: str) -> dict[str, Any]:
+def _run(
+    engine: Engine, plan: Plan, sizes: Partitioning, folder: str
+) -> counts_files.CountsStatistics:
     sources = plan.buckets(sizes, engine.cores)
     buckets = engine.shuffle(
         engine.spread(*plan.splits(sizes, engine.cores)),
@@ -57,7 +63,7 @@ def _run(engine: Engine, plan: Plan, sizes: Partitioning, folder: str) -> dict[s
     totals = engine.fold(buckets, attrgetter("totals"), Totals(), Totals.add, "Reading annotations")
 
     groups = plan.lexicon.groups(totals, plan.classes)
-    dropped = output.describe_reasons(totals.dropped)
+    dropped = counts_files.describe_reasons(totals.dropped)
     if not (totals.as_object or totals.as_attribute or groups["object_hypernym"]):
         causes = "; ".join(reason_lines(dropped))
         raise VicoError("The sources hold no labels to count." + (causes and f" Dropped {causes}."))
@@ -68,17 +74,17 @@ def _run(engine: Engine, plan: Plan, sizes: Partitioning, folder: str) -> dict[s
         expansion.blocks,
         partial(stages.write_block, folder, expansion),
     )
-    pair_files: list[output.PairFile]
+    pair_files: list[counts_files.PairFile]
     pair_files = engine.fold(written, lambda file: [file], [], add, "Counting word pairs")
     if not {file.name for file in pair_files} <= set(storage.list_names(folder)):
         raise VicoError(
             f"The driver cannot see what the executors wrote to {folder}. On a cluster, --out "
             "must be an s3:// address or a folder that every machine shares."
         )
-    output.write_words(folder, words, roles)
+    counts_files.write_words(folder, words, roles)
     return {
         "words": len(words),
-        "types": output.describe_types(pair_files),
+        "types": counts_files.describe_types(pair_files),
         "lexicon": plan.lexicon.description(),
         "sources": {
             source: {
@@ -90,5 +96,5 @@ def _run(engine: Engine, plan: Plan, sizes: Partitioning, folder: str) -> dict[s
         },
         "columns": sorted(totals.columns),
         "dropped": dropped,
-        "notes": output.describe_reasons(plan.lexicon.notes),
+        "notes": counts_files.describe_reasons(plan.lexicon.notes),
     }

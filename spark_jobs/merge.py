@@ -1,37 +1,40 @@
 """Adding up finished counts. Their size follows the vocabulary, so this needs no Spark."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations
-from typing import Any
+from itertools import chain, combinations
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from spark_jobs.counting import output
 from spark_jobs.inputs import SOURCES, InputKind
 from vico._runtime.progress import progress
 from vico._runtime.settings import flag_of
 from vico.counts import Counts, load_counts
 from vico.errors import VicoError
-from vico.formats.manifest import Attempt, Manifest
+from vico.formats import counts_files
+from vico.formats.counts_files import CountsManifest
+from vico.formats.manifest import Attempt
+from vico.io import outputs
 from vico.io.storage import Uri
 
 
 def merge_counts(
     uris: Sequence[Uri], out: Uri, *, separate_images: bool = False, overwrite: bool = False
-) -> Manifest:
+) -> CountsManifest:
     if len(uris) < 2:
         raise VicoError("Merging takes at least two counts folders.")
+    outputs.require_apart([out], uris)
     batches = [load_counts(uri) for uri in uris]
-    for batch in batches:
-        if "lexicon" not in batch.manifest.statistics:
-            raise VicoError(f"{batch.manifest.uri} does not say how it was counted.")
-    for first, second in combinations(batches, 2):
-        _check_compatible(first.manifest, second.manifest)
-    with Attempt(out, "counts", overwrite=overwrite) as attempt, progress("Merging"):
+    digests = [batch.manifest.statistics.get("batches") or [_digest(batch)] for batch in batches]
+    for (first, ours), (second, theirs) in combinations(zip(batches, digests, strict=True), 2):
+        _check_compatible(first.manifest, second.manifest, shares_batch=bool({*ours} & {*theirs}))
+    with Attempt(out, CountsManifest, overwrite=overwrite) as attempt, progress("Merging"):
         folder = attempt.file()
         sources = _merge_sources(batches, folder, separate_images)
         words = sorted(set().union(*(batch.words for batch in batches)))
@@ -40,9 +43,9 @@ def merge_counts(
         roles = np.zeros((len(words), 2), np.int64)
         for batch, ids in zip(batches, new_ids, strict=True):
             roles[ids] += batch.roles
-        output.write_words(folder, words, roles)
+        counts_files.write_words(folder, words, roles)
         files = [
-            output.write_pairs(folder, name, 0, _sum(batches, new_ids, name, len(words)))
+            counts_files.write_pairs(folder, name, 0, _sum(batches, new_ids, name, len(words)))
             for name in dict.fromkeys(name for batch in batches for name in batch.types)
         ]
         manifests = [batch.manifest for batch in batches]
@@ -54,9 +57,10 @@ def merge_counts(
             [file for manifest in manifests for file in manifest.inputs],
             {
                 "words": len(words),
-                "types": output.describe_types(files),
+                "types": counts_files.describe_types(files),
                 "lexicon": manifests[0].statistics["lexicon"],
                 "sources": sources,
+                "batches": list(chain(*digests)),
                 "columns": sorted(
                     {
                         (use, heading)
@@ -70,7 +74,21 @@ def merge_counts(
         )
 
 
-def _check_compatible(first: Manifest, second: Manifest) -> None:
+def _digest(batch: Counts) -> str:
+    """Of the images and the counts, however the files were named, ordered or divided."""
+    manifest = batch.manifest
+    digest = hashlib.sha256(json.dumps(batch.words).encode())
+    for source in manifest.statistics["sources"]:
+        digest.update(
+            json.dumps(counts_files.read_image_ids(manifest, source).sort().to_pylist()).encode()
+        )
+    for name in batch.types:
+        upper = _sum([batch], [np.arange(len(batch.words))], name, len(batch.words))
+        digest.update(np.array([upper.row, upper.col, upper.data], "<i8").data)
+    return digest.hexdigest()[:32]
+
+
+def _check_compatible(first: CountsManifest, second: CountsManifest, shares_batch: bool) -> None:
     both = f"{first.uri} and {second.uri}"
     for name, value in first.statistics["lexicon"].items():
         if value != second.statistics["lexicon"].get(name):
@@ -80,10 +98,16 @@ def _check_compatible(first: Manifest, second: Manifest) -> None:
             )
     if all(InputKind.IMAGENET in manifest.statistics["sources"] for manifest in (first, second)):
         raise VicoError(f"{both} both hold ImageNet, which would be counted twice.")
-    theirs = {tuple(file.values()) for file in second.inputs if file["kind"] in SOURCES}
+
+    def identity(file: dict[str, Any]) -> object:  # Earlier manifests have no checksums.
+        return file.get("checksum") or tuple(file.values())
+
+    theirs = {identity(file) for file in second.inputs if file["kind"] in SOURCES}
     for file in first.inputs:
-        if tuple(file.values()) in theirs:
+        if identity(file) in theirs:
             raise VicoError(f"{both} both hold {file['uri']}, which would be counted twice.")
+    if shares_batch:
+        raise VicoError(f"{both} hold the same annotations, which would be counted twice.")
 
 
 def _merge_sources(batches: list[Counts], folder: str, separate_images: bool) -> dict[str, Any]:
@@ -93,35 +117,24 @@ def _merge_sources(batches: list[Counts], folder: str, separate_images: bool) ->
         holders = [batch for batch in batches if source in batch.manifest.statistics["sources"]]
         if not holders:
             continue
-        ids = [_image_ids(batch, source) for batch in holders]
+        ids = [counts_files.read_image_ids(batch.manifest, source) for batch in holders]
         distinct = pc.unique(pa.concat_arrays(ids))
-        if len(distinct) < sum(map(len, ids)):
+        if len(distinct) < sum(map(len, ids)) and not separate_images:
             for first, second in combinations(zip(holders, ids, strict=True), 2):
-                _check_distinct(*first, *second, separate_images)
+                _check_distinct(*first, *second)
         merged[source] = {
             "images": sum(b.manifest.statistics["sources"][source]["images"] for b in holders),
-            "files": [output.write_image_ids(folder, part, distinct)] if len(distinct) else [],
+            "files": [counts_files.write_image_ids(folder, part, distinct)]
+            if len(distinct)
+            else [],
         }
     return merged
 
 
-def _image_ids(batch: Counts, source: InputKind) -> pa.Array:
-    chunks = []
-    for name in batch.manifest.statistics["sources"][source]["files"]:
-        with batch.open(name) as file:
-            chunks += file.read()["image"].cast(pa.large_string()).chunks
-    return pa.chunked_array(chunks, pa.large_string()).combine_chunks()
-
-
-def _check_distinct(
-    first: Counts, first_ids: pa.Array, second: Counts, second_ids: pa.Array, separate_images: bool
-) -> None:
+def _check_distinct(first: Counts, ids: pa.Array, second: Counts, other_ids: pa.Array) -> None:
     both = f"{first.manifest.uri} and {second.manifest.uri}"
-    shared = first_ids.filter(pc.is_in(first_ids, second_ids))
-    same_images = len(shared) == len(first_ids) == len(second_ids)
-    if same_images and first.words == second.words and (first.roles == second.roles).all():
-        raise VicoError(f"{both} hold the same annotations, which would be counted twice.")
-    if len(shared) and not separate_images:
+    shared = ids.filter(pc.is_in(ids, other_ids))
+    if len(shared):
         raise VicoError(
             f"{both} share {len(shared):,} image ids, such as {shared[0].as_py()!r}, which would "
             "be counted twice. Count their sources in one job, by repeating --annotations. If the "
@@ -143,10 +156,12 @@ def _sum(
     return total.tocoo()
 
 
-def _merge_reasons(manifests: list[Manifest], key: str) -> dict[str, Any]:
+def _merge_reasons(
+    manifests: list[CountsManifest], key: Literal["dropped", "notes"]
+) -> dict[str, Any]:
     counts: Counter[tuple[str, str]] = Counter()
     for manifest in manifests:
         for reason, entry in manifest.statistics[key].items():
             counts.update({(reason, label): n for label, n in entry["examples"].items()})
             counts[reason, ""] += entry["count"] - sum(entry["examples"].values())
-    return output.describe_reasons(counts)
+    return counts_files.describe_reasons(counts)

@@ -1,54 +1,57 @@
 """What to count. Every command that counts takes its flags from here."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from spark_jobs.in_memory import InMemory, as_annotations
-from vico._runtime.settings import Settings, setting
+from vico._runtime.settings import Address, Converted, Repeatable, Settings, setting
 from vico.errors import VicoError
 
 NONE = "none"  # in place of a separator or a column
 
+# A path, a table, an iterable of label lists or of records, or several paths or tables.
+Annotations: TypeAlias = Converted[object, tuple[str | InMemory, ...]]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class CountSettings(Settings):
     """Sources."""
 
-    visual_genome: str | None = setting(
-        None, "Visual Genome's folder, as downloaded.", metavar="DIR"
-    )
-    imagenet: str | None = setting(
+    visual_genome: Address = setting(None, "Visual Genome's folder, as downloaded.", metavar="DIR")
+    imagenet: Address = setting(
         None, "ImageNet's image counts per synset, or a list of its image names.", metavar="FILE"
     )
-    annotations: tuple[str | InMemory, ...] = setting(
+    annotations: Annotations = setting(
         (),
         "A file, folder or glob of labels: CSV, TSV, Excel, JSON Lines, Parquet, COCO, LVIS, GQA "
         "or Open Images. Repeatable.",
         metavar="PATH",
+        convert=as_annotations,
     )
-    wordnet: str | None = setting(
+    wordnet: Address = setting(
         None, "WordNet 3.0, as a zip or folder. Default: the download cache.", metavar="PATH"
     )
     no_wordnet: bool = setting(False, "Count every label as one word, without WordNet.")
-    taxonomy: str | None = setting(
+    taxonomy: Address = setting(
         None, "A child,parent table that gives your labels their hypernyms.", metavar="FILE"
     )
     synonyms: bool = setting(False, "Also count the synonym type, over all of WordNet.")
     image_column: str | None = setting(
         None, "A table's column of image or product ids.", metavar="NAME"
     )
-    object_column: tuple[str, ...] = setting(
+    object_column: Repeatable[str] = setting(
         (), "A table's column of objects or tags. Repeatable.", metavar="NAME"
     )
-    attribute_column: tuple[str, ...] = setting(
+    attribute_column: Repeatable[str] = setting(
         (), f"A table's column of attributes, or '{NONE}'. Repeatable.", metavar="NAME"
     )
     region_column: str | None = setting(None, "A table's column of region ids.", metavar="NAME")
-    separator: tuple[str, ...] = setting(
+    separator: Repeatable[str] = setting(
         (),
         f"What separates several labels in a table's cell, or '{NONE}'. Repeatable.",
         metavar="TEXT",
     )
-    class_names: str | None = setting(
+    class_names: Address = setting(
         None, "An id,name table for labels that are ids, as in Open Images.", metavar="FILE"
     )
     encoding: str = setting(
@@ -57,18 +60,14 @@ class CountSettings(Settings):
     min_confidence: float = setting(
         0.5, "A label with a lower confidence is absent.", metavar="C", at_least=0, at_most=1
     )
-    exclude: tuple[str, ...] = setting(
+    exclude: Repeatable[str] = setting(
         (), "A label to leave out; * stands for any text. Repeatable.", metavar="LABEL"
     )
-    aliases: str | None = setting(
+    aliases: Address = setting(
         None, "An alias,label table that renames labels as they are counted.", metavar="FILE"
     )
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "annotations", as_annotations(self.annotations))
-        for name in ("object_column", "attribute_column", "separator", "exclude"):
-            values = getattr(self, name) or ()
-            object.__setattr__(self, name, (values,) if isinstance(values, str) else tuple(values))
         super().__post_init__()
         if NONE in (self.image_column, *self.object_column):
             flag = "--image-column" if self.image_column == NONE else "--object-column"

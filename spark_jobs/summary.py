@@ -10,7 +10,7 @@ import numpy as np
 
 from vico.counts import Counts
 from vico.errors import VicoError
-from vico.formats.manifest import Manifest
+from vico.formats.counts_files import CountsManifest
 from vico.lexicon.words import normalize
 
 _EXAMPLES_SHOWN = 4
@@ -29,7 +29,7 @@ _WHY_LEFT_OUT = {
 }
 
 
-def summary(manifest: Manifest) -> str:
+def summary(manifest: CountsManifest) -> str:
     statistics = manifest.statistics
     sources = statistics.get("sources", {})
     images = ", ".join(f"{entry['images']:,} from {name}" for name, entry in sources.items())
@@ -53,7 +53,7 @@ def summary(manifest: Manifest) -> str:
     return "\n".join([*lines, "", *remarks] if remarks else lines)
 
 
-def _column_lines(columns: list[list[str]]) -> Iterator[str]:
+def _column_lines(columns: list[tuple[str, str]]) -> Iterator[str]:
     listed = {
         use: ", ".join(repr(heading) for _, heading in group)
         for use, group in groupby(columns, itemgetter(0))

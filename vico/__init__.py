@@ -42,6 +42,8 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `vico --help` does not wait for NumPy.
     if name == "__version__":
         return import_module("importlib.metadata").version("vico")
+    if name == "downloads":
+        return import_module("vico.data.downloads")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'vico' has no attribute {name!r}")
     return getattr(import_module(f"vico.{_MODULE_OF[name]}"), name)

@@ -1,62 +1,39 @@
-"""Stored counts: a sorted vocabulary and, per type, the upper triangle of a symmetric matrix."""
+"""Counts: for each type, how often every two words were seen together."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from scipy import sparse
 
 from vico.errors import VicoError
-from vico.formats.manifest import Manifest, read_manifest
+from vico.formats.counts_files import CountsManifest, Pairs, read_pairs, read_words
+from vico.formats.manifest import Attempt, read_manifest, restarted_if_replaced
+from vico.io import storage
 from vico.io.storage import Uri
-
-WORDS_FILE = "words.parquet"
-ROLE_COLUMNS = ("as_object", "as_attribute")
-PAIR_SCHEMA = pa.schema([("row", pa.int32()), ("column", pa.int32()), ("count", pa.int64())])
-
-
-class Pairs(NamedTuple):
-    """Word ids with row <= column, and how often each pair was seen."""
-
-    rows: NDArray[np.int32]
-    columns: NDArray[np.int32]
-    counts: NDArray[np.int64]
 
 
 class Counts:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: CountsManifest) -> None:
         self.manifest = manifest
-        self.types: list[str] = list(manifest.statistics["types"])
+        self.types = list(manifest.statistics["types"])
 
-    @cached_property
+    def __repr__(self) -> str:
+        return f"<Counts: {self.manifest.statistics['words']:,} words; {', '.join(self.types)}>"
+
+    @property
     def words(self) -> list[str]:
-        return list(self._word_table["word"].to_pylist())
+        return self._vocabulary[0]
 
-    @cached_property
+    @property
     def roles(self) -> NDArray[np.int64]:
         """(words, 2): how often each word names an object, and an attribute, of a region."""
-        table = self._word_table
-        if not set(ROLE_COLUMNS) <= set(table.column_names):
-            return np.zeros((len(table), 2), np.int64)
-        return np.column_stack([table[name].to_numpy() for name in ROLE_COLUMNS])
+        return self._vocabulary[1]
 
     @cached_property
-    def _word_table(self) -> pa.Table:
-        with self.open(WORDS_FILE) as file:
-            return file.read()
-
-    @contextmanager
-    def open(self, name: str) -> Iterator[pq.ParquetFile]:
-        content = self.manifest.read(name)
-        try:
-            yield pq.ParquetFile(pa.BufferReader(content))
-        except (pa.ArrowException, OSError) as error:
-            raise self.manifest.damaged(name, "is unreadable") from error
+    def _vocabulary(self) -> tuple[list[str], NDArray[np.int64]]:
+        return read_words(self.manifest)
 
     def pairs(self, type_name: str) -> Iterator[Pairs]:
         """Each pair once, in batches and in no set order, so that a reader can keep a shard."""
@@ -64,10 +41,7 @@ class Counts:
             raise VicoError(
                 f"These counts have no type {type_name!r}; they have {', '.join(self.types)}."
             )
-        for name in self.manifest.statistics["types"][type_name]["files"]:
-            with self.open(name) as file:
-                for batch in file.iter_batches(batch_size=1 << 20):
-                    yield Pairs(*(batch[column].to_numpy() for column in PAIR_SCHEMA.names))
+        return read_pairs(self.manifest, type_name)
 
     def matrix(self, type_name: str) -> sparse.csr_matrix:
         """The whole symmetric matrix; row and column i belong to `words[i]`."""
@@ -83,6 +57,15 @@ class Counts:
             row[rows[found] + columns[found] - word_id] = counts[found]
         return row
 
+    def save(self, uri: Uri, *, overwrite: bool = False) -> None:
+        own = self.manifest
+        with Attempt(uri, CountsManifest, overwrite=overwrite) as attempt:
+            for name in own.names():
+                storage.write_bytes(attempt.file(name), own.read(name))
+            attempt.commit(own.settings, own.inputs, own.statistics)
 
+
+@restarted_if_replaced
 def load_counts(uri: Uri) -> Counts:
-    return Counts(read_manifest(uri, "counts"))
+    """Its compressed files are held in memory, so it outlasts an overwrite of its folder."""
+    return Counts(read_manifest(uri, CountsManifest).held())

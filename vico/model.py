@@ -1,22 +1,57 @@
 """A trained model: shared vectors, and a head and biases for each co-occurrence type."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vico.errors import VicoError
-from vico.formats.manifest import Manifest
-from vico.formats.model_files import TypeArrays, read_arrays
+from vico.formats.manifest import Attempt
+from vico.formats.model_files import ModelManifest, TypeArrays, read_arrays, write_arrays
+from vico.io import storage
+from vico.io.storage import Uri
 from vico.vectors import Floats, Vectors, listed
+
+if TYPE_CHECKING:
+    from vico.counts import Counts
 
 
 class Model(Vectors):
-    def __init__(self, manifest: Manifest) -> None:
-        words, vectors, self.type_arrays = read_arrays(manifest)
-        super().__init__(words, vectors)
+    def __init__(self, manifest: ModelManifest) -> None:
+        self._arrays = read_arrays(manifest)
+        super().__init__(self._arrays.words, self._arrays.vectors)
+        self.type_arrays = self._arrays.types
         self.manifest = manifest
         self.types = list(self.type_arrays)
         self._spaces: dict[str, TypeSpace] = {}
+
+    @cached_property
+    def counts(self) -> "Counts | None":
+        """Those that it was trained on, if they lie beside it or where training read them."""
+        from vico.counts import load_counts
+
+        own = self.manifest
+        beside = storage.join(storage.parent(own.uri), "counts")
+        for uri in (beside, own.statistics["counts"]["uri"]):
+            # A model on disk answers without the network, wherever it was trained.
+            if storage.is_s3(own.uri) or not storage.is_s3(uri):
+                with suppress(VicoError, OSError):
+                    if self.was_trained_on(counts := load_counts(uri)):
+                        return counts
+        return None
+
+    def was_trained_on(self, counts: "Counts") -> bool:
+        found = counts.manifest.statistics["types"]
+        types = self.manifest.statistics["counts"]["types"]
+        return all(name in found and found[name]["sum"] == types[name]["sum"] for name in types)
+
+    def save(self, uri: Uri, *, overwrite: bool = False) -> None:
+        own = self.manifest
+        with Attempt(uri, ModelManifest, overwrite=overwrite) as attempt:
+            write_arrays(attempt, self._arrays)
+            attempt.commit(own.settings, own.inputs, {**own.statistics, "copy_of": own.data})
 
     def space(self, name: str | None) -> Vectors:
         if name is None:

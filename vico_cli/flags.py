@@ -8,7 +8,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from vico._runtime.settings import Settings, flag_of
+from vico._runtime.settings import EVERY_TYPE, Settings, flag_of
+from vico.errors import VicoError
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing result.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Spark's and Ray's own logs.")]
@@ -26,14 +27,8 @@ def settings_as_flags(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
         for name, group in groups.items():
-            values = {declared.name: given.pop(declared.name) for declared in fields(group)}
-            given[name] = group(
-                **{
-                    key: tuple(value) if isinstance(value, list) else value
-                    for key, value in values.items()
-                    if value is not None
-                }
-            )
+            values = {one.name: _parsed(one, given.pop(one.name)) for one in fields(group)}
+            given[name] = group(**values)
         command(**given)
 
     parameters = [
@@ -46,12 +41,28 @@ def settings_as_flags(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
+def _parsed(declared: Field[Any], value: Any) -> Any:
+    """Typer parses all but the flags that take TYPE=NUMBER."""
+    if get_origin(declared.type) is not dict:
+        return value
+    by_type, number = {}, get_args(declared.type)[1]
+    for item in (item for items in value or () for item in items.split(",")):
+        name, _, text = item.rpartition("=")
+        try:
+            by_type[name.strip() or EVERY_TYPE] = number(text)
+        except ValueError:
+            wanted = "a whole number" if number is int else "a number"
+            flag = flag_of(declared.name)
+            raise VicoError(f"{flag} takes {wanted} or TYPE=NUMBER, not {item!r}.") from None
+    return by_type
+
+
 def _flag(declared: Field[Any], group: type[Settings]) -> inspect.Parameter:
     annotation: Any = declared.type
     default = declared.default
-    if get_origin(annotation) is tuple:  # a repeatable flag
-        item = get_args(annotation)[0]
-        annotation, default = list[(get_args(item) or [item])[0]] | None, None  # type: ignore[misc]
+    if get_origin(annotation) in (tuple, dict):  # a repeatable flag
+        item = int if get_args(annotation)[0] is int else str
+        annotation, default = list[item] | None, None  # type: ignore[valid-type]
     option = typer.Option(
         flag_of(declared.name),
         help=declared.metadata["help"],

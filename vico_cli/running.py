@@ -16,7 +16,7 @@ from vico_cli.training import train_and_report
 from vico_eval.settings import BenchmarkSettings
 
 if TYPE_CHECKING:
-    from vico.formats.manifest import Kind, Manifest
+    from vico.formats.manifest import M
 
 app = typer.Typer()
 log = logging.getLogger("vico")
@@ -50,6 +50,8 @@ def run(
     from spark_jobs.summary import summary
     from vico.data import downloads
     from vico.data.sample import write_sample
+    from vico.formats.counts_files import CountsManifest
+    from vico.formats.model_files import ModelManifest
     from vico.io import storage
 
     is_sample = not (paper or sources.has_sources)
@@ -67,10 +69,10 @@ def run(
         sources = with_the_papers_data(sources)
 
     counts, model = storage.join(out, "counts"), storage.join(out, "model")
-    if _must_make(counts, "counts", lambda found: is_current(found, sources), overwrite):
+    if _must_make(counts, CountsManifest, lambda found: is_current(found, sources), overwrite):
         log.info(summary(count(sources, counts, overwrite=overwrite, verbose=verbose)))
     plan = make_plan(counts, training)
-    if _must_make(model, "model", plan.made, overwrite):
+    if _must_make(model, ModelManifest, plan.made, overwrite):
         train_and_report(plan, model, resources, overwrite, verbose)
     _score(counts, model, benchmarks, out)
     if is_sample:
@@ -78,7 +80,7 @@ def run(
 
 
 def _must_make(
-    out: str, kind: "Kind", is_current: Callable[["Manifest"], bool], overwrite: bool
+    out: str, kind: "type[M]", is_current: Callable[["M"], bool], overwrite: bool
 ) -> bool:
     from vico.formats.manifest import is_finished, read_manifest
 
@@ -103,9 +105,10 @@ def _check_early(
     overwrite: bool,
 ) -> None:
     """Mistakes that concern later stages, before anything is downloaded, counted or replaced."""
-    from spark_jobs.counting.output import TYPES
     from vico._runtime.ray_cluster import cluster_address
+    from vico.formats.counts_files import TYPES
     from vico.formats.manifest import read_manifest
+    from vico.formats.model_files import ModelManifest
     from vico.io import storage
     from vico_eval.evaluation import check_inputs, check_output, only_repeats
 
@@ -113,7 +116,7 @@ def _check_early(
     check_output(out, overwrite or only_repeats(out, storage.join(out, "model"), benchmarks))
     training.chosen_types(TYPES)
     if training.warm_start:
-        read_manifest(training.warm_start, "model")
+        read_manifest(training.warm_start, ModelManifest)
     if resources != Resources() and not cluster_address(resources.ray_address):
         from ray_train.train import local_layout
 

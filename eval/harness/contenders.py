@@ -12,6 +12,7 @@ import numpy as np
 from vico.errors import VicoError
 from vico.formats.loading import load
 from vico.formats.manifest import is_finished, read_manifest
+from vico.formats.model_files import ModelManifest
 from vico.io import storage
 from vico.model import Model
 from vico.queries.joining import join
@@ -90,7 +91,7 @@ def name_sources(arguments: Sequence[str], text: str | None) -> tuple[list[Sourc
 def load_models(sources: Sequence[Source]) -> dict[str, Model]:
     """Model folders by URI. Files wait until the tasks have said which words they need."""
     uris = [source.uri for source in sources if is_finished(source.uri)]
-    return {uri: Model(read_manifest(uri, "model")) for uri in uris}
+    return {uri: Model(read_manifest(uri, ModelManifest)) for uri in uris}
 
 
 def gather(

@@ -29,7 +29,7 @@ class Prepared:
 
     def start(self, settings: TrainSettings) -> Tensor:
         shape = settings.type_dim if settings.transform == "select" else settings.type_weight
-        key = settings.transform, settings.dim, shape
+        key = settings.transform, settings.dim, *shape.values()
         if key not in self._starts:
             self._starts[key] = spectral_start(self.shard, self.types, settings)
         return self._starts[key]

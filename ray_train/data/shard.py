@@ -10,8 +10,9 @@ from torch import Tensor
 from ray_train.cluster.worker import Worker
 from ray_train.data.pair_keys import Purpose, both_in, bucket, by_chunks, pack, renumbered, unpack
 from ray_train.settings import TrainSettings
-from vico.counts import Counts, Pairs
+from vico.counts import Counts
 from vico.errors import VicoError
+from vico.formats.counts_files import Pairs
 
 
 class CountedPairs(NamedTuple):

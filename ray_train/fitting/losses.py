@@ -4,13 +4,13 @@ import io
 import logging
 import time
 from collections.abc import Callable
-from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from ray_train.fitting.loop import Progress
 from ray_train.settings import TrainSettings
+from vico.formats.model_files import LossCurves
 from vico.io import storage
 
 log = logging.getLogger("vico")
@@ -20,7 +20,7 @@ TERMINAL_LINES = 5
 TENSORBOARD_INTERVAL_S = 10.0
 
 
-def loss_curves(progress: Progress, settings: TrainSettings) -> dict[str, Any]:
+def loss_curves(progress: Progress, settings: TrainSettings) -> LossCurves:
     types = {
         name: {loss: [at[t][k] for at in progress.losses] for k, loss in enumerate(LOSS_NAMES)}
         for t, name in enumerate(settings.types)

@@ -12,7 +12,7 @@ import msgspec
 
 from ray_train.settings import Resources, TrainSettings
 from ray_train.sweep.settings import SweepSettings
-from vico._runtime.settings import flag_of
+from vico._runtime.settings import EVERY_TYPE, flag_of
 from vico.errors import VicoError
 from vico.io.tables import open_text
 from vico_eval.settings import WORD_TASKS, BenchmarkSettings
@@ -86,8 +86,10 @@ class Definition:
         given: dict[str, Any] = {}
         for key, value in (self.fixed | point).items():
             name, _, type_name = key.partition(".")
-            typed = _typed(name, {type_name: value} if type_name else value)
-            given[name] = (*given.get(name, ()), *typed) if _is_per_type(name) else typed
+            if _is_per_type(name):
+                by_type = value if isinstance(value, dict) else {type_name or EVERY_TYPE: value}
+                value = given.get(name, {}) | by_type
+            given[name] = value
         return TrainSettings(**given)
 
 
@@ -162,7 +164,7 @@ def _axis(key: str, value: Any, search: str) -> list[Any] | Range:
     if not (span.min < span.max < math.inf and (span.min > 0 or not span.log)):
         raise VicoError(f"the range of {key} needs min below max, and with log, above zero.")
     name = key.partition(".")[0]
-    is_whole = name == "type_dim" or int in (_DECLARED[name].type, *get_args(_DECLARED[name].type))
+    is_whole = int in (_DECLARED[name].type, *get_args(_DECLARED[name].type))
     return span if is_whole else Range(float(span.min), float(span.max), span.log)
 
 
@@ -171,19 +173,7 @@ def _extremes(axis: list[Any] | Range) -> list[Any]:
 
 
 def _is_per_type(name: str) -> bool:
-    return str(_DECLARED[name].metadata["metavar"]).startswith("TYPE=")
-
-
-def _typed(name: str, value: Any) -> Any:
-    declared: Any = _DECLARED[name].type
-    if get_origin(declared) is tuple:  # a repeatable flag
-        if isinstance(value, dict):
-            return tuple(f"{type_name}={number}" for type_name, number in value.items())
-        return tuple(map(str, value if isinstance(value, list) else [value]))
-    try:
-        return msgspec.convert(value, str if get_origin(declared) is Literal else declared)
-    except msgspec.ValidationError as error:
-        raise VicoError(f"{name} cannot be {value!r}. {error}.".replace(" | null", "")) from error
+    return get_origin(_DECLARED[name].type) is dict
 
 
 def _require_known(key: str, known: Collection[str], where: str) -> None:

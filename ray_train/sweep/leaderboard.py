@@ -116,6 +116,8 @@ def _command(counts: str, settings: TrainSettings, trial: Trial) -> str:
     }
     words = ["vico", "train", counts, "--out", "MODEL"]
     for name, value in (given | trial.resources).items():
+        if isinstance(value, dict):
+            value = tuple(f"{type_name}={number}" for type_name, number in value.items())
         for item in value if isinstance(value, tuple) else [value]:
             words += [flag_of(name)] if item is True else [flag_of(name), str(item)]
     return shlex.join(words)

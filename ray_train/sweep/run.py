@@ -23,8 +23,9 @@ from ray_train.sweep.trial import Job
 from vico._runtime import ray_cluster
 from vico._runtime.devices import usable_gpus
 from vico.errors import VicoError
-from vico.formats.manifest import Attempt, is_finished, read_manifest
-from vico.formats.model_files import read_arrays, write_arrays
+from vico.formats.counts_files import CountsManifest
+from vico.formats.manifest import is_finished, read_manifest
+from vico.formats.model_files import ModelManifest
 from vico.io import outputs, storage
 from vico.model import Model
 from vico_eval.harness.cells import in_this_process
@@ -79,7 +80,7 @@ def sweep(
 
 
 def _checked(definition: Definition) -> Definition:
-    counts = read_manifest(definition.counts, "counts").uri
+    counts = read_manifest(definition.counts, CountsManifest).uri
     for point in definition.corners():
         try:
             make_plan(counts, definition.settings_at(point))
@@ -101,7 +102,7 @@ def _checked(definition: Definition) -> Definition:
 
 def _claim(job: Job, judged_by: str, overwrite: bool) -> bytes:
     """The same sweep may run again, to do what is missing. Another one needs `overwrite`."""
-    fingerprint = digest(judged_by, read_manifest(job.definition.counts, "counts").data)
+    fingerprint = digest(judged_by, read_manifest(job.definition.counts, CountsManifest).data)
     identity = _as_json(asdict(job.definition) | {"fingerprint": fingerprint})
     present = set(storage.list_names(job.out))
     is_same = (
@@ -126,7 +127,7 @@ def _run(
         count = f"[{search.total - search.remaining}/{search.total}]"
         log.info(". ".join([f"{count} {label(trial.point)}: {trial.status}{score}", *trial.errors]))
 
-    read_manifest(job.definition.counts, "counts").verify()  # Or every trial fails by itself.
+    read_manifest(job.definition.counts, CountsManifest).verify()  # Or every trial fails by itself.
     address = ray_cluster.cluster_address(resources.ray_address)
     with ray_cluster.ray_session(address, joblib.cpu_count(), verbose, needs="ray.tune"):
         capacity = ray_cluster.cluster_capacity() if address else _this_machine(resources)
@@ -147,7 +148,7 @@ def _this_machine(resources: Resources) -> ray_cluster.Capacity:
 
 
 def _runs_in_memory(job: Job, resources: Resources, capacity: ray_cluster.Capacity) -> int:
-    types = read_manifest(job.definition.counts, "counts").statistics["types"].values()
+    types = read_manifest(job.definition.counts, CountsManifest).statistics["types"].values()
     entries = sum(sizes["entries"] for sizes in types)
     needed = resources.workers * PROCESS_BYTES + BYTES_PER_ENTRY * entries
     return max(1, sum(node.memory_bytes or node.cpus * needed for node in capacity.nodes) // needed)
@@ -161,7 +162,7 @@ def _described(layout: Layout) -> str:
 
 def _rescore_on_shared_pairs(trials: Sequence[Trial], out: str) -> None:
     def model(trial: Trial, folder: str) -> Model:
-        return Model(read_manifest(trial.folder(out, folder), "model"))
+        return Model(read_manifest(trial.folder(out, folder), ModelManifest))
 
     finished = [trial for trial in trials if trial.status == "finished"]
     parts = hidden_by_all(model(trial, trial.runs[0].folder) for trial in finished)
@@ -190,15 +191,13 @@ def _write(job: Job, records: Sequence[Record], identity: bytes) -> None:
 
 
 def _copy_model(source: str, target: str) -> None:
-    model = read_manifest(source, "model")
+    model = read_manifest(source, ModelManifest)
     if (
         is_finished(target)
-        and read_manifest(target, "model").statistics.get("copy_of") == model.data
+        and read_manifest(target, ModelManifest).statistics.get("copy_of") == model.data
     ):
         return
-    with Attempt(target, "model", overwrite=True) as attempt:
-        write_arrays(attempt, read_arrays(model))
-        attempt.commit(model.settings, model.inputs, {**model.statistics, "copy_of": model.data})
+    Model(model).save(target, overwrite=True)
 
 
 def _as_json(value: object) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vico._runtime.settings import Settings, setting
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SweepSettings(Settings):
     """Sweep."""
 

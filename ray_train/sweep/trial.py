@@ -11,7 +11,8 @@ from ray_train.sweep.records import Run, Trial
 from ray_train.sweep.scoring import score_model
 from ray_train.sweep.suite import Suite
 from vico.errors import VicoError, one_line
-from vico.formats.manifest import Manifest, is_finished, read_manifest
+from vico.formats.manifest import is_finished, read_manifest
+from vico.formats.model_files import ModelManifest
 from vico.io import storage
 from vico.model import Model
 from vico_eval.harness.cells import Runner
@@ -33,7 +34,7 @@ class Job:
 @dataclass(frozen=True)
 class TrialRunner:
     job: Job
-    train: Callable[[Plan, str], Manifest]
+    train: Callable[[Plan, str], ModelManifest]
     cell_runner: Runner
 
     def run(self, trial: Trial, at_rung: Callable[[Trial], None]) -> None:
@@ -73,7 +74,7 @@ class TrialRunner:
             make_plan(self.job.definition.counts, settings),
             trial.folder(self.job.out, folder),
         )
-        if not (is_finished(uri) and plan.made(manifest := read_manifest(uri, "model"))):
+        if not (is_finished(uri) and plan.made(manifest := read_manifest(uri, ModelManifest))):
             started = time.monotonic()
             manifest = self.train(plan, uri)
             trial.training_s += time.monotonic() - started

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from spark_jobs.counting import output
 from spark_jobs.counting.expansion import Expansion, Shipment
 from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.counting.tally import TermPairs, Totals, tally
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers.mentions import by_image
 from spark_jobs.readers.splits import Diagnostics, FileSplit, Lookups
+from vico.formats import counts_files
 
 
 class Bucket(NamedTuple):
@@ -48,7 +48,7 @@ def count_bucket(
         needs_synsets = source == InputKind.VISUAL_GENOME and not no_wordnet
         totals, pairs, ids = tally(pa.concat_tables(tables), source, needs_synsets)
         if source != InputKind.IMAGENET:
-            totals.image_files.append((source, output.write_image_ids(folder, index, ids)))
+            totals.image_files.append((source, counts_files.write_image_ids(folder, index, ids)))
         yield Bucket(totals, pairs)
 
 
@@ -58,7 +58,7 @@ def ship(expansion: Expansion, bucket: Bucket) -> Iterator[tuple[int, Shipment]]
 
 def write_block(
     folder: str, expansion: Expansion, block: int, received: Iterable[Shipment]
-) -> Iterator[output.PairFile]:
+) -> Iterator[counts_files.PairFile]:
     for name, upper in expansion.word_pairs(block, received):
         if upper.nnz:
-            yield output.write_pairs(folder, name, block, upper)
+            yield counts_files.write_pairs(folder, name, block, upper)

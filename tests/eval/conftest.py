@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vico.formats.manifest import Attempt
-from vico.formats.model_files import ModelArrays, TypeArrays, write_arrays
+from vico.formats.model_files import ModelArrays, ModelManifest, TypeArrays, write_arrays
 
 CATEGORIES = ("animal", "tool", "fruit", "<b>colour</b>")
 ODD_WORDS = ["</script><script>alert(1)</script>", "=1+1", "null", "café"]
@@ -55,7 +55,7 @@ class World:
                 "types": {"context": {"words": 40, "entries": 360, "sum": 1234567}},
             },
         }
-        with Attempt(self.folder / name, "model") as attempt:
+        with Attempt(self.folder / name, ModelManifest) as attempt:
             write_arrays(attempt, ModelArrays(WORDS, self.vectors, types))
             attempt.commit({}, [], statistics)
         return str(self.folder / name)

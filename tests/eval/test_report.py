@@ -15,6 +15,7 @@ from ray_train.sweep.leaderboard import MeanScore, Record
 from ray_train.sweep.report import render_report as sweep_report
 from tests.tiny_images import write_backbone, write_cifar
 from vico.counts import WORDS_FILE
+from vico.formats.counts_files import CountsManifest
 from vico.formats.manifest import Attempt
 from vico_eval.evaluation import evaluate
 from vico_eval.report import search
@@ -59,7 +60,7 @@ def open_report(browser):
 @pytest.fixture(scope="module")
 def report(world, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
-    with Attempt(out / "counts", "counts") as attempt:
+    with Attempt(out / "counts", CountsManifest) as attempt:
         as_attribute = 9 * (world.category == 3)
         words = {"word": world.words, "as_object": [5] * 40, "as_attribute": as_attribute}
         pq.write_table(pa.table(words), attempt.file(WORDS_FILE))
@@ -140,7 +141,7 @@ def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, mo
 
 def test_a_small_model_opens_on_its_commonest_object(world, tmp_path, open_report):
     uses = {"as_object": [1, 0, 7, *[2] * 37], "as_attribute": [0, 99, *[0] * 38]}
-    with Attempt(tmp_path / "counts", "counts") as attempt:
+    with Attempt(tmp_path / "counts", CountsManifest) as attempt:
         pq.write_table(pa.table({"word": world.words, **uses}), attempt.file(WORDS_FILE))
         attempt.commit({}, [], {"types": {}})
     model = world.write_model("small", hidden=slice(0), counts=tmp_path / "counts")

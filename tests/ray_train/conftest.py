@@ -3,7 +3,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from vico.counts import PAIR_SCHEMA, WORDS_FILE
+from vico.formats.counts_files import PAIR_SCHEMA, WORDS_FILE, CountsManifest
 from vico.formats.manifest import Attempt
 from vico.io import storage
 
@@ -22,8 +22,19 @@ def write_counts():
 
     def write(uri, matrices, words=WORDS, seed=0, overwrite=False, source="imagenet"):
         types = {}
-        with Attempt(uri, "counts", overwrite=overwrite) as attempt:
-            storage.write_bytes(attempt.file(WORDS_FILE), parquet_bytes(pa.table({"word": words})))
+        with Attempt(uri, CountsManifest, overwrite=overwrite) as attempt:
+            storage.write_bytes(
+                attempt.file(WORDS_FILE),
+                parquet_bytes(
+                    pa.table(
+                        {
+                            "word": words,
+                            "as_object": [1] * len(words),
+                            "as_attribute": [0] * len(words),
+                        }
+                    )
+                ),
+            )
             for name, matrix in matrices.items():
                 pairs = np.random.default_rng(seed).permutation(np.argwhere(np.triu(matrix)))
                 table = pa.table([*pairs.T, matrix[*pairs.T]], schema=PAIR_SCHEMA)

@@ -16,8 +16,8 @@ from ray_train.settings import TrainSettings
 
 CASES = [
     TrainSettings(),
-    TrainSettings(transform="select", type_dim=("15", "context=16"), weighting="glove", seed=1),
-    TrainSettings(dim=7, type_dim=("40",), type_weight=("context=2.5",), seed=2),
+    TrainSettings(transform="select", type_dim={"*": 15, "context": 16}, weighting="glove", seed=1),
+    TrainSettings(dim=7, type_dim=40, type_weight={"context": 2.5}, seed=2),
 ]
 
 

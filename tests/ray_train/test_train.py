@@ -56,7 +56,7 @@ def interrupt(monkeypatch, checkpoint_always):
         ({"steps": 150}, 100),
         ({"steps": 150, "transform": "select"}, 150),
         ({"steps": 150, "transform": "select", "dim": 40}, 40),
-        ({"steps": 150, "types": ("context",), "type_dim": ("context=20",), "dim": 30}, 30),
+        ({"steps": 150, "types": ("context",), "type_dim": {"context": 20}, "dim": 30}, 30),
         ({"steps": 400, "recipe": "paper"}, 100),
     ],
 )
@@ -196,7 +196,7 @@ def test_guessed_senses_do_not_outweigh_the_images(
     model = trained(counts, tmp_path / "model")
     assert "object_hypernym=0.05" in model.manifest.settings["type_weight"]
     assert group_precision(model.words, model.vectors) > 0.95
-    asked = make_plan(counts, TrainSettings(type_weight=("object_hypernym=1",)))
+    asked = make_plan(counts, TrainSettings(type_weight={"object_hypernym": 1}))
     assert asked.settings.weights() == [1, 1, 1]
 
 
@@ -248,10 +248,12 @@ def test_a_finished_model_is_replaced_only_on_request(counts, tmp_path):
     ("settings", "message"),
     [
         ({"types": ("colour",)}, "--types names the type 'colour'.*context"),
-        ({"type_weight": ("context",)}, "--type-weight takes TYPE=NUMBER"),
-        ({"type_weight": ("contex=2",)}, "'contex'"),
-        ({"type_dim": ("2.5",)}, "whole number"),
-        ({"transform": "select", "dim": 10, "type_dim": ("4",)}, "--dim is 10.* 12"),
+        ({"type_dim": "32"}, "type_dim cannot be '32'"),
+        ({"dim": 2.5}, "dim cannot be 2.5"),
+        ({"type_weight": 0}, "--type-weight must be"),
+        ({"type_weight": {"contex": 2}}, "'contex'"),
+        ({"type_dim": 2.5}, "Expected `int`"),
+        ({"transform": "select", "dim": 10, "type_dim": 4}, "--dim is 10.* 12"),
         ({"min_count": 10**9}, "leave 0 words"),
         ({"dim": 0}, "--dim must be"),
         ({"dim": 10**11}, "--dim must be a number of at most"),

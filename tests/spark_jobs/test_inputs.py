@@ -11,6 +11,7 @@ import pytest
 from spark_jobs.inputs import find_inputs, is_current, recorded_inputs, recorded_settings
 from spark_jobs.settings import CountSettings
 from vico import VicoError
+from vico.formats.counts_files import CountsManifest
 from vico.formats.manifest import Attempt
 from vico.io import storage
 
@@ -63,7 +64,7 @@ def test_settings_that_cannot_be_met():
 def test_counts_are_current_until_a_setting_or_a_file_changes(write, tmp_path, monkeypatch):
     path = write("in/a.csv", "image,object\n1,dog\n")
     settings = CountSettings(annotations=(str(tmp_path / "in"),))
-    with Attempt(tmp_path / "out", "counts") as attempt:
+    with Attempt(tmp_path / "out", CountsManifest) as attempt:
         inputs = recorded_inputs(find_inputs(settings))
         manifest = attempt.commit(recorded_settings(settings), inputs, {})
     monkeypatch.chdir(tmp_path)

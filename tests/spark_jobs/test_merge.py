@@ -62,6 +62,22 @@ def test_nothing_is_counted_twice(counted, merged, write, wordnet):
         merged(*imagenets)
 
 
+def test_batches_are_told_apart_by_their_counts_and_not_their_totals(counted, merged, write):
+    rows = ["1,dog\n1,cat\n2,cow\n2,hen", "1,dog\n1,cow\n2,cat\n2,hen"]
+    first, second = (counted(write(f"{n}.csv", f"image,object\n{rows[n]}")) for n in (0, 1))
+    both = merged(first, second, separate_images=True)
+    assert naive.stored_counts(both)["context"]["dog", "dog"] == 2
+    resaved = counted(write("renamed.csv", f"Image;Object\n{rows[0].replace(',', ';')}"))
+    with pytest.raises(VicoError, match="the same annotations"):
+        merged(both, resaved, separate_images=True)
+
+
+def test_a_merge_never_replaces_one_of_its_batches(counted, write):
+    uris = [counted(write(f"{n}.csv", f"image,object\n{n},dog")).manifest.uri for n in (0, 1)]
+    with pytest.raises(VicoError, match="would replace the input"):
+        merge_counts(uris, uris[0], overwrite=True)
+
+
 def test_different_lexicons_are_refused(counted, merged, write, wordnet, taxonomy):
     old, new = (write(f"{number}.csv", f"image,object\n{number},dog\n") for number in (1, 2))
     with pytest.raises(VicoError, match="different --no-wordnet"):

@@ -19,8 +19,9 @@ import pytest
 import vico
 from vico import VicoError
 from vico.formats import exporting
+from vico.formats.counts_files import CountsManifest
 from vico.formats.manifest import Attempt, read_manifest
-from vico.formats.model_files import read_arrays, write_arrays
+from vico.formats.model_files import ModelManifest
 from vico.io import outputs, storage
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1"
@@ -29,9 +30,10 @@ STALLED_JOB = """
 import sys, typer
 from vico_cli.process import run_app
 from vico.formats.manifest import Attempt
+from vico.formats.model_files import ModelManifest
 
 def job(out: str):
-    with Attempt(out, "model", overwrite=True) as attempt:
+    with Attempt(out, ModelManifest, overwrite=True) as attempt:
         print(attempt.data)
         sys.stdin.read()
 
@@ -41,18 +43,13 @@ run_app(app)
 
 
 def write_model(out, **options):
-    stored = read_manifest(STORED / "model", "model")
-    with Attempt(out, "model", **options) as attempt:
-        write_arrays(attempt, read_arrays(stored))
-        return attempt.commit(stored.settings, stored.inputs, stored.statistics)
+    vico.load(STORED / "model").save(out, **options)
+    return read_manifest(out, ModelManifest)
 
 
 def write_counts(out):
-    stored = read_manifest(STORED / "counts", "counts")
-    with Attempt(out, "counts") as attempt:
-        for file in Path(stored.file()).glob("*.parquet"):
-            shutil.copy(file, attempt.file())
-        return attempt.commit(stored.settings, stored.inputs, stored.statistics)
+    vico.load_counts(STORED / "counts").save(out)
+    return read_manifest(out, CountsManifest)
 
 
 def read_counts(uri):
@@ -123,7 +120,7 @@ def test_a_bad_output_is_refused_before_the_work(tmp_path, name, fault, cause, i
         if is_export:
             exporting.checked_format(tmp_path / name, None, overwrite=False)
         else:
-            Attempt(tmp_path / name, "model").__enter__()
+            Attempt(tmp_path / name, ModelManifest).__enter__()
     assert os.listdir(tmp_path) == ["file"]
 
 

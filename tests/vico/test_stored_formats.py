@@ -11,6 +11,7 @@ from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
 from spark_jobs.merge import merge_counts
+from vico.formats.counts_files import read_image_ids
 from vico_eval.evaluation import evaluate
 from vico_eval.settings import BenchmarkSettings
 
@@ -78,14 +79,12 @@ def test_counts_merge_and_still_know_their_images(tmp_path):
     merged = vico.load_counts(tmp_path / "both")
     fork, plate = map(merged.words.index, ["fork", "plate"])
     assert merged.matrix("context")[fork, plate] == 2 + 1
-    (name,) = merged.manifest.statistics["sources"]["annotations"]["files"]
-    with merged.open(name) as file:
-        assert sorted(file.read()["image"].to_pylist()) == list("12345678")
+    assert sorted(read_image_ids(merged.manifest, "annotations").to_pylist()) == list("12345678")
 
 
 def test_counts_train_and_a_model_starts_the_next(tmp_path):
     def trained(counts, name, **settings):
-        plan = make_plan(counts, TrainSettings(dim=4, type_dim=("2",), **settings))
+        plan = make_plan(counts, TrainSettings(dim=4, type_dim=2, **settings))
         train(plan, tmp_path / name, Resources(device="cpu"))
         return vico.load(tmp_path / name)
 

@@ -12,9 +12,9 @@ import pytest
 
 import vico
 from vico import VicoError
-from vico.counts import PAIR_SCHEMA, WORDS_FILE
+from vico.formats.counts_files import PAIR_SCHEMA, CountsManifest, write_words
 from vico.formats.manifest import Attempt
-from vico.formats.model_files import ModelArrays, TypeArrays, write_arrays
+from vico.formats.model_files import ModelArrays, ModelManifest, TypeArrays, write_arrays
 
 WORDS = ["desk", "lamp", "laptop", "red", "red lamp"]
 VECTORS = np.float32([[1, 0, 1], [1, 1, 0], [2, 0, -1], [0, 1, 1], [1, 2, 0]])
@@ -29,8 +29,8 @@ FREQUENCIES = {"context": [51, 70, 42, 0, 5], "color": [5, 7, 0, 12, 0]}
 
 
 def write_counts(uri, pairs):
-    with Attempt(uri, "counts", overwrite=True) as attempt:
-        pq.write_table(pa.table({"word": COUNTED_WORDS}), attempt.file(WORDS_FILE))
+    with Attempt(uri, CountsManifest, overwrite=True) as attempt:
+        write_words(attempt.file(), COUNTED_WORDS, np.ones((len(COUNTED_WORDS), 2), np.int64))
         types = {}
         for name, rows in pairs.items():
             pq.write_table(
@@ -49,7 +49,7 @@ def folder(tmp_path):
         name: TypeArrays(head, bias, np.int64(FREQUENCIES[name]), held_out)
         for name, head in HEADS.items()
     }
-    with Attempt(tmp_path / "run/model", "model") as attempt:
+    with Attempt(tmp_path / "run/model", ModelManifest) as attempt:
         write_arrays(attempt, ModelArrays(WORDS, VECTORS, types))
         attempt.commit({}, [], {"types": list(types), "counts": counts})
     return tmp_path / "run/model"

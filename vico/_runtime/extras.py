@@ -9,8 +9,8 @@ from importlib import metadata, util
 from pathlib import Path
 
 MODULES_OF_EXTRA = {
-    "count": "boto3 botocore msgspec pandas",
-    "train": "boto3 botocore msgspec numba optuna pandas py4j pyspark ray tensorboard torch",
+    "count": "boto3 botocore pandas",
+    "train": "boto3 botocore numba optuna pandas py4j pyspark ray tensorboard torch",
     "text": "huggingface_hub google sentencepiece torch transformers",
     "vision": "huggingface_hub nltk PIL pycocotools torch transformers",
 }

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from pyarrow import fs
 
-from vico.formats.manifest import is_finished, read_manifest
+from vico.formats.manifest import is_finished, read_manifest, restarted_if_replaced
+from vico.formats.model_files import ModelManifest
 from vico.formats.vector_files import AUTHORS_MATRIX
 from vico.io import storage
 from vico.io.storage import Uri
@@ -13,6 +14,7 @@ from vico.model import Model
 from vico.vectors import Vectors, entries_for, listed
 
 
+@restarted_if_replaced
 def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
     """Open a model folder or a vector file. A zip's member is `glove.6B.zip/glove.6B.100d.txt`.
 
@@ -20,10 +22,10 @@ def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
     A model folder gives a `Model`, and always the whole of it.
     """
     if is_finished(uri):
-        return Model(read_manifest(uri, "model"))
+        return Model(read_manifest(uri, ModelManifest))
     if storage.file_info(uri).type == fs.FileType.Directory:
         if not storage.exists(matrix := storage.join(uri, AUTHORS_MATRIX)):
-            return Model(read_manifest(uri, "model"))  # which says what is missing
+            return Model(read_manifest(uri, ModelManifest))  # which says what is missing
         uri = matrix
 
     from vico.formats.vector_files.reading import read_file

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,33 @@ from vico.io import storage
 
 WORDS_FILE = "words.json"
 TENSORS_FILE = "model.safetensors"
+
+
+class CountsRecord(TypedDict):
+    """The counts that a model was trained on."""
+
+    uri: str
+    words: int
+    types: dict[str, dict[str, int]]  # each one's words, entries and sum
+
+
+class LossCurves(TypedDict):
+    steps: list[int]
+    types: dict[str, dict[str, list[float]]]  # each one's error and hinge
+
+
+class ModelStatistics(TypedDict):
+    words: int
+    types: list[str]
+    pairs_per_worker: list[int]
+    counts: CountsRecord
+    losses: LossCurves
+    copy_of: NotRequired[str]  # the `data` of the model that was saved here
+
+
+class ModelManifest(Manifest):
+    kind, format_version = "model", 1
+    statistics: ModelStatistics
 
 
 class TypeArrays(NamedTuple):
@@ -31,7 +58,7 @@ class ModelArrays(NamedTuple):
     types: Mapping[str, TypeArrays]
 
 
-def write_arrays(attempt: Attempt, arrays: ModelArrays) -> None:
+def write_arrays(attempt: Attempt[ModelManifest], arrays: ModelArrays) -> None:
     tensors = {"vectors": np.ascontiguousarray(arrays.vectors)} | {
         f"{name}/{field}": np.ascontiguousarray(array)
         for name, type_arrays in arrays.types.items()
@@ -41,7 +68,7 @@ def write_arrays(attempt: Attempt, arrays: ModelArrays) -> None:
     storage.write_bytes(attempt.file(WORDS_FILE), json.dumps(list(arrays.words)).encode())
 
 
-def read_arrays(manifest: Manifest) -> ModelArrays:
+def read_arrays(manifest: ModelManifest) -> ModelArrays:
     try:
         words = json.loads(manifest.read(WORDS_FILE))
     except ValueError as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from vico.errors import StorageError
 
+_UNSUPPORTED = errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL
 _CAUSE_OF_ERRNO = {
     errno.ENOSPC: "the disk is full",
     errno.EDQUOT: "the disk quota is used up",
@@ -75,12 +76,32 @@ def replace(path: Path, expected: bytes, content: bytes) -> None:
 
 def publish(draft: Path, path: Path, *, exclusive: bool) -> None:
     """Give a finished draft its name. With `exclusive`, raise FileExistsError if that is taken."""
-    if exclusive:
+    sync(draft)  # Or a power cut may leave the name on an empty file.
+    if not (exclusive and _linked(draft, path)):
+        os.replace(draft, path)
+    sync(path.parent)
+
+
+def sync(path: str | Path) -> None:
+    """Wait until a file's content, or a folder's names, are on the disk."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR)
         try:
-            return os.link(draft, path)
-        except OSError as error:
-            if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL):
-                raise
-        # No hard links here (exFAT, some network mounts): claim the name, then fill it.
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:  # Windows opens no folder, and some mounts cannot sync.
+        if error.errno not in (errno.EACCES, *_UNSUPPORTED):
+            raise
+
+
+def _linked(draft: Path, path: Path) -> bool:
+    try:
+        os.link(draft, path)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        # No hard links here (exFAT, some network mounts): claim the name, to be filled next.
         path.touch(exist_ok=False)
-    return os.replace(draft, path)
+        return False
+    return True

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -36,6 +36,28 @@ def require_writable(folder: Uri) -> None:
 def require_absent(uri: Uri) -> None:
     if storage.exists(uri):
         raise VicoError(f"{uri} already exists. Choose another --out, or add --overwrite.")
+
+
+def require_apart(outputs: Iterable[Uri], inputs: Iterable[Uri | None]) -> None:
+    """Refuse an output that is an input, or a folder around one, under whatever name."""
+    identities = {_identity(output): output for output in outputs}
+    for source in filter(None, inputs):
+        path = storage.absolute(source)
+        path = path if storage.is_s3(path) else os.path.realpath(path)
+        while path != (parent := os.path.dirname(path)) and path != "s3:":
+            if output := identities.get(_identity(path)):
+                raise VicoError(
+                    f"Writing {output} would replace the input {source}. Choose another --out."
+                )
+            path = parent
+
+
+def _identity(uri: Uri) -> object:
+    """Equal for two names of one file, such as links, or `A.csv` and `a.csv` on a Mac."""
+    with suppress(OSError):
+        if (found := os.stat(storage.absolute(uri))).st_ino:
+            return found.st_dev, found.st_ino
+    return storage.absolute(uri)
 
 
 @contextmanager

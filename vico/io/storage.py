@@ -47,6 +47,10 @@ def join(uri: Uri, *names: str) -> str:
     return "/".join([os.fspath(uri).rstrip("/"), *names])
 
 
+def parent(uri: Uri) -> str:
+    return os.path.dirname(absolute(uri))
+
+
 def locate(uri: Uri) -> tuple[fs.FileSystem, str]:
     """The file system that holds `uri`, and the path within it."""
     text = absolute(uri)

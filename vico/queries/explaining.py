@@ -1,8 +1,6 @@
 """Why two words are alike: their similarity in each type, and the partners that they share."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from posixpath import dirname
 from typing import Literal
 
 import numpy as np
@@ -10,7 +8,6 @@ from numpy.typing import NDArray
 
 from vico.counts import Counts, load_counts
 from vico.errors import VicoError
-from vico.io import storage
 from vico.io.storage import Uri
 from vico.model import Model
 from vico.vectors import Vectors
@@ -43,7 +40,9 @@ def explain(
     if not isinstance(model, Model):
         raise VicoError("Explaining needs a model folder: a vector file has no types.")
     similarity = model.similarity(first, second)
-    observed = _find_counts(model) if counts is None else _checked_counts(model, counts)
+    observed = model.counts if counts is None else load_counts(counts)
+    if observed and not model.was_trained_on(observed):
+        raise VicoError(f"{counts} is not the counts that this model was trained on.")
     ids = [model.rows_of(word) for word in (first, second)]
     types = {}
     for name in model.types:
@@ -100,31 +99,3 @@ def _predicted_rows(model: Model, name: str, own: list[int]) -> NDArray[np.float
     log_counts = (model.vectors[own] @ head.T @ head) @ model.vectors.T + bias[own, None] + bias
     # No pair is seen more often than one of its words.
     return np.minimum(np.round(np.exp(np.minimum(log_counts, 50), dtype=np.float64)), frequency)
-
-
-def _find_counts(model: Model) -> Counts | None:
-    """Beside the model, as in a run's folder, or where training read them; and unchanged."""
-    trained_on = model.manifest.statistics.get("counts")
-    if not trained_on:
-        return None
-    for uri in (storage.join(dirname(model.manifest.uri), "counts"), trained_on["uri"]):
-        # A model on disk answers without the network, wherever it was trained.
-        if uri.startswith("s3://") and not model.manifest.uri.startswith("s3://"):
-            continue
-        with suppress(VicoError, OSError):
-            return _checked_counts(model, uri)
-    return None
-
-
-def _checked_counts(model: Model, uri: Uri) -> Counts:
-    counts = load_counts(uri)
-    found, trained_on = counts.manifest.statistics, model.manifest.statistics["counts"]
-    for name in model.types:
-        if (
-            name not in counts.types
-            or found["types"][name]["sum"] != trained_on["types"][name]["sum"]
-        ):
-            raise VicoError(
-                f"{uri} is not the counts that this model was trained on: {name} differs."
-            )
-    return counts

@@ -37,7 +37,7 @@ def test_settings_take_the_forms_that_toml_suggests(read, key):
         f"[grid]\n{key} = [0.5]"
     )
     assert definition.settings_at(next(definition.corners())) == TrainSettings(
-        types=("a", "b"), type_dim=("8",), type_weight=("a=2", "b=0.5"), learning_rate=1.0
+        types=("a", "b"), type_dim=8, type_weight={"a": 2, "b": 0.5}, learning_rate=1.0
     )
 
 

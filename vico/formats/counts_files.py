@@ -1,8 +1,9 @@
-"""Writing the files of a counts folder and describing them, for counting and for merging."""
+"""How counts lie in their folder: a sorted vocabulary and, per type, a matrix's upper triangle."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +11,55 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from scipy import sparse
 
-from vico.counts import PAIR_SCHEMA, ROLE_COLUMNS, WORDS_FILE
+from vico.formats.manifest import Manifest
 from vico.io import storage
 
 TYPES = ("object_attribute", "attribute_attribute", "context", "object_hypernym", "synonym")
+WORDS_FILE = "words.parquet"
+ROLE_COLUMNS = ("as_object", "as_attribute")
+PAIR_SCHEMA = pa.schema([("row", pa.int32()), ("column", pa.int32()), ("count", pa.int64())])
 EXAMPLES_KEPT = 10
+
+
+class TypeStatistics(TypedDict):
+    files: list[str]
+    words: int
+    entries: int  # of both triangles, as is the sum
+    sum: int
+
+
+class SourceStatistics(TypedDict):
+    images: int
+    files: list[str]  # of image ids
+
+
+class ReasonStatistics(TypedDict):
+    count: int
+    examples: dict[str, int]
+
+
+class CountsStatistics(TypedDict):
+    words: int
+    types: dict[str, TypeStatistics]
+    lexicon: dict[str, Any]  # the settings that must agree for a merge
+    sources: dict[str, SourceStatistics]
+    dropped: dict[str, ReasonStatistics]
+    notes: dict[str, ReasonStatistics]
+    columns: NotRequired[list[tuple[str, str]]]  # each a use and a heading
+    batches: NotRequired[list[str]]  # of a merge: a digest of each counting job's result
+
+
+class CountsManifest(Manifest):
+    kind, format_version = "counts", 1
+    statistics: CountsStatistics
+
+
+class Pairs(NamedTuple):
+    """Word ids with row <= column, and how often each pair was seen."""
+
+    rows: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    counts: NDArray[np.int64]
 
 
 class PairFile(NamedTuple):
@@ -23,6 +68,22 @@ class PairFile(NamedTuple):
     entries: int
     total: int
     has_word: NDArray[np.uint8]  # packed bits
+
+
+@contextmanager
+def open_table(manifest: CountsManifest, name: str) -> Iterator[pq.ParquetFile]:
+    content = manifest.read(name)
+    try:
+        yield pq.ParquetFile(pa.BufferReader(content))
+    except (pa.ArrowException, OSError) as error:
+        raise manifest.damaged(name, "is unreadable") from error
+
+
+def read_pairs(manifest: CountsManifest, type_name: str) -> Iterator[Pairs]:
+    for name in manifest.statistics["types"][type_name]["files"]:
+        with open_table(manifest, name) as file:
+            for batch in file.iter_batches(batch_size=1 << 20):
+                yield Pairs(*(batch[column].to_numpy() for column in PAIR_SCHEMA.names))
 
 
 def write_pairs(folder: str, type_name: str, part: int, upper: sparse.coo_matrix) -> PairFile:
@@ -40,9 +101,24 @@ def write_pairs(folder: str, type_name: str, part: int, upper: sparse.coo_matrix
     return PairFile(type_name, name, 2 * upper.nnz - len(diagonal), total, np.packbits(has_word))
 
 
+def read_words(manifest: CountsManifest) -> tuple[list[str], NDArray[np.int64]]:
+    with open_table(manifest, WORDS_FILE) as file:
+        table = file.read()
+    roles = np.column_stack([table[name].to_numpy() for name in ROLE_COLUMNS])
+    return table["word"].to_pylist(), roles
+
+
 def write_words(folder: str, words: list[str], roles: NDArray[np.int64]) -> None:
     columns = {"word": pa.array(words, pa.string())} | dict(zip(ROLE_COLUMNS, roles.T, strict=True))
     _write(storage.join(folder, WORDS_FILE), pa.table(columns))
+
+
+def read_image_ids(manifest: CountsManifest, source: str) -> pa.Array:
+    chunks = []
+    for name in manifest.statistics["sources"][source]["files"]:
+        with open_table(manifest, name) as file:
+            chunks += file.read()["image"].cast(pa.large_string()).chunks
+    return pa.chunked_array(chunks, pa.large_string()).combine_chunks()
 
 
 def write_image_ids(folder: str, part: int, ids: pa.Array) -> str:
@@ -52,7 +128,7 @@ def write_image_ids(folder: str, part: int, ids: pa.Array) -> str:
     return name
 
 
-def describe_types(files: Iterable[PairFile]) -> dict[str, Any]:
+def describe_types(files: Iterable[PairFile]) -> dict[str, TypeStatistics]:
     by_type = defaultdict(list)
     for file in files:
         by_type[file.type_name].append(file)
@@ -68,7 +144,7 @@ def describe_types(files: Iterable[PairFile]) -> dict[str, Any]:
     }
 
 
-def describe_reasons(counts: Mapping[tuple[Any, str], int]) -> dict[str, Any]:
+def describe_reasons(counts: Mapping[tuple[Any, str], int]) -> dict[str, ReasonStatistics]:
     """Per reason, how many records it applies to, and the most frequent of them."""
     by_reason: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for (reason, label), count in sorted(counts.items()):
