@@ -25,9 +25,9 @@ from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
 from vico.formats.manifest import is_finished
 from vico_eval.evaluation import evaluate
-from vico_eval.settings import BenchmarkSettings, TaskSettings
+from vico_eval.registry import EvalSettings
 
-TASKS = TaskSettings(("clustering", "similarity", "discriminative-attributes"))
+TASKS = ("clustering", "similarity", "discriminative-attributes")
 SEEDS = 3
 
 # A key with a dot replaces that name in ray_train; the others are settings.
@@ -56,14 +56,14 @@ def main(
     # These two have fewer words. Scored with the rest, they would narrow everyone's items.
     narrower = [models.pop("hypernyms alone"), [f"no WordNet={no_wordnet}"]]
     baselines = [f"plain PPMI-SVD={ppmi_svd(counts, out)}", f"paper's recipe={paper_recipe}"]
-    benchmarks = BenchmarkSettings(data, with_text=f"GloVe={glove}")
+    benchmarks = EvalSettings(task=TASKS, data=data, with_text=f"GloVe={glove}")
     print_table([*chain(*models.values()), *baselines], benchmarks, out)
     for others in narrower:
         print_table([*models["default"], *others], benchmarks, out)
 
 
-def print_table(named: list[str], benchmarks: BenchmarkSettings, out: Path) -> None:
-    results = evaluate(named, out, benchmarks, TASKS, overwrite=True)
+def print_table(named: list[str], benchmarks: EvalSettings, out: Path) -> None:
+    results = evaluate(named, out, benchmarks, overwrite=True)
     rows = [row for row in results.rows if row.headline]
     print("\n| |", " | ".join(f"{row.title} ({row.covered})" for row in rows))
     for name in dict.fromkeys(name.partition("#")[0] for name in rows[0].scores):

@@ -18,8 +18,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from vico_eval.evaluation import evaluate
+from vico_eval.registry import GROUNDING_TITLES, EvalSettings
 from vico_eval.report.tables import print_results
-from vico_eval.settings import GROUNDING_TITLES, BenchmarkSettings, ImageTaskSettings, TaskSettings
 
 COLOURS = {
     "red": (220, 40, 40),
@@ -130,9 +130,9 @@ def write_scenes(folder: Path, training: int, seed: int = 0, blank: bool = False
     return folder
 
 
-def settings_for(folder: Path, **more: Any) -> ImageTaskSettings:
+def settings_for(folder: Path, **more: Any) -> EvalSettings:
     sources = dict.fromkeys(["coco", "vqa", "refcoco"], str(folder))
-    return ImageTaskSettings(**{**sources, "parses": str(folder / "parses.txt"), **more})
+    return EvalSettings(**{**sources, "parses": str(folder / "parses.txt"), **more})
 
 
 def _paint(things: Sequence[Thing]) -> Image.Image:
@@ -166,7 +166,7 @@ def _write_vectors(path: Path, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", nargs="+", default=["vqa", "referring", "grounding"])
-    parser.add_argument("--backbone", default=ImageTaskSettings.backbone)
+    parser.add_argument("--backbone", default=EvalSettings.backbone)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, help="Keep the scenes and reports in this new folder.")
@@ -176,10 +176,10 @@ def main() -> None:
         for name, losses in ("synonyms", tuple(GROUNDING_TITLES)), ("blind", ("both",)):
             out, blank = (arguments.out or Path(scratch)) / name, name == "blind"
             folder = write_scenes(out / "scenes", 1200, seed=2, blank=blank)
-            tasks = TaskSettings(tuple(arguments.task), seeds=arguments.seeds, no_controls=blank)
-            images = settings_for(folder, grounding_loss=losses, **shared)
+            tasks = {"task": arguments.task, "seeds": arguments.seeds, "no_controls": blank}
+            settings = settings_for(folder, grounding_loss=losses, **tasks, **shared)
             vectors = [f"{name}={folder / 'vectors.txt'}"]
-            print_results(evaluate(vectors, out, BenchmarkSettings(), tasks, images))
+            print_results(evaluate(vectors, out, settings))
 
 
 if __name__ == "__main__":

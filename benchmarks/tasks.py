@@ -20,7 +20,7 @@ from vico.vectors import Floats
 from vico_cli.flags import settings_as_flags
 from vico_eval.evaluation import plan
 from vico_eval.harness.metrics import Ids
-from vico_eval.settings import BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.registry import EvalSettings
 from vico_eval.words.categories import Categories
 from vico_eval.words.clustering import CLUSTER_COUNTS
 from vico_eval.words.partitioning import DEPTHS, FOLDS
@@ -50,22 +50,16 @@ PLAIN: dict[str, Callable[[Floats, Ids], None]] = {
 
 
 @settings_as_flags
-def main(
-    vectors: str,
-    benchmarks: BenchmarkSettings,
-    tasks: TaskSettings,
-    images: ImageTaskSettings,
-    plain: bool = False,
-) -> None:
+def main(vectors: str, settings: EvalSettings, plain: bool = False) -> None:
     """With text vectors, the joined ones are timed. --plain also times clustering and partitioning
     in scikit-learn: a fit for each number of clusters or depth, and no interval."""
     started = time.perf_counter()
-    once = replace(tasks, seeds=1, no_controls=True)
-    _, comparisons, _ = plan([vectors], benchmarks, once, images)
+    once = replace(settings, seeds=1, no_controls=True)
+    _, comparisons, _ = plan([vectors], once)
     print(f"imports and inputs: {time.perf_counter() - started:.1f} s")
     totals: dict[str, float] = defaultdict(float)
     for comparison in comparisons:
-        *_, (_, benchmark, embedding, seed) = comparison.cells()
+        *_, benchmark, embedding, seed = list(comparison.cells())[-1]
         seconds = median_seconds(partial(benchmark.score, embedding, seed))
         print(f"{comparison.task}, {benchmark.name}: {seconds:.2f} s", flush=True)
         totals[comparison.task] += seconds

@@ -4,152 +4,198 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from itertools import chain
 from urllib.parse import quote
 
+from vico._runtime import ray_cluster
 from vico._runtime.progress import progress
-from vico._runtime.ray_cluster import (
-    cluster_address,
-    cluster_capacity,
-    ray_session,
-    require_lasting,
-    wait_for_room,
-)
-from vico._runtime.settings import Settings
 from vico.errors import VicoError
 from vico.io import outputs, storage
 from vico.io.storage import Uri
-from vico_eval.harness.cells import Runner, in_this_process, score_cells
+from vico.model import Model
+from vico_eval.harness import contenders as inputs
+from vico_eval.harness.cells import Cell, CellResult, Runner, in_this_process, score_cells
 from vico_eval.harness.comparison import Comparison
-from vico_eval.harness.contenders import Contender, gather, load_models, name_sources
+from vico_eval.harness.contenders import Contender, Source, VectorsInput
+from vico_eval.registry import QUICK_TASKS, TASKS, EvalSettings, TaskSettings
 from vico_eval.report import Overlays, render_report, tables
-from vico_eval.results import Entry, Failure, Omission, Results, Row
-from vico_eval.settings import (
-    IMAGE_TASKS,
-    TASKS,
-    WORD_TASKS,
-    BenchmarkSettings,
-    ImageTaskSettings,
-    TaskSettings,
-)
-from vico_eval.task import Benchmark, Request, Skipped
+from vico_eval.results import Failure, Results, ScoredVectors
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.task import Benchmark, Skipped
 from vico_eval.words.categories import read_labels
 
 log = logging.getLogger("vico")
 
 FILES = ("results.json", "results.csv", "results.md", "report.html")
 PREDICTIONS = "predictions"
-DEFAULT_TASKS, DEFAULT_IMAGES = TaskSettings(), ImageTaskSettings()
+DEFAULTS = EvalSettings()
+
+
+@dataclass
+class Evaluation:
+    """The results, and what else their files are made from."""
+
+    results: Results
+    contenders: Sequence[Contender]
+    comparisons: Sequence[Comparison]
+    predictions: dict[str, str] = field(default_factory=dict)  # by file name
+    overlays: Overlays = field(default_factory=lambda: defaultdict(dict))
+
+    def render(self) -> dict[str, str]:
+        """The text of each file, by its path in the output folder."""
+        results = self.results
+        with progress("Drawing the report"):
+            report = render_report(results, self.contenders, self.comparisons, self.overlays)
+        as_json = json.dumps(asdict(results), indent=2, allow_nan=False)
+        texts = as_json, tables.as_csv(results), tables.as_markdown(results), report
+        return dict(zip(FILES, texts, strict=True)) | self.predictions
+
+    def require_success(self, out: Uri | None) -> None:
+        if lines := list(map(str, self.results.failed)):
+            if out is not None:
+                lines.append(f"The other scores are in {out}.")
+                lines.append("With --overwrite, the same command runs only what failed.")
+            raise VicoError("\n".join(lines))
+
+    def add(self, comparison: Comparison, cells: Iterator[tuple[Cell, CellResult]]) -> None:
+        task, benchmark = comparison.task, comparison.benchmark
+        scores, errors = defaultdict(list), {}
+        for cell, result in cells:
+            scores[cell.vectors].append(result.scores)
+            for one in result.scores:
+                if one.predictions:
+                    name = f"{quote(cell.vectors, safe='+(),')}-seed{cell.seed}"
+                    self.predictions[f"{PREDICTIONS}/{task}/{name}.json"] = one.predictions
+                if one.overlays:
+                    self.overlays[benchmark.name].setdefault(cell.vectors, one.overlays)
+            if result.error:
+                errors[cell.vectors] = Failure(task, benchmark.name, cell.vectors, result.error)
+        whole = {name: scores[name] for name in scores if name not in errors}
+        self.results.rows.extend(comparison.rows(whole))
+        self.results.failed.extend(errors.values())
+        if references := benchmark.references():
+            self.predictions[f"{PREDICTIONS}/{task}/references.json"] = references
 
 
 def evaluate(
-    vectors: Sequence[str],
-    out: Uri,
-    benchmarks: BenchmarkSettings,
-    tasks: TaskSettings = DEFAULT_TASKS,
-    images: ImageTaskSettings = DEFAULT_IMAGES,
+    vectors: VectorsInput,
+    out: Uri | None = None,
+    settings: EvalSettings = DEFAULTS,
     *,
+    with_text: VectorsInput | None = None,
     overwrite: bool = False,
     ray_address: str | None = None,
     verbose: bool = False,
 ) -> Results:
     """Write `FILES`, predictions and finished cells into `out`, and touch nothing else there."""
-    require_lasting(out)
-    check_output(out, overwrite)
-    contenders, comparisons, skipped = plan(vectors, benchmarks, tasks, images)
+    if out is not None:
+        ray_cluster.require_lasting(out)
+        check_output(out, overwrite)
+        check_inputs(settings, vectors, with_text, out)
+    evaluation = score(
+        vectors, settings, with_text=with_text, cache=out, ray_address=ray_address, verbose=verbose
+    )
+    if out is not None:
+        write(evaluation.render(), out, overwrite)
+    evaluation.require_success(out)
+    return evaluation.results
+
+
+def score(
+    vectors: VectorsInput,
+    settings: EvalSettings = DEFAULTS,
+    *,
+    with_text: VectorsInput | None = None,
+    cache: Uri | None = None,
+    ray_address: str | None = None,
+    verbose: bool = False,
+) -> Evaluation:
+    """It writes only the finished cells, and only if it is given a `cache` folder for them."""
+    contenders, comparisons, skipped = plan(vectors, settings, with_text)
     for line in tables.explain(skipped):
         log.info(line)
+    cells = [list(comparison.cells()) for comparison in comparisons]
+    with _runner(ray_address, verbose) as runner, progress("Scoring", sum(map(len, cells))) as show:
+        finished = iter(score_cells(list(chain(*cells)), cache, runner, show))
 
-    with _runner(cluster_address(ray_address), verbose) as runner:
-        rows, failed, predictions, overlays = _run(comparisons, out, runner)
-    entries = [
-        Entry(one.name, one.kind, one.dim, one.uri)
+    results = Results([], [], skipped, settings=_recorded(settings))
+    evaluation = Evaluation(results, contenders, comparisons)
+    for comparison, its_cells in zip(comparisons, cells, strict=True):
+        evaluation.add(comparison, zip(its_cells, finished, strict=False))
+    results.vectors.extend(
+        ScoredVectors(one.name, one.kind, one.dim, one.uri)
         for one in contenders
-        if one.kind != "control" or any(one.name in row.scores for row in rows)
-    ]
-    used = [benchmarks, tasks, *([images] if set(tasks.task) & set(IMAGE_TASKS) else [])]
-    results = Results(entries, rows, skipped, failed, _recorded(*used))
-    with progress("Drawing the report"):
-        report = render_report(results, contenders, comparisons, overlays)
-    _write(out, results, report, predictions, overwrite)
-    if failed:
-        raise VicoError(
-            "\n".join(
-                [
-                    *map(str, failed),
-                    f"The other scores are in {out}. With --overwrite, "
-                    "the same command runs only what failed.",
-                ]
-            )
-        )
-    return results
+        if one.kind != "control" or any(one.name in row.scores for row in results.rows)
+    )
+    return evaluation
 
 
 def plan(
-    vectors: Sequence[str],
-    benchmarks: BenchmarkSettings,
-    tasks: TaskSettings,
-    images: ImageTaskSettings,
-) -> tuple[list[Contender], list[Comparison], list[Omission]]:
+    vectors: VectorsInput, settings: EvalSettings, with_text: VectorsInput | None = None
+) -> tuple[list[Contender], list[Comparison], list[Skipped]]:
     """Read all the inputs, and settle what will be scored on which items."""
-    check_inputs(benchmarks, vectors)
-    sources, text = name_sources(vectors, benchmarks.with_text)
-    models = load_models(sources)
+    sources, text = check_inputs(settings, vectors, with_text)
+    if not (sources := inputs.with_models(sources)):
+        raise VicoError("Give at least one model folder or vector file.")
+    models = [one.vectors for one in sources if isinstance(one.vectors, Model)]
+    found, skipped = find_benchmarks(settings.task or QUICK_TASKS, settings, models)
+    _require(settings.task, {task for task, _ in found}, skipped)
 
-    found, skipped = find_benchmarks(
-        tasks.task or WORD_TASKS, Request(benchmarks, tasks, images, list(models.values()))
-    )
-    _require(tasks.task, {task for task, _ in found}, skipped)
-
-    words = _words_to_load([benchmark for _, benchmark in found])
-    contenders = gather(sources, text, models, words, controls=not tasks.no_controls)
+    words = None
+    if not any(benchmark.needs_all_words for _, benchmark in found):
+        words = {word for _, one in found if not one.needs_model for word in one.words()}
+    contenders = inputs.gather(sources, text, words, controls=not settings.no_controls)
     comparisons = []
     for task, benchmark in found:
-        comparison = Comparison.plan(task, benchmark, contenders, tasks.seeds)
-        if need := comparison.benchmark.shortfall():
-            covered = len(comparison.benchmark.items)
-            reason = f"the vectors cover {covered:,} of {comparison.total:,} {benchmark.unit}"
-            if covered == comparison.total:
-                reason = f"it has too few {benchmark.unit}"
-            reason += f", and it needs {need}" if covered else ""
-            skipped.append(Omission(task, benchmark.name, reason, None))
+        comparison = Comparison.plan(task, benchmark, contenders, settings.seeds)
+        if reason := comparison.why_unfit():
+            skipped.append(Skipped(benchmark.name, reason, task=task))
         else:
             comparisons.append(comparison)
-    _require(tasks.task, {comparison.task for comparison in comparisons}, skipped)
+    _require(settings.task, {comparison.task for comparison in comparisons}, skipped)
     if not comparisons and not models:
         raise VicoError(" ".join(["There is nothing to score.", *tables.explain(skipped)]))
     return contenders, comparisons, skipped
 
 
 def find_benchmarks(
-    tasks: Sequence[str], request: Request
-) -> tuple[list[tuple[str, Benchmark]], list[Omission]]:
-    found: list[tuple[str, Benchmark]] = []
-    skipped: list[Omission] = []
+    tasks: Iterable[str], settings: EvalSettings, models: Sequence[Model] = ()
+) -> tuple[list[tuple[str, Benchmark]], list[Skipped]]:
+    found, skipped = [], []
     for task in dict.fromkeys(tasks):
-        group = "images" if task in IMAGE_TASKS else "words"
-        module = import_module(f"vico_eval.{group}.{task.replace('-', '_')}")
-        for one in module.benchmarks(request):
+        for one in import_module(f"vico_eval.{TASKS[task].module}").benchmarks(settings, models):
             if isinstance(one, Skipped):
-                skipped.append(Omission(task, *one))
+                skipped.append(replace(one, task=task))
             else:
                 found.append((task, one))
     return found, skipped
 
 
-def check_inputs(settings: BenchmarkSettings, vectors: Sequence[str] = ()) -> None:
-    """Refuse a mistake in the settings at once, before the long work that precedes their use."""
-    sources, text = name_sources(vectors, settings.with_text)
+def check_inputs(
+    settings: BenchmarkSettings,
+    vectors: VectorsInput = (),
+    with_text: VectorsInput | None = None,
+    out: Uri | None = None,
+) -> tuple[list[Source], Source | None]:
+    """Refuse a mistake before the long work. Returns the vectors and the text vectors, named."""
+    sources = inputs.name_sources(vectors)
+    text = inputs.name_text(settings.with_text if with_text is None else with_text)
     if settings.data and not storage.exists(settings.data):
         raise VicoError(f"The data folder {settings.data} does not exist.")
-    for source in filter(None, [*sources, text]):
+    every = [*sources, text] if text else sources
+    for source in every:
         source.require_present("text vectors" if source is text else "vectors")
+    if out is not None:
+        paths = [*(source.uri for source in every), *asdict(settings).values()]
+        written = [storage.join(out, name) for name in FILES]
+        outputs.require_apart(written, [path for path in paths if isinstance(path, str)])
     if settings.labels:
         read_labels(settings.labels)
+    return sources, text
 
 
 def check_output(out: Uri, overwrite: bool) -> None:
@@ -168,83 +214,50 @@ def only_repeats(out: Uri, vectors: str, benchmarks: BenchmarkSettings) -> bool:
         earlier = json.loads(storage.read_bytes(storage.join(out, "results.json")))
         given = [entry["uri"] for entry in earlier["vectors"] if entry["kind"] == "given"]
         same_vectors = list(map(storage.absolute, given)) == [storage.absolute(vectors)]
-        settings = _recorded(benchmarks, DEFAULT_TASKS)
-        return same_vectors and settings == {key: earlier["settings"][key] for key in settings}
+        return same_vectors and earlier["settings"] == _recorded(widened(benchmarks))
     except (OSError, VicoError, ValueError, LookupError, TypeError):
         return False
 
 
-def _recorded(*groups: Settings) -> dict[str, object]:
-    settings = {key: value for group in groups for key, value in asdict(group).items()}
-    return dict(json.loads(json.dumps(settings)))
+def widened(benchmarks: BenchmarkSettings) -> EvalSettings:
+    """With the defaults for all that `vico run` and `vico sweep` have no flag for."""
+    return EvalSettings(**asdict(benchmarks.part(BenchmarkSettings)))
 
 
-def _require(named: Sequence[str], available: set[str], skipped: Sequence[Omission]) -> None:
+def write(files: Mapping[str, str], out: Uri, overwrite: bool) -> None:
+    with outputs.written_together(out, overwrite=overwrite) as drafts:
+        for path, text in files.items():
+            (drafts / path).parent.mkdir(parents=True, exist_ok=True)
+            (drafts / path).write_bytes(text.encode())
+    for task in TASKS.keys() & storage.list_names(storage.join(out, PREDICTIONS)):
+        for name in storage.list_names(storage.join(out, PREDICTIONS, task)):
+            path = f"{PREDICTIONS}/{task}/{name}"
+            if path not in files and re.fullmatch(r"(.+-seed\d+|references)\.json", name):
+                storage.remove_file(storage.join(out, path))  # an earlier run's
+
+
+def _recorded(settings: EvalSettings) -> dict[str, object]:
+    """Those of the tasks that ran, as JSON gives them back."""
+    groups = [TASKS[task].settings for task in settings.task or QUICK_TASKS]
+    groups.insert(0, TaskSettings)
+    used = {key: value for group in groups for key, value in asdict(settings.part(group)).items()}
+    return dict(json.loads(json.dumps(used)))
+
+
+def _require(named: Iterable[str], available: set[str], skipped: Sequence[Skipped]) -> None:
     for task in named:
         if task not in available:
             reasons = tables.explain([one for one in skipped if one.task == task])
             raise VicoError(" ".join([f"The {task} task has nothing to score.", *reasons]))
 
 
-def _words_to_load(benchmarks: Sequence[Benchmark]) -> set[str] | None:
-    if any(benchmark.needs_all_words for benchmark in benchmarks):
-        return None
-    return {word for one in benchmarks if not one.needs_model for word in one.words()}
-
-
 @contextmanager
-def _runner(address: str | None, verbose: bool) -> Iterator[Runner]:
-    if not address:
+def _runner(ray_address: str | None, verbose: bool) -> Iterator[Runner]:
+    if not (address := ray_cluster.cluster_address(ray_address)):
         yield in_this_process
         return
-    with ray_session(address, 0, verbose):
+    with ray_cluster.ray_session(address, 0, verbose):
         from vico_eval.harness.fan_out import AsRayTasks
 
-        wait_for_room({"CPU": 1, "GPU": 0}, 1)
-        yield AsRayTasks(has_gpus=cluster_capacity().gpus > 0)
-
-
-def _run(
-    comparisons: Sequence[Comparison], out: Uri, runner: Runner
-) -> tuple[list[Row], list[Failure], dict[str, str], Overlays]:
-    cells = [list(comparison.cells()) for comparison in comparisons]
-    with progress("Scoring", sum(map(len, cells))) as show:
-        outcomes = iter(score_cells(list(chain(*cells)), out, runner, show))
-    rows: list[Row] = []
-    failed: list[Failure] = []
-    predictions: dict[str, str] = {}
-    overlays: Overlays = defaultdict(dict)
-    for comparison, its_cells in zip(comparisons, cells, strict=True):
-        scores, errors = defaultdict(list), {}
-        for cell, outcome in zip(its_cells, outcomes, strict=False):
-            scores[cell.vectors].append(outcome.scores)
-            for text in filter(None, (score.predictions for score in outcome.scores)):
-                name = quote(cell.vectors, safe="+(),")
-                predictions[f"{comparison.task}/{name}-seed{cell.seed}.json"] = text
-            for shown in filter(None, (score.overlays for score in outcome.scores)):
-                overlays[comparison.benchmark.name].setdefault(cell.vectors, shown)
-            if outcome.error:
-                errors[cell.vectors] = outcome.error
-        rows += comparison.rows({name: scores[name] for name in scores if name not in errors})
-        failed += (Failure(comparison.task, comparison.benchmark.name, *e) for e in errors.items())
-        if references := comparison.benchmark.references():
-            predictions[f"{comparison.task}/references.json"] = references
-    return rows, failed, predictions, overlays
-
-
-def _write(
-    out: Uri, results: Results, report: str, predictions: dict[str, str], overwrite: bool
-) -> None:
-    as_json = json.dumps(asdict(results), indent=2, allow_nan=False)
-    texts = as_json, tables.as_csv(results), tables.as_markdown(results), report
-    files = dict(zip(FILES, texts, strict=True))
-    files |= {f"{PREDICTIONS}/{path}": text for path, text in predictions.items()}
-    with outputs.written_together(out, overwrite=overwrite) as drafts:
-        for path, text in files.items():
-            (drafts / path).parent.mkdir(parents=True, exist_ok=True)
-            (drafts / path).write_bytes(text.encode())
-    for task in set(TASKS).intersection(storage.list_names(storage.join(out, PREDICTIONS))):
-        for name in storage.list_names(storage.join(out, PREDICTIONS, task)):
-            path = f"{PREDICTIONS}/{task}/{name}"
-            if path not in files and re.fullmatch(r"(.+-seed\d+|references)\.json", name):
-                storage.remove_file(storage.join(out, path))  # an earlier run's
+        ray_cluster.wait_for_room({"CPU": 1, "GPU": 0}, 1)
+        yield AsRayTasks(has_gpus=ray_cluster.cluster_capacity().gpus > 0)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vico_eval.harness.intervals import CONFIDENCE
+from vico_eval.task import Skipped
 
 
 @dataclass(frozen=True)
-class Measurement:
-    """One set of vectors on one row."""
+class MeanScore:
+    """One set of vectors on one row, over all seeds."""
 
     value: float  # the mean of `by_seed`
     deviation: float | None
@@ -35,18 +36,19 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Row:
+class ResultRow:
     task: str
     benchmark: str
     subset: str
     metric: str
     lower_is_better: bool
     headline: bool
+    is_charted: bool
     covered: int
     total: int
     unit: str
     references: dict[str, float]
-    scores: dict[str, Measurement]
+    scores: dict[str, MeanScore]
     differences: list[Difference]  # each set of vectors against each earlier one
 
     @property
@@ -80,19 +82,11 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoredVectors:
     name: str
     kind: str
     dim: int
     uri: str | None
-
-
-@dataclass(frozen=True)
-class Omission:
-    task: str
-    benchmark: str
-    reason: str
-    fetch: str | None
 
 
 @dataclass(frozen=True)
@@ -108,10 +102,20 @@ class Failure:
 
 @dataclass(frozen=True)
 class Results:
-    vectors: list[Entry]
-    rows: list[Row]
-    skipped: list[Omission]
+    vectors: list[ScoredVectors]
+    rows: list[ResultRow]
+    skipped: list[Skipped]
     failed: list[Failure] = field(default_factory=list)
     settings: dict[str, object] = field(default_factory=dict)
     confidence: float = CONFIDENCE
     format_version: int = 1
+
+    def __repr__(self) -> str:
+        from vico_eval.report.tables import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from vico_eval.report.tables import as_html
+
+        return as_html(self)

@@ -7,7 +7,7 @@ import tarfile
 import numpy as np
 from PIL import Image
 
-from vico_eval.images.zero_shot.cifar import RECORD
+from vico_eval.images.classify.cifar import RECORD
 
 COLOURS = {
     "black": (30, 30, 30),

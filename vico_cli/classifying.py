@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 from vico.errors import VicoError
 from vico_cli.flags import Overwrite, settings_as_flags
-from vico_eval.settings import ImageSettings
+from vico_eval.settings import ClassifierSettings
 
 app = typer.Typer()
 
@@ -35,7 +35,7 @@ def train_head(
         str, typer.Argument(metavar="VECTORS", help="A model folder or a vector file.")
     ],
     out: Annotated[str, typer.Option(metavar="FILE", help="The head, as a safetensors file.")],
-    images: ImageSettings,
+    images: ClassifierSettings,
     head: Annotated[
         Literal["cosine", "devise", "ss-voc"], typer.Option(help="How images meet words.")
     ] = "ss-voc",
@@ -46,10 +46,10 @@ def train_head(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn to match images with word vectors, for vico classify."""
-    from vico_eval.images.zero_shot.classifier import Classifier, check_output
+    from vico_eval.images.classify.classifier import Classifier, check_output
 
     check_output(out, overwrite)
-    classifier = Classifier.fit(vectors, head, images, data)
+    classifier = Classifier.fit(vectors, head, images, data, out)
     classifier.save(out, overwrite)
     print(f"Wrote {out}, trained on {len(classifier.description.classes):,} classes.")
 
@@ -80,7 +80,7 @@ def classify(
     if words and not candidates:
         raise VicoError("--words needs at least one word.")
 
-    from vico_eval.images.zero_shot.classifier import Classifier
+    from vico_eval.images.classify.classifier import Classifier
 
     rankings = Classifier.load(head).rank(images, candidates, vectors=vectors, backbone=backbone)
     results = [(image, ranking[:topn]) for image, ranking in zip(images, rankings, strict=True)]

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from vico.errors import VicoError
 from vico_cli.flags import Overwrite, Verbose, settings_as_flags
-from vico_eval.settings import TASKS, BenchmarkSettings, ImageTaskSettings, TaskSettings
+from vico_eval.registry import TASKS, EvalSettings
 
 app = typer.Typer()
 
@@ -26,9 +25,7 @@ def evaluate(
     out: Annotated[
         str, typer.Option(metavar="DIR", help="The folder for results.json and report.html.")
     ],
-    benchmarks: BenchmarkSettings,
-    tasks: TaskSettings,
-    images: ImageTaskSettings,
+    settings: EvalSettings,
     ray_address: Annotated[
         str | None,
         typer.Option(
@@ -40,24 +37,18 @@ def evaluate(
 ) -> None:
     """Score word vectors, compare them, and write a report."""
     # In `--task clustering similarity`, the parser takes the second name for a path.
-    more = [name for name in vectors if tasks.task and name in TASKS and not os.path.exists(name)]
-    tasks = replace(tasks, task=(*tasks.task, *more))
-    if not (vectors := [name for name in vectors if name not in more]):
-        raise VicoError("Give at least one model folder or vector file.")
+    more = [
+        name for name in vectors if settings.task and name in TASKS and not os.path.exists(name)
+    ]
+    settings = replace(settings, task=(*settings.task, *more))
+    vectors = [name for name in vectors if name not in more]
 
     from vico.io import storage
     from vico_eval import evaluation
     from vico_eval.report import tables
 
     results = evaluation.evaluate(
-        vectors,
-        out,
-        benchmarks,
-        tasks,
-        images,
-        overwrite=overwrite,
-        ray_address=ray_address,
-        verbose=verbose,
+        vectors, out, settings, overwrite=overwrite, ray_address=ray_address, verbose=verbose
     )
     tables.print_results(results)
     print(f"Report: {storage.join(out, 'report.html')}")

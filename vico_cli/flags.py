@@ -63,6 +63,7 @@ def _flag(declared: Field[Any], group: type[Settings]) -> inspect.Parameter:
     if get_origin(annotation) in (tuple, dict):  # a repeatable flag
         item = int if get_args(annotation)[0] is int else str
         annotation, default = list[item] | None, None  # type: ignore[valid-type]
+    group = next(one for one in group.__mro__ if declared.name in inspect.get_annotations(one))
     option = typer.Option(
         flag_of(declared.name),
         help=declared.metadata["help"],

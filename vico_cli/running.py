@@ -126,10 +126,10 @@ def _check_early(
 def _score(counts: str, model_uri: str, benchmarks: BenchmarkSettings, out: str) -> None:
     import vico
     from spark_jobs.summary import commonest_labels
-    from vico_eval.evaluation import evaluate
+    from vico_eval.evaluation import evaluate, widened
     from vico_eval.report.tables import print_results
 
-    results = evaluate([model_uri], out, benchmarks, overwrite=True)
+    results = evaluate([model_uri], out, widened(benchmarks), overwrite=True)
     model = vico.load(model_uri)
     words = [word for word in commonest_labels(vico.load_counts(counts)) if word in model]
     print("\nNeighbours")

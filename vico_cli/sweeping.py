@@ -28,7 +28,8 @@ def sweep(
     verbose: Verbose = False,
 ) -> None:
     """Train and score many settings, and keep the best. The same command resumes."""
-    from ray_train.sweep import report, run
+    from ray_train.sweep import run
+    from ray_train.sweep.leaderboard import report
     from vico.io import storage
 
     records = run.sweep(

@@ -1,116 +1,99 @@
-"""Running cells, and keeping each finished one under a hash of all that it saw."""
+"""Running cells, each of which scores one set of vectors on one benchmark with one seed."""
 
-import functools
 import hashlib
-import json
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from vico.errors import VicoError, one_line
 from vico.io import storage
+from vico_eval.registry import TASKS
 from vico_eval.task import Benchmark, Embedding, Score, plainly_pickled
 
 FOLDER = "cells"
 
 
 class Cell(NamedTuple):
-    """`benchmark.score(embedding, seed)`, waiting to be run."""
-
+    task: str
     vectors: str
     benchmark: Benchmark
     embedding: Embedding
     seed: int
 
 
-class Outcome(NamedTuple):
+class CellResult(NamedTuple):
     scores: list[Score]
     seconds: float = 0
     error: str | None = None
 
 
-Runner = Callable[[Mapping[int, Cell]], Iterator[tuple[int, Outcome]]]
+Runner = Callable[[Mapping[int, Cell]], Iterator[tuple[int, CellResult]]]
 
 
-def in_this_process(cells: Mapping[int, Cell]) -> Iterator[tuple[int, Outcome]]:
-    return ((number, run_cell(*cell[1:])) for number, cell in cells.items())
+def in_this_process(cells: Mapping[int, Cell]) -> Iterator[tuple[int, CellResult]]:
+    return ((number, run_cell(*cell[2:])) for number, cell in cells.items())
 
 
-def run_cell(benchmark: Benchmark, embedding: Embedding, seed: int) -> Outcome:
+def run_cell(benchmark: Benchmark, embedding: Embedding, seed: int) -> CellResult:
     started = time.monotonic()
     try:
         scores = benchmark.score(embedding, seed)
         for score in scores:
             if not math.isfinite(score.value):
                 raise VicoError(f"its {score.metric} came out as {score.value}.")
-    except Exception as error:  # It must cost no other cell's result.
-        return Outcome([], time.monotonic() - started, one_line(error))
-    return Outcome(scores, time.monotonic() - started)
+    except Exception as error:  # The other cells go on.
+        return CellResult([], time.monotonic() - started, one_line(error))
+    return CellResult(scores, time.monotonic() - started)
 
 
 def score_cells(
     cells: Sequence[Cell],
-    out: storage.Uri,
+    cache: storage.Uri | None,
     runner: Runner = in_this_process,
     show: Callable[[float], None] = lambda _: None,
-) -> list[Outcome]:
-    """In the order of `cells`. Only those that `out` does not hold yet are run."""
-    folder, names = storage.join(out, FOLDER), _file_names(cells)
-    present = set(storage.list_names(folder))
-    outcomes = {
-        number: kept
-        for number, name in enumerate(names)
-        if name in present and (kept := _read(storage.join(folder, name)))
-    }
-    missing = {number: cell for number, cell in enumerate(cells) if number not in outcomes}
-    for number, outcome in runner(missing):
-        if not outcome.error:
-            content = json.dumps(list(map(asdict, outcome.scores)), default=lambda a: a.tolist())
-            storage.write_bytes(storage.join(folder, names[number]), content.encode())
-        outcomes[number] = outcome
-        show(len(outcomes))
-    return [outcomes[number] for number in range(len(cells))]
+) -> list[CellResult]:
+    """In the order of `cells`. Those whose scores the folder `cache` holds are not run again."""
+    results: dict[int, CellResult] = {}
+    if cache is not None:
+        folder, names = storage.join(cache, FOLDER), _file_names(cells)
+        present = set(storage.list_names(folder))
+        for number, name in enumerate(names):
+            if name in present and (kept := _read(storage.join(folder, name))):
+                results[number] = kept
+    missing = {number: cell for number, cell in enumerate(cells) if number not in results}
+    for number, result in runner(missing):
+        if cache is not None and not result.error:
+            content = msgspec.json.encode(result.scores, enc_hook=lambda array: array.tolist())
+            storage.write_bytes(storage.join(folder, names[number]), content)
+        results[number] = result
+        show(len(results))
+    return [results[number] for number in range(len(cells))]
 
 
 def fingerprint(*values: object) -> str:
-    """Of `values` and of the code that scores them."""
-    return hashlib.sha256(_code_digest() + plainly_pickled(values)).hexdigest()[:24]
-
-
-@functools.cache
-def _code_digest() -> bytes:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    return hashlib.sha256(plainly_pickled(values)).hexdigest()[:24]
 
 
 def _file_names(cells: Sequence[Cell]) -> list[str]:
+    """Each is a hash of the task's version and of all that the cell sees."""
     benchmarks = {id(cell.benchmark): cell.benchmark for cell in cells}
     of_benchmark = {key: fingerprint(benchmark.pickled) for key, benchmark in benchmarks.items()}
     names = []
-    for _, benchmark, embedding, seed in cells:
+    for task, _, benchmark, embedding, seed in cells:
         model = None if embedding.model is None else embedding.model.manifest.data
         parts = [(part.shape, part.tobytes()) for part in embedding.parts]
-        name = fingerprint(of_benchmark[id(benchmark)], embedding.index, parts, model, seed)
-        names.append(f"{name}.json")
+        seen = of_benchmark[id(benchmark)], embedding.index, parts, model, seed
+        names.append(f"{fingerprint(TASKS[task].version, seen)}.json")
     return names
 
 
-def _read(uri: str) -> Outcome | None:
+def _read(uri: str) -> CellResult | None:
+    decoder = msgspec.json.Decoder(list[Score], dec_hook=lambda _, values: np.array(values, float))
     try:
-        return Outcome([_score_from(**fields) for fields in json.loads(storage.read_bytes(uri))])
-    except (ValueError, TypeError):  # Damaged, so it is scored again.
+        return CellResult(decoder.decode(storage.read_bytes(uri)))
+    except msgspec.DecodeError:  # Damaged, so it is scored again.
         return None
-
-
-def _score_from(on_halves: Any, reference: Any, curve: Any, **fields: Any) -> Score:
-    return Score(
-        on_halves=np.array(on_halves, float),
-        reference=reference and tuple(reference),
-        curve=curve and {int(x): y for x, y in curve.items()},
-        **fields,
-    )

@@ -10,7 +10,7 @@ import numpy as np
 from vico_eval.harness.cells import Cell
 from vico_eval.harness.contenders import Contender
 from vico_eval.harness.intervals import margin
-from vico_eval.results import Difference, Measurement, Row
+from vico_eval.results import Difference, MeanScore, ResultRow
 from vico_eval.task import Benchmark, Score, covered
 
 MOST_SHARED_WORDS = 30_000  # As in word2vec's demo. Files list the frequent words first.
@@ -43,6 +43,15 @@ class Comparison:
             seeds or benchmark.default_seeds,
         )
 
+    def why_unfit(self) -> str | None:
+        if not (need := self.benchmark.shortfall()):
+            return None
+        kept, unit = len(self.benchmark.items), self.benchmark.unit
+        reason = f"the vectors cover {kept:,} of {self.total:,} {unit}"
+        if kept == self.total:
+            reason = f"it has too few {unit}"
+        return f"{reason}, and it needs {need}" if kept else reason
+
     def cells(self) -> Iterator[Cell]:
         words = self.benchmark.words()
         if self.benchmark.needs_all_words:
@@ -55,25 +64,29 @@ class Comparison:
                 embedding = contender.embed(known, seed)
                 if self.benchmark.needs_model:
                     embedding = replace(embedding, model=contender.model)
-                yield Cell(contender.name, self.benchmark, embedding, seed)
+                yield Cell(self.task, contender.name, self.benchmark, embedding, seed)
 
-    def rows(self, outcomes: Mapping[str, Sequence[Sequence[Score]]]) -> Iterator[Row]:
+    def rows(self, scores: Mapping[str, Sequence[Sequence[Score]]]) -> Iterator[ResultRow]:
         """From each contender's scores for each seed."""
-        names = [name for name, by_seed in outcomes.items() if by_seed[0]]
-        for across in zip(*(zip(*outcomes[name], strict=True) for name in names), strict=True):
+        names = [name for name, by_seed in scores.items() if by_seed[0]]
+        for across in zip(*(zip(*scores[name], strict=True) for name in names), strict=True):
             runs, first = dict(zip(names, across, strict=True)), across[0][0]
-            yield Row(
+            yield ResultRow(
                 self.task,
                 self.benchmark.name,
                 first.subset,
                 first.metric,
                 first.lower_is_better,
                 first.headline,
-                first.count or len(self.benchmark.items),
-                first.count or self.total,
+                first.is_charted,
+                first.subset_size or len(self.benchmark.items),
+                first.subset_size or self.total,
                 self.benchmark.unit,
                 dict([first.reference] if first.reference else []),
-                {name: _measure(runs[name], first.count or self.covers[name]) for name in names},
+                {
+                    name: _mean_score(runs[name], first.subset_size or self.covers[name])
+                    for name in names
+                },
                 [self._differ(name, baseline, runs) for baseline, name in combinations(names, 2)],
             )
 
@@ -86,10 +99,10 @@ class Comparison:
         return Difference(name, baseline, float(by_seed.mean()), width)
 
 
-def _measure(runs: Sequence[Score], covers: int) -> Measurement:
+def _mean_score(runs: Sequence[Score], covers: int) -> MeanScore:
     values = [run.value for run in runs]
     curves = [run.curve for run in runs if run.curve]
-    return Measurement(
+    return MeanScore(
         float(np.mean(values)),
         float(np.std(values, ddof=1)) if len(values) > 1 else None,
         values,

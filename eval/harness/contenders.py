@@ -3,33 +3,41 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from vico.errors import VicoError
 from vico.formats.loading import load
-from vico.formats.manifest import is_finished, read_manifest
-from vico.formats.model_files import ModelManifest
+from vico.formats.manifest import is_finished
 from vico.io import storage
+from vico.io.storage import Uri
 from vico.model import Model
 from vico.queries.joining import join
 from vico.vectors import Vectors
 from vico_eval.task import Embedding
 
-Kind = Literal["text", "given", "joined", "control"]
+ContenderKind = Literal["text", "given", "joined", "control"]
 
 _FILE_ENDINGS = re.compile(r"(?<=.)(\.(txt|vec|bin|gz|zip|npz|npy|parquet|h5py))+$")
 
 
 @dataclass(frozen=True)
 class Source:
+    """Vectors to score: those at `uri`, unless the object is given."""
+
     name: str
-    uri: str
+    uri: str | None
+    vectors: Vectors | None = None
+
+    def load(self, words: Set[str] | None) -> Vectors:
+        return load(str(self.uri), words=words) if self.vectors is None else self.vectors
 
     def require_present(self, what: str) -> None:
+        if self.uri is None or self.vectors is not None:
+            return
         file, member = storage.file_and_member(self.uri)
         if not storage.exists(file):
             raise VicoError(f"The {what} at {self.uri} do not exist.")
@@ -38,12 +46,16 @@ class Source:
                 pass
 
 
+OneInput = Uri | Vectors | Source
+VectorsInput = OneInput | Sequence[OneInput] | Mapping[str, Uri | Vectors]
+
+
 @dataclass(frozen=True)
 class Contender:
     """`vectors`, followed by `random_dim` columns that are drawn anew for each seed."""
 
     name: str
-    kind: Kind
+    kind: ContenderKind
     vectors: Vectors | None
     uri: str | None = None
     random_dim: int = 0
@@ -71,43 +83,45 @@ class Contender:
         return Embedding(index, np.hsplit(vectors[words], ends))
 
 
-def name_sources(arguments: Sequence[str], text: str | None) -> tuple[list[Source], Source | None]:
-    """Each is called what `NAME=PATH` says, else by as much of its path as tells it apart."""
-    given = list(map(_split_name, arguments))
-    if repeated := _repeated(storage.absolute(uri) for _, uri in given):
+def name_sources(given: VectorsInput, default: str | None = None) -> list[Source]:
+    """Each is called what the caller says, else `default`, else by as much of its path as tells it
+    apart. An object has no path, and is called by its kind."""
+    pairs = given.items() if isinstance(given, Mapping) else [(None, one) for one in _listed(given)]
+    sources = [_as_source(name, one) for name, one in pairs]
+    uris = [storage.absolute(one.uri) for one in sources if one.uri]
+    if repeated := _repeated(uris):
         raise VicoError(f"{repeated} is given twice.")
-    choices = [_possible_names(uri) for _, uri in given]
+    choices = list(map(_possible_names, sources))
     claims = Counter(name for names in choices for name in names)
-    sources = [
-        Source(name or next((free for free in names if claims[free] == 1), uri), uri)
-        for (name, uri), names in zip(given, choices, strict=True)
+    for at, (source, names) in enumerate(zip(sources, choices, strict=True)):
+        free = next((name for name in names if claims[name] == 1), f"{names[-1]} {at + 1}")
+        sources[at] = replace(source, name=source.name or default or free)
+    return sources
+
+
+def name_text(given: VectorsInput | None) -> Source | None:
+    sources = [] if given is None else name_sources(given, "text")
+    if len(sources) > 1:
+        raise VicoError(f"with_text takes one set of vectors, not {len(sources)}.")
+    return sources[0] if sources else None
+
+
+def with_models(sources: Sequence[Source]) -> list[Source]:
+    """Model folders are opened. Files wait until the tasks have said which words they need."""
+    return [
+        replace(one, vectors=one.load(None))
+        if one.uri and one.vectors is None and is_finished(one.uri)
+        else one
+        for one in sources
     ]
-    if text is None:
-        return sources, None
-    name, uri = _split_name(text)
-    return sources, Source(name or "text", uri)
-
-
-def load_models(sources: Sequence[Source]) -> dict[str, Model]:
-    """Model folders by URI. Files wait until the tasks have said which words they need."""
-    uris = [source.uri for source in sources if is_finished(source.uri)]
-    return {uri: Model(read_manifest(uri, ModelManifest)) for uri in uris}
 
 
 def gather(
-    sources: Sequence[Source],
-    text: Source | None,
-    models: dict[str, Model],
-    words: Set[str] | None,
-    controls: bool,
+    sources: Sequence[Source], text: Source | None, words: Set[str] | None, controls: bool
 ) -> list[Contender]:
     """The baseline comes first. Of files, only what `words` need is read."""
     # Joining needs all of the visual vectors, for their lemmas and their mean.
-    wanted = None if text else words
-    loaded = [
-        models[source.uri] if source.uri in models else load(source.uri, words=wanted)
-        for source in sources
-    ]
+    loaded = [source.load(None if text else words) for source in sources]
     contenders = [
         Contender(source.name, "given", vectors, source.uri)
         for source, vectors in zip(sources, loaded, strict=True)
@@ -115,7 +129,7 @@ def gather(
     random_dim = loaded[0].parts.get("visual", loaded[0].dim)
     randoms = [Contender(f"random({random_dim})", "control", None, random_dim=random_dim)]
     if text:
-        whole = load(text.uri, words=words)
+        whole = text.load(words)
         # Text vectors that are a model folder take no part in held-out pairs.
         base = Vectors(whole.words, whole.vectors)
         joined = [
@@ -131,14 +145,31 @@ def gather(
     return contenders
 
 
-def _split_name(argument: str) -> tuple[str | None, str]:
-    named = re.fullmatch(r"([^=/]+)=(.+)", argument)
-    return (named[1], named[2]) if named and not os.path.exists(argument) else (None, argument)
+def _listed(given: OneInput | Sequence[OneInput]) -> Sequence[OneInput]:
+    return given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
-def _possible_names(uri: str) -> list[str]:
+def _as_source(name: str | None, given: object) -> Source:
+    if isinstance(given, Source):
+        return given
+    if isinstance(given, Vectors):
+        return Source(name or "", None, given)
+    if not isinstance(given, str | os.PathLike):
+        raise VicoError(
+            f"A {type(given).__name__} cannot be scored. Give a path, a model, or "
+            "vico.Vectors(words, array)."
+        )
+    named = re.fullmatch(r"([^=/]+)=(.+)", given) if isinstance(given, str) else None
+    if named and not name and not os.path.exists(given):
+        return Source(named[1], named[2])
+    return Source(name or "", os.fspath(given))
+
+
+def _possible_names(source: Source) -> list[str]:
     """The path's last one, two, ... parts, each without and then with its file ending."""
-    parts = storage.absolute(uri).split("/")
+    if source.uri is None:
+        return ["model" if isinstance(source.vectors, Model) else "vectors"]
+    parts = storage.absolute(source.uri).split("/")
     endings = ("/".join(parts[-depth:]) for depth in range(1, len(parts)))
     names = (name for ending in endings for name in (_FILE_ENDINGS.sub("", ending), ending))
     return list(dict.fromkeys(names))

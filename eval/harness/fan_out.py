@@ -11,7 +11,7 @@ import ray
 from vico._runtime.garbage import collector_paused
 from vico.errors import one_line
 from vico.model import Model
-from vico_eval.harness.cells import Cell, Outcome, run_cell
+from vico_eval.harness.cells import Cell, CellResult, run_cell
 from vico_eval.task import Benchmark, Embedding
 
 MOST_PENDING = 1000
@@ -19,13 +19,13 @@ MOST_PENDING = 1000
 
 @dataclass(frozen=True)
 class AsRayTasks:
-    """A Runner. With `lent_cpus`, the tasks run on cores that the caller has reserved: they would
-    wait for ever if they asked for their own while callers held them all."""
+    """A Runner. A sweep's trial has reserved its cores already, and gives their number as
+    `lent_cpus`. Tasks then ask for none: with all cores held by trials, they would never run."""
 
     has_gpus: bool = False
     lent_cpus: int = 0
 
-    def __call__(self, cells: Mapping[int, Cell]) -> Iterator[tuple[int, Outcome]]:
+    def __call__(self, cells: Mapping[int, Cell]) -> Iterator[tuple[int, CellResult]]:
         stored: dict[int, Any] = {}
 
         def once(value: object) -> Any:
@@ -37,7 +37,7 @@ class AsRayTasks:
         running: dict[Any, int] = {}
         while True:
             room = (self.lent_cpus or MOST_PENDING) - len(running)
-            for number, (_, benchmark, embedding, seed) in islice(waiting, room):
+            for number, (_, _, benchmark, embedding, seed) in islice(waiting, room):
                 arguments = (
                     once(benchmark.pickled),
                     replace(embedding, model=None),
@@ -50,7 +50,7 @@ class AsRayTasks:
             try:
                 outcome = ray.get(done)
             except ray.exceptions.RayError as error:  # such as a process that died at each try
-                outcome = Outcome([], error=one_line(getattr(error, "cause", error)))
+                outcome = CellResult([], error=one_line(getattr(error, "cause", error)))
             yield running.pop(done), outcome
 
     def _task_for(self, benchmark: Benchmark) -> Any:
@@ -60,12 +60,12 @@ class AsRayTasks:
         return task.options(scheduling_strategy="DEFAULT")  # outside the caller's reservation
 
 
-def _score(benchmark: bytes, embedding: Embedding, model: Model | None, seed: int) -> Outcome:
+def _score(benchmark: bytes, embedding: Embedding, model: Model | None, seed: int) -> CellResult:
     with collector_paused():
         unpickled = pickle.loads(benchmark)
     return run_cell(unpickled, replace(embedding, model=model), seed)
 
 
 _on_cpu = ray.remote(num_cpus=1)(_score)
-# Declared with its GPU, it gets a fresh process: torch looks for GPUs only once.
+# Ray starts a fresh process for a task declared with a GPU. Torch looks for GPUs only once.
 _on_gpu = ray.remote(num_cpus=1, num_gpus=1)(_score)

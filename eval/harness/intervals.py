@@ -32,13 +32,6 @@ def on_halves(
     return np.array([metric(*(column[half] for column in columns)) for half in chosen], float)
 
 
-def mean_on_halves(values: NDArray[Any], groups: NDArray[np.integer]) -> NDArray[np.float64]:
-    """The mean of `values` over each half of the groups, such as the sentences of one image."""
-    _, members = np.unique(groups, return_inverse=True)
-    totals, sizes = np.bincount(members, values), np.bincount(members)
-    return on_halves(lambda total, size: total.sum() / size.sum(), totals, sizes)
-
-
 def margin(by_seed: NDArray[np.float64], by_half: NDArray[np.float64], items: int) -> float | None:
     """Half the width of the interval of a mean difference, given that difference for each seed
     and, averaged over seeds, on each half."""

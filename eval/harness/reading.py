@@ -6,11 +6,12 @@ from vico.data import downloads
 from vico.data.datasets import DATASETS
 from vico.errors import VicoError
 from vico.io import storage
+from vico.io.storage import Uri
 from vico.io.tables import Names, read_columns
 from vico_eval.task import Skipped
 
 
-def find_files(data_set: str, data_dir: str | None) -> list[str]:
+def find_files(data_set: str, data_dir: Uri | None) -> list[str]:
     """The data set's files in the order of `vico.data.datasets`, or none."""
     folder = downloads.find(data_set, data_dir)
     return [storage.join(folder, file.name) for file in DATASETS[data_set].files] if folder else []

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -9,11 +10,11 @@ from markupsafe import Markup
 
 from vico_eval.harness.comparison import Comparison
 from vico_eval.harness.contenders import Contender
+from vico_eval.registry import TASKS
 from vico_eval.report import tables
 from vico_eval.report.maps import word_maps
 from vico_eval.report.search import search_tables
-from vico_eval.report.zero_shot import zero_shot_charts
-from vico_eval.results import Results, Row
+from vico_eval.results import Results
 from vico_eval.task import Overlay
 
 Overlays = dict[str, dict[str, list[Overlay]]]  # by benchmark and vectors
@@ -28,8 +29,7 @@ def render_report(
     models = {one.name: one.model.manifest for one in contenders if one.model is not None}
     data = {
         "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
-        "curves": [_curves(row) for row in results.rows if row.metric == "V-measure"],
-        "zero_shot": zero_shot_charts(results.rows),
+        "rows": [asdict(row) for row in results.rows if row.is_charted],
         "maps": word_maps(comparisons, contenders),
         "search": search_tables(contenders),
         "losses": [
@@ -42,6 +42,7 @@ def render_report(
         __name__,
         "page.html",
         results=results,
+        tasks={row.task: TASKS[row.task] for row in results.rows},
         sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
         skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
         counts=_count_statistics({name: one.statistics for name, one in models.items()}),
@@ -53,7 +54,7 @@ def render_report(
 def render_page(package: str, template: str, **values: Any) -> str:
     """Fill in one of `package`'s templates, which extends base.html."""
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package, "."), PackageLoader(__name__, ".")]),
+        loader=ChoiceLoader([PackageLoader(package, "."), PackageLoader(__name__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -63,13 +64,9 @@ def render_page(package: str, template: str, **values: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(template).render(
         plotly=_asset("plotly", "package_data/plotly.min.js"),
-        asset=lambda name: _asset(__name__, name),
+        asset=lambda name: _asset(__name__, f"static/{name}"),
         **values,
     )
-
-
-def _curves(row: Row) -> dict[str, Any]:
-    return {"title": row.title, "lines": [[name, one.curve] for name, one in row.scores.items()]}
 
 
 def _count_statistics(statistics: dict[str, Any]) -> list[tuple[list[str], dict[str, Any]]]:

@@ -5,18 +5,13 @@ from itertools import chain, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from vico.counts import load_counts
-from vico.errors import VicoError
 from vico.model import Model
 
 
 def uses_of(model: Model) -> NDArray[np.int64]:
     """(words, 2): as an object and as an attribute. All zeros if the model's counts are gone."""
-    try:
-        counts = load_counts(model.manifest.statistics["counts"]["uri"])
-        uses = dict(zip(counts.words, counts.roles.tolist(), strict=True))
-    except (KeyError, OSError, VicoError):
-        uses = {}
+    counts = model.counts
+    uses = {} if counts is None else dict(zip(counts.words, counts.roles.tolist(), strict=True))
     return np.array([uses.get(word, (0, 0)) for word in model.words])
 
 

@@ -1,34 +1,31 @@
 """The comparison table for the terminal, for spreadsheets and for Markdown."""
 
 import csv
+import html
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from vico_eval.results import Omission, Results, Row
+from vico_eval.registry import TASKS
+from vico_eval.results import ResultRow, Results
+from vico_eval.task import Skipped
 
-TASK_TITLES = {
-    "vqa": "Question answering",
-    "referring": "Referring expressions",
-    "held-out": "Held-out pairs",
-    "discriminative-attributes": "Discriminative attributes",
-    "similarity": "Word similarity",
-}
 CSV_COLUMNS = (
     "task,benchmark,subset,metric,vectors,value,deviation,seeds,covered,total,"
     "baseline,difference,low,high"
 )
-_GAP = 2
+_GAP, _ANY_WIDTH = 2, 10_000
 _STYLES = {"better": "green", "worse": "red", "unclear": "dim"}
 
 
-def explain(skipped: Sequence[Omission]) -> list[str]:
+def explain(skipped: Sequence[Skipped]) -> list[str]:
     """A line for each reason to skip, and one for all that can be fetched."""
     unfit = (f"Skipped {one.benchmark}: {one.reason}." for one in skipped if not one.fetch)
     lines = list(dict.fromkeys(unfit))
@@ -41,10 +38,21 @@ def explain(skipped: Sequence[Omission]) -> list[str]:
 
 
 def print_results(results: Results) -> None:
-    """The headline rows, in as many tables as it takes to fit the vectors to the terminal."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
     if not console.is_terminal:
-        console.width = 10_000
+        console.width = _ANY_WIDTH
+    _print_tables(console, results)
+
+
+def as_text(results: Results) -> str:
+    output = io.StringIO()
+    options: dict[str, Any] = {"markup": False, "emoji": False, "force_jupyter": False}
+    _print_tables(Console(file=output, width=_ANY_WIDTH, color_system=None, **options), results)
+    return output.getvalue().rstrip() or "\n".join(["No scores.", *explain(results.skipped)])
+
+
+def _print_tables(console: Console, results: Results) -> None:
+    """The headline rows, in as many tables as it takes to fit the vectors to the terminal."""
     rows = [row for row in results.rows if row.headline]
     if not rows:
         return
@@ -62,12 +70,12 @@ def print_results(results: Results) -> None:
     for columns in tables:
         its_rows = [row for row in rows if row.scores.keys() & columns.keys()]
         _print_table(console, its_rows, list(columns), [*lead_widths, *columns.values()])
-    if any(row.differences for row in rows):
-        console.print(_legend(results), style="dim")
+    if legend := _legend(results):
+        console.print(legend, style="dim")
 
 
 def _print_table(
-    console: Console, rows: Sequence[Row], names: Sequence[str], widths: Sequence[int]
+    console: Console, rows: Sequence[ResultRow], names: Sequence[str], widths: Sequence[int]
 ) -> None:
     def print_line(label: Text, *cells: Text) -> None:
         line = Table.grid(Column(width=widths[0]))
@@ -78,8 +86,8 @@ def _print_table(
 
     # Line by line, so that a heading can run across the columns.
     print_line(Text(), Text("covered", "dim"), *(Text(name, "bold") for name in names))
-    for heading, group in sections(rows):
-        console.print(heading, style="bold")
+    for title, group in sections(rows):
+        console.print(title, style="bold")
         for row in group:
             cells = (_terminal_cell(row, name) for name in names)
             print_line(_terminal_label(row), Text(row.coverage, "dim"), *cells)
@@ -90,14 +98,14 @@ def _width(cells: Iterable[Text | str]) -> int:
     return max(cell_len(line) for cell in cells for line in str(cell).split("\n"))
 
 
-def _terminal_label(row: Row) -> Text:
+def _terminal_label(row: ResultRow) -> Text:
     label = Text(f"  {row.title}")
     for reference, value in row.references.items():
         label.append(f"\n   {reference} {value:.3f}", "dim")
     return label
 
 
-def _terminal_cell(row: Row, name: str) -> Text:
+def _terminal_cell(row: ResultRow, name: str) -> Text:
     cell = Text(str(row.scores.get(name, "-")), "bold" if row.is_best(name) else "")
     if difference := row.difference(name):
         cell.append(f"\n{difference}", f"not bold {_STYLES[row.verdict(difference)]}")
@@ -105,24 +113,33 @@ def _terminal_cell(row: Row, name: str) -> Text:
 
 
 def as_markdown(results: Results) -> str:
+    header, *body = _grid(results, _escape_markdown, "**{}**")
+    lines = [header, [":--", *["--:"] * (len(header) - 1)], *body]
+    table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    return f"{table}\n{_escape_markdown(legend)}\n" if (legend := _legend(results)) else table
+
+
+def as_html(results: Results) -> str:
+    """For a notebook, which brings its own style."""
+    header, *body = _grid(results, html.escape, "<b>{}</b>")
+    rows = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in body)
+    table = f"<table><thead><tr><th>{'</th><th>'.join(header)}</th></tr></thead>{rows}</table>"
+    return f"{table}<p>{html.escape(_legend(results))}</p>"
+
+
+def _grid(results: Results, escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
+    def cell(row: ResultRow, name: str) -> str:
+        value = (bold if row.is_best(name) else "{}").format(row.scores.get(name, "-"))
+        return f"{value} ({difference})" if (difference := row.difference(name)) else value
+
     names = [entry.name for entry in results.vectors]
-    lines = [["", "covered", *map(_escape_markdown, names)], [":--", *["--:"] * (len(names) + 1)]]
-    for heading, group in sections(results.rows):
-        lines.append([f"**{heading}**", *[""] * (len(names) + 1)])
+    yield ["", "covered", *map(escape, names)]
+    for title, group in sections(results.rows):
+        yield [bold.format(title), *[""] * (len(names) + 1)]
         for row in group:
             references = (f" ({name} {value:.3f})" for name, value in row.references.items())
-            label = _escape_markdown(row.title) + "".join(references)
-            lines.append([label, row.coverage, *(_markdown_cell(row, name) for name in names)])
-    table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-    if any(row.differences for row in results.rows):
-        return f"{table}\n{_escape_markdown(_legend(results))}\n"
-    return table
-
-
-def _markdown_cell(row: Row, name: str) -> str:
-    value = f"**{row.scores[name]}**" if row.is_best(name) else str(row.scores.get(name, "-"))
-    difference = row.difference(name)
-    return f"{value} ({difference})" if difference else value
+            label = escape(row.title) + "".join(references)
+            yield [label, row.coverage, *(cell(row, name) for name in names)]
 
 
 def _escape_markdown(text: str) -> str:
@@ -141,7 +158,7 @@ def as_csv(results: Results) -> str:
     return output.getvalue()
 
 
-def _csv_records(row: Row) -> Iterator[dict[str, object]]:
+def _csv_records(row: ResultRow) -> Iterator[dict[str, object]]:
     for name, score in row.scores.items():
         record: dict[str, object] = {
             "vectors": name,
@@ -165,17 +182,21 @@ def _inert(value: object) -> object:
     return round(value, 6) if isinstance(value, float) else value
 
 
-def sections(rows: Sequence[Row]) -> Iterator[tuple[str, Iterator[Row]]]:
-    def heading(row: Row) -> str:
-        task = TASK_TITLES.get(row.task, row.task.capitalize())
-        return f"{task}: {row.metric}" + " (lower is better)" * row.lower_is_better
+def heading(score: Any) -> str:
+    """Of a row of the results, or of a sweep's score, whose task may be the training loss."""
+    title = TASKS[score.task].title if score.task in TASKS else score.task.capitalize()
+    return f"{title}: {score.metric}" + " (lower is better)" * score.lower_is_better
 
+
+def sections(rows: Sequence[ResultRow]) -> Iterator[tuple[str, Iterator[ResultRow]]]:
     order = list(dict.fromkeys(map(heading, rows)))
     return groupby(sorted(rows, key=lambda row: order.index(heading(row))), heading)
 
 
 def _legend(results: Results) -> str:
     used = {row.differences[0].baseline for row in results.rows if row.differences}
+    if not used:
+        return ""
     baselines = ", or else from ".join(one.name for one in results.vectors if one.name in used)
     if all(one.margin is None for row in results.rows for one in row.differences):
         return f"Differences are from {baselines}. The items or seeds are too few for intervals."

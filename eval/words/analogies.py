@@ -12,9 +12,9 @@ from vico.io.tables import DELIMITERS, open_text
 from vico.lexicon.words import normalize
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats
-from vico_eval.harness.intervals import on_halves
 from vico_eval.harness.reading import absent, find_files, read_rows
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
+from vico_eval.registry import OwnWordSettings
+from vico_eval.task import Benchmark, Embedding, Item, Score, Skipped
 
 TABLE_6 = Path(__file__).with_name("analogies_table6.tsv")
 COLUMNS = {
@@ -25,17 +25,15 @@ COLUMNS = {
 }
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    if request.tasks.analogies:
-        yield Analogies("questions", read_questions(request.tasks.analogies))
+def benchmarks(settings: OwnWordSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    if settings.analogies:
+        yield Analogies("questions", read_questions(settings.analogies))
         return
     yield Analogies("ViCo Table 6", read_questions(str(TABLE_6)))
-    files = find_files("google-analogies", request.benchmarks.data)
-    yield (
-        Analogies("Google", read_questions(files[0]))
-        if files
-        else absent("Google", "google-analogies")
-    )
+    if files := find_files("google-analogies", settings.data):
+        yield Analogies("Google", read_questions(files[0]))
+    else:
+        yield absent("Google", "google-analogies")
 
 
 class Analogies(Benchmark):
@@ -47,9 +45,6 @@ class Analogies(Benchmark):
     @property
     def needs_all_words(self) -> bool:
         return any(len(item.words) == 4 for item in self.items)
-
-    def shortfall(self) -> str | None:
-        return None if self.items else "1 question"
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         table = unit_length(np.hstack(embedding.parts))
@@ -66,15 +61,8 @@ class Analogies(Benchmark):
         right[is_open] = _is_nearest(list(embedding.index), table, targets[is_open], open_rows)
 
         chance = np.mean([1 / (len(question) - 3) for question in rows])
-        return [
-            Score(
-                "accuracy",
-                float(right.mean()),
-                on_halves(np.mean, right),
-                len(right),
-                reference=None if is_open.any() else ("chance", float(chance)),
-            )
-        ]
+        reference = None if is_open.any() else ("chance", float(chance))
+        return [Score.of("accuracy", np.mean, right, reference=reference)]
 
 
 def _is_nearest(

@@ -2,9 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import cycle
+from typing import Self
 
 import numpy as np
 
@@ -13,11 +15,12 @@ from vico.lexicon.words import normalize
 from vico_eval.harness.metrics import Ids
 from vico_eval.harness.reading import absent, find_files, read_rows
 from vico_eval.settings import BenchmarkSettings
-from vico_eval.task import Benchmark, Item, Skipped
+from vico_eval.task import Benchmark, Item, Skipped, SplitName
 
 log = logging.getLogger("vico")
 
 PUBLISHED = {"vico-categories": "ViCo-495", "ap": "AP", "battig": "Battig"}
+VALIDATION = ("ap", "battig")
 LABELLINGS = {"fine": ["fine"], "coarse": ["coarse"], "category": ["category", "class", "label"]}
 MOST_WORDS = 20_000  # Clustering holds the distance of every pair.
 
@@ -27,6 +30,7 @@ class Categories(Benchmark):
     """An item is one word. Its truth is its category in each labelling."""
 
     labellings: tuple[str, ...]
+    is_users: bool = False
 
     unit = "words"
 
@@ -38,6 +42,15 @@ class Categories(Benchmark):
         columns = zip(*(item.truth for item in self.items), strict=True)
         return np.array([np.unique(column, return_inverse=True)[1] for column in columns])
 
+    def by_split(self, others: Sequence[Benchmark]) -> dict[SplitName, Self]:
+        if self.is_users:  # Every other word of each category is for the test.
+            turns: dict[object, Iterator[bool]] = defaultdict(lambda: cycle([False, True]))
+            return self.divided([next(turns[item.truth]) for item in self.items])
+        if not self.is_validation:
+            return {"test": self}
+        tested = {word for one in others if not one.is_validation for word in one.words()}
+        return {"validation": self.restrict(self.words() - tested)}
+
     def shortfall(self) -> str | None:
         is_enough = len(self.items) >= 4 and len({item.truth for item in self.items}) >= 2
         return None if is_enough else "4 words in 2 categories"
@@ -47,11 +60,13 @@ def read_categories(
     kind: type[Categories], settings: BenchmarkSettings
 ) -> Iterator[Benchmark | Skipped]:
     if settings.labels:
-        yield kind("labels", *read_labels(settings.labels))
+        yield kind("labels", *read_labels(settings.labels), is_users=True)
         return
     for data_set, name in PUBLISHED.items():
-        files = find_files(data_set, settings.data)
-        yield kind(name, *read_labels(files[0])) if files else absent(name, data_set)
+        if files := find_files(data_set, settings.data):
+            yield kind(name, *read_labels(files[0]), is_validation=data_set in VALIDATION)
+        else:
+            yield absent(name, data_set)
 
 
 def read_labels(uri: str) -> tuple[list[Item], tuple[str, ...]]:

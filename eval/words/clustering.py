@@ -11,14 +11,15 @@ from vico.queries.nearest import unit_length
 from vico.vectors import Floats
 from vico_eval.harness.intervals import halves
 from vico_eval.harness.metrics import Ids, adjusted_rand, contingency, v_measure
-from vico_eval.task import Benchmark, Embedding, Request, Score, Skipped
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.task import Benchmark, Embedding, Score, Skipped
 from vico_eval.words.categories import Categories, read_categories
 
 CLUSTER_COUNTS = (1, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80)
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    return read_categories(Clustering, request.benchmarks)
+def benchmarks(settings: BenchmarkSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    return read_categories(Clustering, settings)
 
 
 class Clustering(Categories):
@@ -39,8 +40,9 @@ class Clustering(Categories):
                 float(curves[which, row].mean()),
                 on_halves[:, which, row],
                 size,
-                labelling,
-                headline=metric == "V-measure",
+                subset=labelling,
+                headline=which == 0,
+                is_charted=which == 0,
                 curve=dict(zip(counts, curves[which, row].tolist(), strict=True)),
             )
             for which, metric in enumerate(("V-measure", "ARI"))

@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 
 from vico.errors import VicoError
 from vico.vectors import Floats
-from vico_eval.harness.intervals import on_halves
 from vico_eval.harness.metrics import cosines, mean_f1
 from vico_eval.harness.reading import absent, find_files, read_rows
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score, Skipped, covered
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.task import Benchmark, Embedding, Item, Score, Skipped, covered
 
 COLUMNS = {name: [name] for name in ("word1", "word2", "attribute", "label")}
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    if files := find_files("semeval", request.benchmarks.data):
+def benchmarks(settings: BenchmarkSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    if files := find_files("semeval", settings.data):
         training, validation, test = map(read_triples, files)
         yield Attributes("SemEval test", test, training)
-        yield Attributes("SemEval validation", validation, training)
+        yield Attributes("SemEval validation", validation, training, is_validation=True)
     else:
         yield absent("SemEval", "semeval")
 
@@ -49,8 +49,7 @@ class Attributes(Benchmark):
         svm = LinearSVC(class_weight="balanced", random_state=seed)
         svm.fit(*_examples(self.training, embedding))
         features, truth = _examples(self.items, embedding)
-        answers = truth, svm.predict(features)
-        return [Score("mean F1", mean_f1(*answers), on_halves(mean_f1, *answers), len(truth))]
+        return [Score.of("mean F1", mean_f1, truth, svm.predict(features))]
 
 
 def _examples(items: Sequence[Item], embedding: Embedding) -> tuple[Floats, NDArray[np.bool_]]:

@@ -1,36 +1,38 @@
 """Does a model predict the co-occurrences that were hidden from its training?"""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vico.model import Model
-from vico_eval.harness.intervals import on_halves
 from vico_eval.harness.metrics import area_under_roc
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.task import Benchmark, Embedding, Item, Score, Skipped, SplitName
 
 MOST_PAIRS = 20_000  # per type
+BASELINE = "frequencies alone"
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    if not request.models:
+def benchmarks(
+    settings: BenchmarkSettings, models: Sequence[Model]
+) -> Iterator[Benchmark | Skipped]:
+    if not models:
         yield Skipped("held-out pairs", "only a model folder has them")
-    for name in dict.fromkeys(name for model in request.models for name in model.types):
-        hidden = [_hidden(model, name) for model in request.models if name in model.types]
+    for name in dict.fromkeys(name for model in models for name in model.types):
+        hidden = [_hidden(model, name) for model in models if name in model.types]
         # A pair that one model hid and another trained on would flatter the second.
         shared = sorted(set.intersection(*hidden))
         if shared:
             chosen = np.random.default_rng(0).permutation(len(shared))[:MOST_PAIRS]
             yield HeldOut(name, [shared[position] for position in np.sort(chosen)])
+        elif all(hidden):
+            yield Skipped(name, "the models hid different pairs")
         else:
-            yield Skipped(
-                name,
-                "the models hid different pairs"
-                if all(hidden)
-                else "too few pairs to hide any (see --held-out)",
-            )
+            yield Skipped(name, "too few pairs to hide any (see --held-out)")
 
 
 def _hidden(model: Model, type_name: str) -> set[Item]:
@@ -47,12 +49,15 @@ class HeldOut(Benchmark):
     unit = "pairs"
     needs_model = True
 
-    def shortfall(self) -> str | None:
-        return (
-            None
-            if sum(item.truth > 0 for item in self.items) >= 3
-            else "3 non-zero pairs (see --held-out)"
+    def by_split(self, others: Sequence[Benchmark]) -> dict[SplitName, Self]:
+        """By a hash of its words, so that a pair is on the same side for every model."""
+        return self.divided(
+            [zlib.crc32("\n".join(one.words).encode()) % 2 == 1 for one in self.items]
         )
+
+    def shortfall(self) -> str | None:
+        is_enough = sum(item.truth > 0 for item in self.items) >= 3
+        return None if is_enough else "3 non-zero pairs (see --held-out)"
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         model = embedding.model
@@ -69,27 +74,14 @@ class HeldOut(Benchmark):
         # Fitted on the very pairs that it is scored on, which can only help the baseline.
         line = np.column_stack([prior, np.ones(size)])[seen]
         prior_errors = line @ np.linalg.lstsq(line, target[seen])[0] - target[seen]
-        errors = (predicted - target)[seen]
-
-        error = Score(
-            "log-count error",
-            _root_mean_square(errors),
-            on_halves(_root_mean_square, errors),
-            len(errors),
-            lower_is_better=True,
-            reference=("frequencies alone", _root_mean_square(prior_errors)),
-        )
+        errors, baseline = (predicted - target)[seen], (BASELINE, _rms(prior_errors))
+        error = Score.of("log-count error", _rms, errors, lower_is_better=True, reference=baseline)
         if seen.all():
             return [error]
-        ranking = Score(
-            "ranking AUC",
-            area_under_roc(seen, predicted),
-            on_halves(area_under_roc, seen, predicted, draws=50),
-            size,
-            reference=("frequencies alone", area_under_roc(seen, np.asarray(prior))),
-        )
-        return [ranking, error]
+        baseline = BASELINE, area_under_roc(seen, np.asarray(prior))
+        auc = Score.of("ranking AUC", area_under_roc, seen, predicted, draws=50, reference=baseline)
+        return [auc, error]
 
 
-def _root_mean_square(errors: NDArray[np.floating]) -> float:
+def _rms(errors: NDArray[np.floating]) -> float:
     return float(np.sqrt(np.mean(errors**2)))

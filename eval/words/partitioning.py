@@ -11,18 +11,19 @@ from sklearn.tree import DecisionTreeClassifier
 from vico.vectors import Floats
 from vico_eval.harness.intervals import on_halves
 from vico_eval.harness.metrics import Ids
-from vico_eval.task import Benchmark, Embedding, Request, Score, Skipped
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.task import Benchmark, Embedding, Score, Skipped
 from vico_eval.words.categories import Categories, read_categories
 
 DEPTHS = (1, *range(4, 37, 4), *range(42, 79, 6))
 FOLDS = 5
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    return read_categories(Partitioning, request.benchmarks)
+def benchmarks(settings: BenchmarkSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    return read_categories(TreePartitioning, settings)
 
 
-class Partitioning(Categories):
+class TreePartitioning(Categories):
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         vectors, scores = embedding.rows(self.labelled_words()), []
         size = len(vectors)
@@ -52,7 +53,7 @@ class Partitioning(Categories):
                     float(right.mean()),
                     on_halves(np.mean, right.mean(axis=0)),
                     size,
-                    labelling,
+                    subset=labelling,
                     headline=len(trees) > 1,
                     curve=dict(zip(DEPTHS, right.mean(axis=1).tolist(), strict=True)),
                 )

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from vico.errors import VicoError
-from vico_eval.harness.intervals import on_halves
 from vico_eval.harness.metrics import cosines, spearman
 from vico_eval.harness.reading import absent, find_files, read_rows
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
+from vico_eval.registry import OwnWordSettings
+from vico_eval.task import Benchmark, Embedding, Item, Score, Skipped
 
 PUBLISHED = {"simlex": "SimLex-999", "men": "MEN", "wordsim": "WordSim-353"}
 COLUMNS = {
@@ -19,13 +19,15 @@ COLUMNS = {
 }
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    if request.tasks.word_pairs:
-        yield Similarity("word pairs", read_ratings(request.tasks.word_pairs))
+def benchmarks(settings: OwnWordSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    if settings.word_pairs:
+        yield Similarity("word pairs", read_ratings(settings.word_pairs))
         return
     for data_set, name in PUBLISHED.items():
-        files = find_files(data_set, request.benchmarks.data)
-        yield Similarity(name, read_ratings(files[0])) if files else absent(name, data_set)
+        if files := find_files(data_set, settings.data):
+            yield Similarity(name, read_ratings(files[0]), is_validation=data_set == "men")
+        else:
+            yield absent(name, data_set)
 
 
 class Similarity(Benchmark):
@@ -39,9 +41,7 @@ class Similarity(Benchmark):
         sides = zip(*(item.words for item in self.items), strict=True)
         found = cosines(*map(embedding.rows, sides))
         rated = np.array([item.truth for item in self.items])
-        return [
-            Score("Spearman", spearman(rated, found), on_halves(spearman, rated, found), len(rated))
-        ]
+        return [Score.of("Spearman", spearman, rated, found)]
 
 
 def read_ratings(uri: str) -> list[Item]:

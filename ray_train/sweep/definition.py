@@ -15,7 +15,8 @@ from ray_train.sweep.settings import SweepSettings
 from vico._runtime.settings import EVERY_TYPE, flag_of
 from vico.errors import VicoError
 from vico.io.tables import open_text
-from vico_eval.settings import WORD_TASKS, BenchmarkSettings
+from vico_eval.registry import QUICK_TASKS
+from vico_eval.settings import BenchmarkSettings
 
 MOST_TRIALS = 10_000
 DEFAULT_TASKS = ("clustering", "similarity", "discriminative-attributes", "held-out")
@@ -117,7 +118,7 @@ def _parse(document: Mapping[str, Any], counts: str | None) -> Definition:
     if (search == "grid") == bool(file.trials):
         raise VicoError("[random] and [optuna] need a line such as trials = 20; [grid] takes none.")
     for task in file.tasks:
-        _require_known(task, WORD_TASKS, "among a sweep's tasks")
+        _require_known(task, QUICK_TASKS, "among a sweep's tasks")
 
     spaces: list[Space] = [
         {key: _axis(key, value, search) for key, value in _entries(table, search)}

@@ -1,8 +1,6 @@
 """What is known of each trial. It lies beside the trial's models, and a sweep resumes from it."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -11,54 +9,56 @@ from numpy.typing import NDArray
 
 from ray_train.sweep.definition import Point
 from vico.io import storage
-
-Split = Literal["validation", "test"]
+from vico_eval.task import SplitName
 
 FOLDER, FILE_NAME = "trials", "trial.json"
-HALVES = 30  # as many as the benchmark with the fewest has
+HALVES = 30  # random halves of each benchmark's items, for intervals; clustering can draw no more
 
 
-class Measure(msgspec.Struct):
-    """One score of one model."""
+class TrialScore(msgspec.Struct):
+    """One metric on one benchmark."""
 
-    split: Split
+    split: SplitName
     task: str
-    title: str
+    benchmark: str
     metric: str
-    value: float
+    joined: bool  # with the text vectors
+    value: float  # the mean of `by_seed`
+    by_seed: list[float]
     covered: int
     total: int
-    joined: bool = False  # with the text vectors
-    # If it counts in the choice: the value with higher better, then that on each half of the items.
-    merits: list[float] = []
-
-
-class Run(msgspec.Struct):
-    """One model of a trial. It has no validation score if one of those cells failed."""
-
-    folder: str  # within the trial's
-    measures: list[Measure]
-    is_comparable: bool = True
+    lower_is_better: bool = False
 
     @property
-    def merits(self) -> NDArray[np.float64] | None:
-        """Each task counts equally, however many benchmarks it has."""
-        by_task = defaultdict(list)
-        for measure in self.measures:
-            if measure.merits:
-                by_task[measure.task].append(measure.merits)
-        if not (by_task and self.is_comparable):
+    def key(self) -> tuple[str, bool, str, str, str]:
+        return self.split, self.joined, self.task, self.metric, self.benchmark
+
+
+class ScoredModel(msgspec.Struct):
+    folder: str = ""  # within the trial's
+    scores: list[TrialScore] = []
+    # By task, a row for each score that decides: its value, then its value on each half of the
+    # items. They are negated where lower is better.
+    deciding: dict[str, list[list[float]]] = {}
+    is_comparable: bool = True  # False if a score that decides failed
+    errors: list[str] = []
+    seconds: float = 0
+
+    @property
+    def validation_scores(self) -> NDArray[np.float64] | None:
+        """On all the items, then on each half. Each task counts equally."""
+        if not (self.deciding and self.is_comparable):
             return None
-        return np.mean([np.mean(merits, axis=0) for merits in by_task.values()], axis=0)
+        return np.mean([np.mean(rows, axis=0) for rows in self.deciding.values()], axis=0)
 
 
 class Trial(msgspec.Struct):
     name: str
     point: Point
-    judged_by: str  # A fingerprint of the benchmarks, the number of seeds and whether ASHA ran.
+    protocol: str  # A fingerprint of the benchmarks, the number of seeds and whether ASHA ran.
     status: Literal["unfinished", "finished", "stopped", "failed"] = "unfinished"
     rungs: list[float] = []  # validation scores of ASHA's shortened runs
-    runs: list[Run] = []  # one for each seed
+    models: list[ScoredModel] = []  # one for each seed
     errors: list[str] = []
     resources: dict[str, int | str] = {}
     training_s: float = 0
@@ -69,10 +69,15 @@ class Trial(msgspec.Struct):
         return self.status in ("finished", "stopped") and not self.errors
 
     @property
-    def validation(self) -> float | None:
-        if self.status != "finished" or (merits := merits_by_run(self.runs)) is None:
-            return None
-        return float(merits[:, 0].mean())
+    def validation_scores(self) -> NDArray[np.float64] | None:
+        """A row for each seed."""
+        rows = [model.validation_scores for model in self.models]
+        is_whole = self.status == "finished" and rows and all(row is not None for row in rows)
+        return np.array(rows) if is_whole else None
+
+    @property
+    def validation_score(self) -> float | None:
+        return None if (rows := self.validation_scores) is None else float(rows[:, 0].mean())
 
     def folder(self, out: str, *names: str) -> str:
         return storage.join(out, FOLDER, self.name, *names)
@@ -81,13 +86,8 @@ class Trial(msgspec.Struct):
         storage.write_bytes(self.folder(out, FILE_NAME), msgspec.json.encode(self))
 
 
-def merits_by_run(runs: Sequence[Run]) -> NDArray[np.float64] | None:
-    merits = [run.merits for run in runs]
-    return None if not runs or any(row is None for row in merits) else np.array(merits)
-
-
-def read_trials(out: str, judged_by: str) -> dict[str, Trial]:
-    """A damaged record, or one judged otherwise, is made again from the trial's models."""
+def read_trials(out: str, protocol: str) -> dict[str, Trial]:
+    """A damaged record, or one of another protocol, is made again from the trial's models."""
     trials = {}
     for name in storage.list_names(storage.join(out, FOLDER)):
         try:
@@ -95,7 +95,7 @@ def read_trials(out: str, judged_by: str) -> dict[str, Trial]:
             trial = msgspec.json.decode(content, type=Trial)
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
             continue
-        if (trial.name, trial.judged_by) == (name, judged_by):
+        if (trial.name, trial.protocol) == (name, protocol):
             trials[name] = trial
     return trials
 

@@ -12,13 +12,13 @@ from ray_train.cluster.capacity import Layout, lay_out, lay_out_on_cluster
 from ray_train.plan import make_plan
 from ray_train.settings import Resources
 from ray_train.sweep.definition import Definition, read_definition
-from ray_train.sweep.leaderboard import MeanScore, Record, mean_scores, rank
+from ray_train.sweep.leaderboard import Standing, rank
+from ray_train.sweep.leaderboard.report import render_report
 from ray_train.sweep.records import Trial, digest, label, read_trials
-from ray_train.sweep.report import render_report
-from ray_train.sweep.scoring import score_parts
+from ray_train.sweep.scoring import rescore_on_shared_pairs, score_parts
+from ray_train.sweep.scoring.suite import FETCH, load_suite
 from ray_train.sweep.search import Search
 from ray_train.sweep.settings import SweepSettings
-from ray_train.sweep.suite import HELD_OUT, hidden_by_all, load_suite
 from ray_train.sweep.trial import Job
 from vico._runtime import ray_cluster
 from vico._runtime.devices import usable_gpus
@@ -28,7 +28,6 @@ from vico.formats.manifest import is_finished, read_manifest
 from vico.formats.model_files import ModelManifest
 from vico.io import outputs, storage
 from vico.model import Model
-from vico_eval.harness.cells import in_this_process
 from vico_eval.settings import BenchmarkSettings
 
 log = logging.getLogger("vico")
@@ -46,15 +45,15 @@ def sweep(
     *,
     overwrite: bool = False,
     verbose: bool = False,
-) -> list[Record]:
+) -> list[Standing]:
     definition = _checked(read_definition(file, settings.counts))
     ray_cluster.require_lasting(out)
     outputs.require_writable(out)
     job = Job(definition, load_suite(definition, benchmarks), storage.absolute(out))
-    judged_by = digest(job.suite.fingerprint, definition.seeds, definition.asha)
-    _claim(job, judged_by, overwrite)
+    protocol = digest(job.suite.fingerprint, definition.seeds, definition.asha)
+    _claim(job, protocol, overwrite)
 
-    search = Search(definition, judged_by, read_trials(job.out, judged_by))
+    search = Search(definition, protocol, read_trials(job.out, protocol))
     if done := search.total - search.remaining:
         log.info(f"{done} of {search.total} trials are done already.")
     if search.remaining:
@@ -64,15 +63,15 @@ def sweep(
 
     trials = list(search.trials.values())
     if job.suite.compares_hidden_pairs_last:
-        _rescore_on_shared_pairs(trials, job.out)
+        rescore_on_shared_pairs(trials, job.out)
     records = rank(trials, definition, job.out)
     if records[0].rank or not is_finished(storage.join(job.out, BEST)):
-        _write(job, records, _claim(job, judged_by, overwrite))  # Another may have ended since.
+        _write(job, records, _claim(job, protocol, overwrite))  # Another may have ended since.
     if records[0].rank is None:
         has_models = any(record.status == "finished" for record in records)
         raise VicoError(
             "The trials hid no pairs in common to be compared on. Run the same command with "
-            "--labels and --overwrite, or after: vico fetch ap battig men semeval"
+            f"--labels and --overwrite, or after: {FETCH}"
             if has_models
             else f"No trial finished. {' '.join(records[0].errors[:1])}"
         )
@@ -100,9 +99,9 @@ def _checked(definition: Definition) -> Definition:
     return replace(definition, counts=counts, fixed=fixed, spaces=spaces)
 
 
-def _claim(job: Job, judged_by: str, overwrite: bool) -> bytes:
+def _claim(job: Job, protocol: str, overwrite: bool) -> bytes:
     """The same sweep may run again, to do what is missing. Another one needs `overwrite`."""
-    fingerprint = digest(judged_by, read_manifest(job.definition.counts, CountsManifest).data)
+    fingerprint = digest(protocol, read_manifest(job.definition.counts, CountsManifest).data)
     identity = _as_json(asdict(job.definition) | {"fingerprint": fingerprint})
     present = set(storage.list_names(job.out))
     is_same = (
@@ -122,8 +121,8 @@ def _run(
     job: Job, search: Search, settings: SweepSettings, resources: Resources, verbose: bool
 ) -> None:
     def announce(trial: Trial) -> None:
-        is_scored = trial.validation is not None and not job.suite.compares_hidden_pairs_last
-        score = f", validation {trial.validation:.4f}" if is_scored else ""
+        is_scored = trial.validation_score is not None and not job.suite.compares_hidden_pairs_last
+        score = f", validation {trial.validation_score:.4f}" if is_scored else ""
         count = f"[{search.total - search.remaining}/{search.total}]"
         log.info(". ".join([f"{count} {label(trial.point)}: {trial.status}{score}", *trial.errors]))
 
@@ -160,30 +159,12 @@ def _described(layout: Layout) -> str:
     return f"{layout.runs} at a time, each on {workers}{layout.threads} CPU(s){gpus}"
 
 
-def _rescore_on_shared_pairs(trials: Sequence[Trial], out: str) -> None:
-    def model(trial: Trial, folder: str) -> Model:
-        return Model(read_manifest(trial.folder(out, folder), ModelManifest))
-
-    finished = [trial for trial in trials if trial.status == "finished"]
-    parts = hidden_by_all(model(trial, trial.runs[0].folder) for trial in finished)
-    for trial in finished:
-        for run in trial.runs:
-            scored = score_parts(
-                model(trial, run.folder), parts, trial.folder(out), in_this_process
-            )
-            others = [measure for measure in run.measures if measure.task != HELD_OUT]
-            run.measures, run.is_comparable = others + scored.run.measures, scored.run.is_comparable
-            trial.errors += scored.errors
-
-
-def _write(job: Job, records: Sequence[Record], identity: bytes) -> None:
+def _write(job: Job, records: Sequence[Standing], identity: bytes) -> None:
     storage.write_bytes(storage.join(job.out, IDENTITY), identity)
     if records[0].rank:
         _copy_model(records[0].models[0], storage.join(job.out, BEST))
-    text_scores: list[MeanScore] = []
-    if job.suite.text is not None:
-        scored = score_parts(job.suite.text, job.suite.parts, job.out, in_this_process)
-        text_scores = mean_scores([scored.run])
+    text, parts = job.suite.text, job.suite.parts
+    text_scores = [] if text is None else score_parts(text, parts, job.out).scores
     report = render_report(records, job.definition, job.suite.text_name, text_scores)
     with outputs.written_together(job.out, overwrite=True) as drafts:
         (drafts / REPORT).write_bytes(report.encode())

@@ -9,13 +9,13 @@ from ray_train.sweep.records import Trial, digest
 from vico._runtime.host import quiet
 from vico.errors import VicoError
 
-TRIES_PER_SAMPLER = 10  # before Optuna's guide gives way to chance
+TRIES_PER_SAMPLER = 10  # If Optuna proposes only known points so often, a random one is drawn.
 MOST_TRIES = 300  # before a space counts as used up
 
 
 class Search:
-    def __init__(self, definition: Definition, judged_by: str, known: Mapping[str, Trial]) -> None:
-        self.definition, self.judged_by = definition, judged_by
+    def __init__(self, definition: Definition, protocol: str, known: Mapping[str, Trial]) -> None:
+        self.definition, self.protocol = definition, protocol
         self.trials: dict[str, Trial] = {}
         self.total = definition.trials
         if definition.search == "optuna":
@@ -46,7 +46,7 @@ class Search:
             name = digest(plan.stored_settings, plan.inputs)
         except VicoError:  # The trial will fail, and say why.
             name = digest(point, self.definition.fixed)
-        return Trial(name, point, self.judged_by)
+        return Trial(name, point, self.protocol)
 
     def _belongs(self, trial: Trial) -> bool:
         space = self.definition.spaces[0]
@@ -87,11 +87,11 @@ class Search:
                 for key, axis in space.items()
             }
             # Optuna ranks a pruned trial last, and so learns to avoid what failed or was stopped.
-            state = TrialState.PRUNED if trial.validation is None else TrialState.COMPLETE
+            state = TrialState.PRUNED if trial.validation_score is None else TrialState.COMPLETE
             study.add_trial(
                 optuna.create_trial(
                     state=state,
-                    value=trial.validation,
+                    value=trial.validation_score,
                     params=parameters,
                     distributions=distributions,
                 )

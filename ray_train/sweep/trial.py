@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from ray_train.plan import Plan, make_plan
 from ray_train.settings import TrainSettings
 from ray_train.sweep.definition import Definition
-from ray_train.sweep.records import Run, Trial
+from ray_train.sweep.records import ScoredModel, Trial
 from ray_train.sweep.scoring import score_model
-from ray_train.sweep.suite import Suite
+from ray_train.sweep.scoring.suite import Suite
 from vico.errors import VicoError, one_line
 from vico.formats.manifest import is_finished, read_manifest
 from vico.formats.model_files import ModelManifest
@@ -41,11 +41,11 @@ class TrialRunner:
         """Fill in `trial`. `at_rung` does not return if the trial is to stop there."""
         try:
             self._run(trial, at_rung)
-        except Exception as error:  # It must cost no other trial's result.
+        except Exception as error:  # The other trials go on.
             trial.errors.append(one_line(error))
             trial.status = "failed"
         else:
-            is_comparable = all(run.is_comparable for run in trial.runs)
+            is_comparable = all(model.is_comparable for model in trial.models)
             trial.status = "finished" if is_comparable else "failed"
 
     def _run(self, trial: Trial, at_rung: Callable[[Trial], None]) -> None:
@@ -59,21 +59,21 @@ class TrialRunner:
         for share in RUNGS if definition.asha else ():
             steps = max(1, round(share * settings.schedule.steps))
             short = replace(settings, steps=steps)
-            merits = self._scored(trial, short, f"steps-{steps}", validation_only=True).merits
-            if merits is None:
+            scores = self._scored(
+                trial, short, f"steps-{steps}", validation_only=True
+            ).validation_scores
+            if scores is None:
                 break
-            trial.rungs.append(float(merits[0]))
+            trial.rungs.append(float(scores[0]))
             at_rung(trial)
         for seed in range(settings.seed, settings.seed + definition.seeds):
-            trial.runs.append(self._scored(trial, replace(settings, seed=seed), f"seed-{seed}"))
+            trial.models.append(self._scored(trial, replace(settings, seed=seed), f"seed-{seed}"))
 
     def _scored(
         self, trial: Trial, settings: TrainSettings, folder: str, validation_only: bool = False
-    ) -> Run:
-        plan, uri = (
-            make_plan(self.job.definition.counts, settings),
-            trial.folder(self.job.out, folder),
-        )
+    ) -> ScoredModel:
+        plan = make_plan(self.job.definition.counts, settings)
+        uri = trial.folder(self.job.out, folder)
         if not (is_finished(uri) and plan.made(manifest := read_manifest(uri, ModelManifest))):
             started = time.monotonic()
             manifest = self.train(plan, uri)
@@ -87,5 +87,5 @@ class TrialRunner:
         )
         trial.errors += scored.errors
         trial.scoring_s += scored.seconds
-        scored.run.folder = folder
-        return scored.run
+        scored.folder = folder
+        return scored

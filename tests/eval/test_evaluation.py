@@ -1,20 +1,24 @@
 import csv
 import json
 import os
+import shutil
+import subprocess
+import sys
 import zipfile
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from rich.text import Text
 
+import vico
 from vico import VicoError
 from vico.io import storage
+from vico_eval import evaluation
 from vico_eval.evaluation import FILES, evaluate
-from vico_eval.harness.contenders import name_sources
+from vico_eval.harness.contenders import name_sources, name_text
+from vico_eval.registry import TASKS, EvalSettings
 from vico_eval.report.tables import print_results
-from vico_eval.settings import BenchmarkSettings, TaskSettings
-
-CLUSTERING = TaskSettings(("clustering",))
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +65,8 @@ def test_every_format_shows_the_same_score_and_keeps_names_as_text(compared):
 
 
 def test_a_narrow_terminal_cuts_no_number(world, tmp_path, capsys, monkeypatch):
-    settings = BenchmarkSettings(labels=str(world.labels), with_text=world.text)
-    results = evaluate([world.model], tmp_path, settings, CLUSTERING)
+    settings = EvalSettings(labels=str(world.labels), with_text=world.text, task="clustering")
+    results = evaluate([world.model], tmp_path, settings)
     for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "60"}.items():
         monkeypatch.setenv(name, value)
     print_results(results)
@@ -75,8 +79,8 @@ def test_a_narrow_terminal_cuts_no_number(world, tmp_path, capsys, monkeypatch):
 def test_absent_data_is_skipped_unless_asked_for(compared, world, tmp_path):
     assert "vico fetch semeval simlex men wordsim" in compared[1].stderr
     with pytest.raises(VicoError, match="vico fetch semeval"):
-        tasks = TaskSettings(("held-out", "discriminative-attributes"))
-        evaluate([world.model], tmp_path / "out", BenchmarkSettings(), tasks)
+        tasks = EvalSettings(task=("held-out", "discriminative-attributes"))
+        evaluate([world.model], tmp_path / "out", tasks)
     assert not (tmp_path / "out").exists()
 
 
@@ -102,7 +106,7 @@ def test_a_misspelt_task_is_refused(world, vico_command, tmp_path):
 
 def test_results_are_replaced_only_on_request_and_repeat_exactly(world, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    arguments = [world.text], tmp_path, BenchmarkSettings(labels=str(world.labels))
+    arguments = [world.text], tmp_path, EvalSettings(labels=str(world.labels))
     first = evaluate(*arguments)
     with pytest.raises(VicoError, match="--overwrite"):
         evaluate(*arguments)
@@ -113,7 +117,7 @@ def test_results_are_replaced_only_on_request_and_repeat_exactly(world, tmp_path
 def test_a_file_as_the_output_fails_before_anything_is_read(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(VicoError, match="is a file"):
-        evaluate(["no such vectors"], tmp_path / "file", BenchmarkSettings())
+        evaluate(["no such vectors"], tmp_path / "file")
 
 
 def test_missing_vectors_are_named_before_any_task_reads_its_data(world, tmp_path):
@@ -126,24 +130,24 @@ def test_missing_vectors_are_named_before_any_task_reads_its_data(world, tmp_pat
         ("all.zip/glove.txt", "vico fetch vqa"),
     ):
         with pytest.raises(VicoError, match=message):
-            evaluate([f"{tmp_path}/{path}"], tmp_path, BenchmarkSettings(), TaskSettings(("vqa",)))
+            evaluate([f"{tmp_path}/{path}"], tmp_path, EvalSettings(task=("vqa",)))
 
 
 def test_models_are_compared_only_on_pairs_that_all_of_them_hid(world, tmp_path):
     overlapping = world.write_model("overlapping", hidden=slice(100, 400))
-    results = evaluate([world.model, overlapping], tmp_path / "a", BenchmarkSettings())
+    results = evaluate([world.model, overlapping], tmp_path / "a")
     assert [row.covered for row in results.rows] == [100, 100]
     apart = world.write_model("apart", hidden=slice(300, 400))
     with pytest.raises(VicoError, match="hid different pairs"):
-        tasks = TaskSettings(("held-out",))
-        evaluate([world.model, apart], tmp_path / "b", BenchmarkSettings(), tasks)
+        tasks = EvalSettings(task=("held-out",))
+        evaluate([world.model, apart], tmp_path / "b", tasks)
 
 
 def test_a_model_with_nothing_to_score_still_gets_a_report(world, tmp_path):
-    results = evaluate([world.write_model("bare", hidden=slice(0))], tmp_path, BenchmarkSettings())
+    results = evaluate([world.write_model("bare", hidden=slice(0))], tmp_path)
     assert results.rows == []
     assert "too few pairs to hide any" in (tmp_path / "report.html").read_text("utf-8")
-    few = evaluate([world.write_model("few", slice(2))], tmp_path / "few", BenchmarkSettings())
+    few = evaluate([world.write_model("few", slice(2))], tmp_path / "few")
     assert "too few pairs, and it needs 3" in str(few.skipped)
 
 
@@ -151,7 +155,7 @@ def test_a_model_with_nothing_to_score_still_gets_a_report(world, tmp_path):
 def test_four_labelled_words_are_enough_whatever_their_vectors(world, tmp_path, fill):
     vectors = np.eye(4) if fill is None else np.full((4, 4), fill)
     (tmp_path / "labels.csv").write_text("word,category\na,x\nb,x\nc,y\nd,y\n")
-    settings = BenchmarkSettings(labels=str(tmp_path / "labels.csv"))
+    settings = EvalSettings(labels=str(tmp_path / "labels.csv"))
     row = evaluate([world.write_vectors("four.txt", "abcd", vectors)], tmp_path, settings).rows[0]
     assert row.scores["four"].curve == pytest.approx({1: 0, 4: 2 / 3})
     assert row.differences[0].margin is None
@@ -159,45 +163,94 @@ def test_four_labelled_words_are_enough_whatever_their_vectors(world, tmp_path, 
 
 def test_labels_that_the_vectors_lack_are_named_as_the_cause(world, tmp_path):
     (tmp_path / "labels.csv").write_text("word,category\na,x\nb,x\nc,y\ndog,y\n")
-    settings = BenchmarkSettings(labels=str(tmp_path / "labels.csv"))
+    settings = EvalSettings(labels=str(tmp_path / "labels.csv"), task="clustering")
     with pytest.raises(VicoError, match="cover 1 of 4 words"):
-        evaluate([world.model], tmp_path, settings, CLUSTERING)
+        evaluate([world.model], tmp_path, settings)
 
 
 def test_open_analogies_face_words_beyond_the_questions(world, tmp_path):
     vectors = [[1, 0, 0], [1, 0, 1], [0, 1, 0], [0, 1, -1], [0, 1, 1]]
     path = world.write_vectors("royal.txt", ["man", "king", "woman", "girl", "queen"], vectors)
     (tmp_path / "questions.txt").write_text("Man King Woman Girl\n")
-    tasks = TaskSettings(("analogies",), analogies=str(tmp_path / "questions.txt"))
-    (row,) = evaluate([path], tmp_path, BenchmarkSettings(), tasks).rows
+    tasks = EvalSettings(task=("analogies",), analogies=str(tmp_path / "questions.txt"))
+    (row,) = evaluate([path], tmp_path, tasks).rows
     assert (row.covered, row.scores["royal"].value) == (1, 0)
 
 
 def test_names_are_as_short_as_tells_them_apart():
     paths = ["a/model", "b/model/", "glove.6B.txt.gz", "x.txt", "x.bin", "Mine=s3://bucket/k=1"]
-    sources, text = name_sources(paths, "glove.zip/glove.txt")
+    sources, text = name_sources(paths), name_text("glove.zip/glove.txt")
     names = ["a/model", "b/model", "glove.6B", "x.txt", "x.bin", "Mine", "text"]
     assert [source.name for source in (*sources, text)] == names
     with pytest.raises(VicoError, match="given twice"):
-        name_sources(["a", "./a"], None)
+        name_sources(["a", "./a"])
+
+
+def test_objects_score_as_their_files_do_and_nothing_is_written(world, tmp_path, monkeypatch):
+    settings = EvalSettings(labels=world.labels, task="clustering")
+    stored = evaluate(world.model, tmp_path / "out", settings, with_text=world.text)
+    model, text = vico.load(world.model), vico.load(world.text)
+    monkeypatch.delattr(evaluation, "render_report")
+    monkeypatch.delattr(storage, "write_bytes")
+    assert evaluate(model, None, settings, with_text=text).rows == stored.rows
+
+    def names(vectors, **more):
+        return [one.name for one in evaluate(vectors, None, settings, **more).vectors[:3]]
+
+    plain = vico.Vectors(world.words, world.vectors)
+    assert names([plain, text, world.text]) == ["vectors 1", "vectors 2", "glove"]
+    assert names({"a": plain}, with_text={"GloVe": world.text}) == ["GloVe", "a", "GloVe+a"]
+    for wrong, message in (world.vectors, "vico.Vectors"), ([], "at least one"):
+        with pytest.raises(VicoError, match=message):
+            names(wrong)
+
+
+def test_results_show_as_a_table_with_names_as_text(world):
+    results = evaluate({"<i>": world.model}, None, EvalSettings(labels=world.labels))
+    score = str(results.rows[0].scores["<i>"])
+    assert score in repr(results) and "<i>" in repr(results).splitlines()[0]
+    assert f"{score}</b></td>" in results._repr_html_()
+    assert "<th>&lt;i&gt;</th>" in results._repr_html_()
+
+
+def test_a_model_is_scored_under_the_address_that_it_will_have(world, tmp_path):
+    source = evaluation.Source("later", str(tmp_path / "later"), vico.load(world.model))
+    files = evaluation.score(source).render()
+    assert not list(tmp_path.iterdir())
+    evaluation.write(files, tmp_path, overwrite=False)
+    assert evaluation.only_repeats(tmp_path, str(tmp_path / "later"), EvalSettings())
+
+
+def test_an_input_is_never_written_over(world, tmp_path):
+    labels = shutil.copy(world.labels, tmp_path / "results.csv")
+    with pytest.raises(VicoError, match=r"results\.csv"):
+        evaluate(world.model, tmp_path, EvalSettings(labels=labels), overwrite=True)
+    assert labels.read_bytes() == world.labels.read_bytes()
+
+
+def test_the_registry_loads_no_numpy_and_every_task_has_its_module():
+    check = "import sys, vico_eval.registry; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)
+    for task in TASKS.values():
+        assert find_spec(f"vico_eval.{task.module}")
+        assert issubclass(EvalSettings, task.settings)
 
 
 def test_inputs_and_results_may_be_on_s3(world, s3_bucket):
     folder = f"{s3_bucket}/evaluation"
     storage.write_bytes(f"{folder}/data/word-benchmarks/ap.csv", world.labels.read_bytes())
     storage.write_bytes(f"{folder}/glove.txt", storage.read_bytes(world.text))
-    settings = BenchmarkSettings(data=f"{folder}/data")
-    results = evaluate([f"{folder}/glove.txt"], f"{folder}/out", settings, CLUSTERING)
+    settings = EvalSettings(data=f"{folder}/data", task="clustering")
+    results = evaluate([f"{folder}/glove.txt"], f"{folder}/out", settings)
     assert results.rows[0].benchmark == "AP"
     assert storage.list_names(f"{folder}/out") == sorted([*FILES, "cells"])
 
 
 def test_glove_scores_its_known_values(real_data, tmp_path):
-    tasks = TaskSettings(
-        ("clustering", "discriminative-attributes", "similarity"), no_controls=True
-    )
+    names = "clustering", "discriminative-attributes", "similarity"
+    tasks = EvalSettings(task=names, no_controls=True, data=real_data)
     glove = f"GloVe={real_data}/glove/glove.6B.100d.subset.txt.gz"
-    rows = evaluate([glove], tmp_path, BenchmarkSettings(str(real_data)), tasks).rows
+    rows = evaluate([glove], tmp_path, tasks).rows
     found = {row.title: row.scores["GloVe"].value for row in rows if row.headline}
     known = {"ViCo-495 fine": 0.478, "ViCo-495 coarse": 0.495, "SimLex-999": 0.298, "MEN": 0.681}
     assert {name: round(found[name], 3) for name in known} == known

@@ -95,16 +95,14 @@ def test_evaluation_ran_as_ray_tasks_and_agrees_with_one_process(documented, tmp
     from ray.util.state import list_tasks
 
     from vico_eval.evaluation import evaluate
-    from vico_eval.settings import BenchmarkSettings, TaskSettings
+    from vico_eval.registry import EvalSettings
 
     tasks = list_tasks(filters=[("func_or_class_name", "=", "_score")], limit=1000)
     assert len({task.job_id for task in tasks}) == 2, "the sweep's and the evaluation's"
 
     (row, *_) = json.loads(storage.read_bytes(f"{RUNS}/scores/results.json"))["rows"]
     models = [f"{RUNS}/model", f"{RUNS}/sweep/best"]
-    here = evaluate(
-        models, tmp_path, BenchmarkSettings(labels=LABELS), TaskSettings(("clustering",))
-    )
+    here = evaluate(models, tmp_path, EvalSettings(labels=LABELS, task="clustering"))
     assert {name: score.value for name, score in here.rows[0].scores.items()} == pytest.approx(
         {name: score["value"] for name, score in row["scores"].items()}
     )

@@ -13,7 +13,6 @@ from ray_train.train import train
 from spark_jobs.merge import merge_counts
 from vico.formats.counts_files import read_image_ids
 from vico_eval.evaluation import evaluate
-from vico_eval.settings import BenchmarkSettings
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures/format-1"
 CHECKED = VERSION_1 / "with-checksums"
@@ -70,7 +69,7 @@ def test_checksums_select_heads_and_held_out_pairs_are_read(tmp_path):
     assert model.space("context")["fork"] == pytest.approx([2.0433152, -0.6507728])
     assert model.predict("context", ["fork"], ["plate"]) == pytest.approx([-2.62528])
     assert model.type_arrays["context"].held_out.tolist() == [[2, 5, 1], [0, 1, 0]]
-    results = evaluate([str(CHECKED / "model")], tmp_path, BenchmarkSettings())
+    results = evaluate([str(CHECKED / "model")], tmp_path)
     assert (results.vectors[0].dim, results.failed) == (4, [])
 
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from tests.tiny_images import COLOURS, write_backbone, write_classes, write_image, write_vectors
 from vico import VicoError
 from vico_cli.__main__ import app
-from vico_eval.images.zero_shot.classifier import Classifier
-from vico_eval.settings import ImageSettings
+from vico_eval.images.classify.classifier import Classifier
+from vico_eval.settings import ClassifierSettings
 
 
 def vico(*arguments):
@@ -64,8 +64,18 @@ def test_mistakes_are_named(train, tmp_path):
         classify("--vectors", moved)
 
 
+def test_a_head_is_never_written_over_an_input(train, tmp_path):
+    for name in "colours.txt", "images/blue/0.png", "backbone/model.safetensors":
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(VicoError, match="input"):
+            train("--out", tmp_path / name, "--overwrite")
+        assert (tmp_path / name).read_bytes() == before
+
+
 def test_a_head_with_its_own_resnet_survives_saving(tmp_path, s3_bucket):
-    settings = ImageSettings("none", epochs=1, images=str(write_classes(tmp_path / "images", 1)))
+    settings = ClassifierSettings(
+        backbone="none", epochs=1, images=str(write_classes(tmp_path / "images", 1))
+    )
     trained = Classifier.fit(str(write_vectors(tmp_path / "colours.txt")), "cosine", settings)
     trained.save(f"{s3_bucket}/heads/resnet")
     images = [str(tmp_path / "images/red/0.png")]

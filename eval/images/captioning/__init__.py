@@ -1,28 +1,33 @@
 """Write a caption for each test image, and score it against people's."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from vico_eval.harness.intervals import on_halves
 from vico_eval.images.captioning.metrics import Cider, bleu, bleu_counts
 from vico_eval.images.captioning.show_and_tell import ShowAndTell
-from vico_eval.images.multimodal.corpus import CaptionBenchmark, read_corpus, sentences_of
+from vico_eval.images.multimodal.corpus import (
+    CaptionArrays,
+    CaptionBenchmark,
+    read_corpus,
+    sentences_of,
+)
 from vico_eval.images.multimodal.sentences import PADDING, Sentence, Tokens
-from vico_eval.images.multimodal.text_encoder import word_table
 from vico_eval.images.multimodal.training import fit
-from vico_eval.task import Benchmark, Embedding, Request, Score
+from vico_eval.registry import CaptionSettings
+from vico_eval.task import Benchmark, Score
 
 MOST_CONSTANT_CAPTIONS = 30_000  # All of Flickr8k's.
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark]:
-    title, corpus = read_corpus(request)
-    # The baseline alone may see the test captions: no training caption would do better.
+def benchmarks(settings: CaptionSettings, _: object) -> Iterator[Benchmark]:
+    title, corpus = read_corpus(settings)
+    # The baseline is the training caption that scores best on the test: a generous bar.
     cider = Cider([sentences_of(item.truth[1]) for item in corpus.items])
     candidates = _as_sentences(corpus.splits[0].tokens[:MOST_CONSTANT_CAPTIONS], corpus.vocabulary)
     yield Captioning(title, *corpus, cider.best_constant(candidates))
@@ -32,11 +37,12 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
 class Captioning(CaptionBenchmark):
     constant: Sentence
 
-    def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        table = word_table(embedding, self.vocabulary, seed)
-        training, validation, test = self.pairs()
+    def train_and_test(
+        self, table: Tensor, splits: list[CaptionArrays], seed: int
+    ) -> Iterable[Score]:
+        training, validation, test = splits
         network = fit(
-            partial(ShowAndTell, table, training), training, validation, self.run.epochs, seed
+            partial(ShowAndTell, table, training), training, validation, self.settings.epochs, seed
         )
         captions = _as_sentences(network.describe(test.images), self.vocabulary)
         results = [
@@ -44,7 +50,7 @@ class Captioning(CaptionBenchmark):
             for item, caption in zip(self.items, captions, strict=True)
         ]
         *bleus, cider = self._scores(captions)
-        return [*bleus, replace(cider, predictions=json.dumps(results)), self.coverage(embedding)]
+        return [*bleus, replace(cider, predictions=json.dumps(results))]
 
     def references(self) -> str:
         """In the format of COCO's caption annotations."""
@@ -66,9 +72,9 @@ class Captioning(CaptionBenchmark):
             ("CIDEr", np.mean, list(map(Cider(references).by_image, both))),
         ]
         for name, metric, (ours, constant) in metrics:
-            baseline = "constant caption", float(metric(constant))
-            halves = on_halves(metric, ours)
-            yield Score(name, float(metric(ours)), halves, len(ours), reference=baseline)
+            yield Score.of(
+                name, metric, ours, reference=("constant caption", float(metric(constant)))
+            )
 
 
 def _as_sentences(tokens: Tokens, vocabulary: list[str]) -> list[Sentence]:

@@ -25,15 +25,15 @@ def beam_search(step: Step, starts: Tensor, beams: int = BEAMS, steps: int = MOS
         is_open = (written[:, -1] != END) | (position == 0)
         if not is_open.any():
             break
-        chances, states[is_open] = step(written[is_open, -1], states[is_open])
+        log_probabilities, states[is_open] = step(written[is_open, -1], states[is_open])
         if position == 0:
-            chances[:, END] = -torch.inf
+            log_probabilities[:, END] = -torch.inf
         # A finished beam has one continuation, END, which costs nothing.
-        kept = min(beams, chances.shape[1])
+        kept = min(beams, log_probabilities.shape[1])
         gains = torch.full((count * beams, kept), -torch.inf, device=device)
         gains[:, 0] = 0
         outputs = torch.full_like(gains, END, dtype=torch.long)
-        gains[is_open], outputs[is_open] = chances.topk(kept)
+        gains[is_open], outputs[is_open] = log_probabilities.topk(kept)
         totals, chosen = (totals.view(-1, 1) + gains).view(count, -1).topk(beams)
         rows = (first_rows + chosen // kept).flatten()
         latest = outputs.view(count, -1).gather(1, chosen).view(-1, 1)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
 from vico_eval.images.captioning.beam_search import END, beam_search
-from vico_eval.images.multimodal.corpus import Pairs
+from vico_eval.images.multimodal.corpus import CaptionArrays
 from vico_eval.images.multimodal.sentences import PADDING, Tokens
 from vico_eval.images.multimodal.text_encoder import TextEncoder, trimmed
 from vico_eval.images.multimodal.training import TEST_BATCH, Network, for_each_sentence, predicting
@@ -16,14 +16,14 @@ FEWEST_USES = 5  # It learns to write only words that the training captions use 
 RARE = 1  # the output that stands for all the others, and is never written
 
 
-class ShowAndTell(Network[Pairs]):
+class ShowAndTell(Network[CaptionArrays]):
     """PADDING is both the input before the first word and, as END, the output after the last."""
 
     learning_rate, epochs = 0.006, 5
     word_of: Tensor
     output_of: Tensor
 
-    def __init__(self, table: Tensor, training: Pairs) -> None:
+    def __init__(self, table: Tensor, training: CaptionArrays) -> None:
         super().__init__()
         uses = training.tokens.flatten().bincount(minlength=len(table)).cpu()
         common = (uses[1:] >= min(FEWEST_USES, int(uses[1:].max()))).nonzero()[:, 0] + 1
@@ -36,7 +36,7 @@ class ShowAndTell(Network[Pairs]):
         self.text = TextEncoder(table, WIDTH)
         self.output = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(WIDTH, len(self.word_of)))
 
-    def loss(self, pairs: Pairs, batch: Tensor, progress: float) -> Tensor:
+    def loss(self, pairs: CaptionArrays, batch: Tensor, progress: float) -> Tensor:
         tokens = trimmed(pairs.tokens[batch])
         inputs, targets = pad(tokens, (1, 0)), self.output_of[pad(tokens, (0, 1))]
         states = self.text(inputs, self.start(pairs.images[pairs.image_of[batch]]))
@@ -45,7 +45,7 @@ class ShowAndTell(Network[Pairs]):
         logits = self.output(states[counted])
         return cross_entropy(logits, targets[counted], reduction="sum") / len(batch)
 
-    def merit(self, pairs: Pairs) -> float:
+    def validation_score(self, pairs: CaptionArrays) -> float:
         losses = for_each_sentence(lambda at: self.loss(pairs, at, 1).expand(len(at)), pairs.tokens)
         return -float(losses.mean())
 
@@ -57,6 +57,6 @@ class ShowAndTell(Network[Pairs]):
 
     def _step(self, previous: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         states = self.text(self.word_of[previous][:, None], states)[:, 0]
-        chances = self.output(states).float().log_softmax(dim=1)
-        chances[:, RARE] = -torch.inf
-        return chances, states
+        log_probabilities = self.output(states).float().log_softmax(dim=1)
+        log_probabilities[:, RARE] = -torch.inf
+        return log_probabilities, states

@@ -1,6 +1,6 @@
 """Learn from captions alone where a phrase is, and score its mask against COCO's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
@@ -8,14 +8,14 @@ from itertools import chain, islice
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from vico.errors import VicoError
-from vico_eval.harness.intervals import mean_on_halves, on_halves
-from vico_eval.images.grounding.attention import Described, PhraseAttention
+from vico_eval.images.grounding.attention import PhraseArrays, PhraseAttention
 from vico_eval.images.grounding.masks import (
     SIDE,
     Mask,
-    Truth,
+    TrueMasks,
     drawn,
     iou,
     mean_average_precision,
@@ -23,39 +23,39 @@ from vico_eval.images.grounding.masks import (
     sharpened,
 )
 from vico_eval.images.grounding.phrases import NO_PARENT, Parsed, parse
-from vico_eval.images.multimodal.benchmark import Run, SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark, pretrained_backbone
 from vico_eval.images.multimodal.captions import coco_edition, read_coco
 from vico_eval.images.multimodal.coco import coco_files
 from vico_eval.images.multimodal.corpus import sentences_of
 from vico_eval.images.multimodal.grids import Grids
 from vico_eval.images.multimodal.sentences import Tokens, as_tokens, vocabulary_of, words_of
-from vico_eval.images.multimodal.text_encoder import word_table
 from vico_eval.images.multimodal.training import fit
-from vico_eval.images.vision.feature_cache import Cached, cache_features
+from vico_eval.images.vision.feature_cache import CachedFeatures, cache_features
 from vico_eval.images.vision.pictures import Pixels, read_pixels
-from vico_eval.settings import GROUNDING_TITLES
-from vico_eval.task import Benchmark, Embedding, Item, Overlay, Request, Score
+from vico_eval.registry import GROUNDING_TITLES, RegionSettings
+from vico_eval.settings import NetworkSettings
+from vico_eval.task import Benchmark, Item, Overlay, Score
 
 LEAST_OVERLAPS = (0.3, 0.4, 0.5)
 SHOWN = 6
 BASELINE = "mean mask"
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark]:
-    settings, files = request.images, coco_files(request)
+def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
+    files = coco_files(settings)
     if not (edition := coco_edition(files)):
         raise VicoError(f"{files.uri} has none of COCO's captions_val*.json.")
     training, validation, test = read_coco(files, edition)
     truth = read_masks(files, f"instances_val{edition}", [image.id for image in test])
     captions = [sentences_of(image.captions) for image in (*training, *validation)]
-    parsed = parse(list(chain.from_iterable(captions)), settings.parses, request.benchmarks.data)
+    parsed = parse(list(chain.from_iterable(captions)), settings.parses, settings.data)
     queries = [words_of(f"a {category}") for category in truth.categories]
     vocabulary = vocabulary_of([*queries, *(caption.words for caption in parsed)])
 
     image_of = np.repeat(np.arange(len(captions)), list(map(len, captions)))
-    described = _described(parsed, image_of, vocabulary)
+    arrays = _as_arrays(parsed, image_of, vocabulary)
     splits = [
-        Described._make(array[kept] for array in described)
+        PhraseArrays._make(array[kept] for array in arrays)
         for kept in (image_of < len(training), image_of >= len(training))
     ]
     masked = [one.picture.annotated_at(*size) for one, size in zip(test, truth.sizes, strict=True)]
@@ -69,7 +69,7 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
             [Item((), image.id) for image in test],
             vocabulary,
             splits,
-            Run.of(settings),
+            settings.part(NetworkSettings),
             losses,
             grids,
             as_tokens(queries, vocabulary),
@@ -79,22 +79,23 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
 
 
 @dataclass(frozen=True)
-class Grounding(SentenceBenchmark[Described]):
+class Grounding(SentenceBenchmark[PhraseArrays]):
     """An item is a test image."""
 
     losses: str
-    grids: Cached = field(repr=False)  # The test images' come last.
+    grids: CachedFeatures = field(repr=False)  # The test images' come last.
     queries: Tokens = field(repr=False)  # for each category
-    truth: Truth = field(repr=False)
+    truth: TrueMasks = field(repr=False)
     shown: dict[int, Pixels] = field(repr=False)  # by the number of a true mask
 
     unit = "images"
 
-    def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        table = word_table(embedding, self.vocabulary, seed)
-        training, validation = map(self.on_device, self.splits)
+    def train_and_test(
+        self, table: Tensor, splits: list[PhraseArrays], seed: int
+    ) -> Iterable[Score]:
+        training, validation = splits
         build = partial(PhraseAttention, table, Grids(self.grids, training.image_of), self.losses)
-        network = fit(build, training, validation, self.run.epochs, seed)
+        network = fit(build, training, validation, self.settings.epochs, seed)
 
         device, truth = training.tokens.device, self.truth
         images = torch.arange(len(self.grids.keys), device=device)[-len(self.items) :]
@@ -109,10 +110,12 @@ class Grounding(SentenceBenchmark[Described]):
             )
             for at, pixels in self.shown.items()
         ]
-        return [replace(first, overlays=overlays), *rest, self.coverage(embedding)]
+        return [replace(first, overlays=overlays), *rest]
 
 
-def scores(truth: Truth, found: Sequence[Mask], matches: NDArray[np.float32]) -> Iterator[Score]:
+def scores(
+    truth: TrueMasks, found: Sequence[Mask], matches: NDArray[np.float32]
+) -> Iterator[Score]:
     """`found` has a mask for each true one, and `matches` a number for each image and category."""
     places = truth.image_of, truth.category_of
     ours, blind = np.full((2, *matches.shape), np.nan)
@@ -122,35 +125,26 @@ def scores(truth: Truth, found: Sequence[Mask], matches: NDArray[np.float32]) ->
     ours[places], blind[places] = list(map(iou, found, true)), [iou(constant, one) for one in true]
     for least in LEAST_OVERLAPS:
         metric = partial(mean_average_precision, least)
-        yield Score(
-            "mask mAP",
-            metric(matches, ours),
-            on_halves(metric, matches, ours),
-            len(matches),
-            f"at IoU {least}",
-            reference=(BASELINE, metric(np.zeros_like(matches), blind)),
+        baseline = BASELINE, metric(np.zeros_like(matches), blind)
+        yield Score.of(
+            "mask mAP", metric, matches, ours, subset=f"at IoU {least}", reference=baseline
         )
-    yield Score(
-        "mean IoU",
-        float(ours[places].mean()),
-        mean_on_halves(ours[places], truth.image_of),
-        len(set(truth.image_of)),
-        reference=(BASELINE, float(blind[places].mean())),
-    )
+    baseline = BASELINE, float(blind[places].mean())
+    yield Score.mean("mean IoU", ours[places], truth.image_of, reference=baseline)
 
 
-def _described(
+def _as_arrays(
     parsed: Sequence[Parsed], image_of: NDArray[np.int64], vocabulary: Sequence[str]
-) -> Described:
+) -> PhraseArrays:
     most = max(len(caption.phrases) for caption in parsed)
     phrases = np.full((len(parsed), most, 3), (0, 0, NO_PARENT))
     for row, caption in zip(phrases, parsed, strict=True):
         row[: len(caption.phrases)] = caption.phrases
     tokens = as_tokens([caption.words for caption in parsed], vocabulary)
-    return Described(tokens, image_of, phrases)
+    return PhraseArrays(tokens, image_of, phrases)
 
 
-def _largest_things(truth: Truth) -> list[int]:
+def _largest_things(truth: TrueMasks) -> list[int]:
     areas = np.bitwise_count(truth.bits).sum(axis=1)
     by_image = (np.flatnonzero(truth.image_of == image) for image in np.unique(truth.image_of))
     return [int(own[areas[own].argmax()]) for own in islice(by_image, SHOWN)]

@@ -22,7 +22,7 @@ STRUCTURE_WEIGHT = 3.0  # of each of the two losses
 TINY = 1e-6
 
 
-class Described(NamedTuple):
+class PhraseArrays(NamedTuple):
     """A row for each caption."""
 
     tokens: Array
@@ -30,7 +30,7 @@ class Described(NamedTuple):
     phrases: Array  # (captions, phrases, 3): start, end and parent; padded with empty phrases
 
 
-class PhraseAttention(Network[Described]):
+class PhraseAttention(Network[PhraseArrays]):
     learning_rate, epochs, fewest_steps = 0.003, 5, 300
 
     def __init__(self, table: Tensor, grids: Grids, losses: str) -> None:
@@ -42,18 +42,18 @@ class PhraseAttention(Network[Described]):
         self.phrase = nn.Linear(WIDTH, WIDTH)
         self.cell = nn.Sequential(nn.Linear(grids.width, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
 
-    def loss(self, described: Described, batch: Tensor, progress: float) -> Tensor:
-        errors, masks = self.discriminate(described, batch)
-        parents = described.phrases[batch, :, 2]
+    def loss(self, arrays: PhraseArrays, batch: Tensor, progress: float) -> Tensor:
+        errors, masks = self.discriminate(arrays, batch)
+        parents = arrays.phrases[batch, :, 2]
         return (
             errors.mean()
             + self.parent_child_weight * parent_child_loss(masks, parents)
             + self.sibling_weight * sibling_loss(masks, parents)
         )
 
-    def merit(self, described: Described) -> float:
+    def validation_score(self, arrays: PhraseArrays) -> float:
         """From captions alone: no true mask takes part in training."""
-        errors = for_each_sentence(lambda at: self.discriminate(described, at)[0], described.tokens)
+        errors = for_each_sentence(lambda at: self.discriminate(arrays, at)[0], arrays.tokens)
         return -float(errors.mean())
 
     def ground(self, tokens: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,11 +64,11 @@ class PhraseAttention(Network[Described]):
         masks, matches = _attend(torch.cat(cosines))
         return masks.unflatten(2, (self.grids.side, -1)), matches
 
-    def discriminate(self, described: Described, batch: Tensor) -> tuple[Tensor, Tensor]:
+    def discriminate(self, arrays: PhraseArrays, batch: Tensor) -> tuple[Tensor, Tensor]:
         """Each caption's mean loss in picking its image by a phrase, and its phrases' masks."""
-        images, (starts, ends, _) = described.image_of[batch], described.phrases[batch].unbind(2)
+        images, (starts, ends, _) = arrays.image_of[batch], arrays.phrases[batch].unbind(2)
         exists = ends > starts
-        phrases = self._phrases(_words_between(described.tokens[batch], starts, ends)[exists])
+        phrases = self._phrases(_words_between(arrays.tokens[batch], starts, ends)[exists])
         phrases = phrases.new_zeros(*exists.shape, WIDTH).index_put((exists,), phrases)
         cells = self._cells(images)
         masks, own = _attend(phrases @ cells.mT)

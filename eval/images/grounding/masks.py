@@ -28,7 +28,7 @@ OUTLINE = (255, 230, 0)
 Mask = NDArray[np.bool_]
 
 
-class Truth(NamedTuple):
+class TrueMasks(NamedTuple):
     """A mask for each category in each image that has it: the union of its instances."""
 
     categories: list[str]
@@ -41,7 +41,7 @@ class Truth(NamedTuple):
         return np.unpackbits(self.bits[number]).reshape(SIDE, SIDE).view(bool)
 
 
-def read_masks(files: Files, name: str, images: Sequence[int | str]) -> Truth:
+def read_masks(files: Files, name: str, images: Sequence[int | str]) -> TrueMasks:
     row_of = {str(id): row for row, id in enumerate(images)}
     masks: dict[tuple[int, str], Mask] = defaultdict(lambda: np.zeros((SIDE, SIDE), bool))
     empty = []
@@ -79,7 +79,7 @@ def read_masks(files: Files, name: str, images: Sequence[int | str]) -> Truth:
     categories, category_of = np.unique([name for _, name in pairs], return_inverse=True)
     bits = np.array([np.packbits(masks[pair]) for pair in pairs])
     image_of = np.array([row for row, _ in pairs])
-    return Truth(categories.tolist(), image_of, category_of, bits, [sizes[id] for id in row_of])
+    return TrueMasks(categories.tolist(), image_of, category_of, bits, [sizes[id] for id in row_of])
 
 
 def decode(segmentation: Any, height: int, width: int) -> Mask:
@@ -97,7 +97,7 @@ def decode(segmentation: Any, height: int, width: int) -> Mask:
         elif coco_mask.encode(coco_mask.decode(runs))["counts"] != runs["counts"].encode():
             raise ValueError("a mask's run lengths are cut off")
     else:
-        # It would take four numbers for a box.
+        # The decoder would mistake a polygon of four numbers for a box.
         polygons = [list(map(float, polygon)) for polygon in segmentation if len(polygon) >= 6]
         if not polygons:
             return np.zeros((height, width), bool)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from nltk import RegexpParser, Tree
 
 from vico.errors import VicoError
+from vico.io.storage import Uri
 from vico.io.tables import open_text
 from vico.lexicon.wordnet import WordNet, read_wordnet
 from vico_eval.harness.reading import find_files, not_here
@@ -47,7 +48,7 @@ class Parsed(NamedTuple):
     phrases: list[Phrase]  # The first is the whole caption, and each comes after its parent.
 
 
-def parse(captions: Sequence[Sentence], parses: str | None, data_dir: str | None) -> list[Parsed]:
+def parse(captions: Sequence[Sentence], parses: str | None, data_dir: Uri | None) -> list[Parsed]:
     given = {_letters(one.words): one for one in read_parses(parses)} if parses else {}
     if missing := {words for words in captions if _letters(words) not in given}:
         example = " ".join(min(missing))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vico.errors import VicoError
+from vico.io.storage import Uri
 from vico_eval.images.multimodal.files import Files, fetched_files
 from vico_eval.images.multimodal.sentences import words_of
 from vico_eval.images.vision.pictures import Picture
@@ -21,19 +22,19 @@ COCO_HELD_OUT = 1000  # images for the test, and as many for validation
 FEWEST_IMAGES = 2
 
 
-class Captioned(NamedTuple):
+class CaptionedImage(NamedTuple):
     id: int | str
     picture: Picture
     captions: list[str]
 
 
-class Splits(NamedTuple):
-    training: Sequence[Captioned]
-    validation: Sequence[Captioned]
-    test: Sequence[Captioned]
+class CaptionSplits(NamedTuple):
+    training: Sequence[CaptionedImage]
+    validation: Sequence[CaptionedImage]
+    test: Sequence[CaptionedImage]
 
 
-def read_captions(source: str, data_dir: str | None) -> tuple[str, Splits]:
+def read_captions(source: str, data_dir: Uri | None) -> tuple[str, CaptionSplits]:
     """The set's title and its images. `source` is a data set's name, a folder or a zip archive."""
     files = fetched_files(TITLES[source], source, data_dir) if source in TITLES else Files(source)
     if FLICKR_CAPTIONS in files.copies:
@@ -53,7 +54,7 @@ def coco_edition(files: Files) -> str | None:
     return max((one[1] for one in found if one), default=None)
 
 
-def _read_flickr(files: Files) -> Splits:
+def _read_flickr(files: Files) -> CaptionSplits:
     captions = defaultdict(list)
     for number, line in enumerate(files.text(FLICKR_CAPTIONS).splitlines(), 1):
         if found := re.fullmatch(r"([^\t]+?)#\d+(?:\s+([^\t]*))?", line.strip()):
@@ -67,23 +68,23 @@ def _read_flickr(files: Files) -> Splits:
         [name.strip() for name in files.text(its).splitlines() if name.strip()]
         for its in FLICKR_LISTS
     ]
-    # The official file has such an image, so it is no mistake.
+    # The official files caption an image that is in no split, so this is not an error.
     if unlisted := sorted(set(captions).difference(*lists)):
         log.info("Captioned images in no split: %s, such as %s.", f"{len(unlisted):,}", unlisted[0])
     splits = (
-        [Captioned(name, files.picture(name), captions[name]) for name in its] for its in lists
+        [CaptionedImage(name, files.picture(name), captions[name]) for name in its] for its in lists
     )
-    return _checked(Splits(*splits), files.uri)
+    return _checked(CaptionSplits(*splits), files.uri)
 
 
-def read_coco(files: Files, edition: str) -> Splits:
+def read_coco(files: Files, edition: str) -> CaptionSplits:
     """COCO's test captions are not public, so its validation images are dealt into two splits."""
     held_out = _coco_images(files, f"val{edition}", 2 * COCO_HELD_OUT)
     training = _coco_images(files, f"train{edition}")
-    return _checked(Splits(training, held_out[1::2], held_out[::2]), files.uri)
+    return _checked(CaptionSplits(training, held_out[1::2], held_out[::2]), files.uri)
 
 
-def _coco_images(files: Files, ending: str, most: int | None = None) -> list[Captioned]:
+def _coco_images(files: Files, ending: str, most: int | None = None) -> list[CaptionedImage]:
     name, split = f"captions_{ending}", ending.removesuffix(".json")
     with files.in_format(name, "COCO"):
         content = json.loads(files.text(name))
@@ -93,10 +94,12 @@ def _coco_images(files: Files, ending: str, most: int | None = None) -> list[Cap
         images = sorted((image["id"], image["file_name"].strip()) for image in content["images"])
     if strays := captions.keys() - dict(images).keys():
         raise VicoError(f"{name} has a caption for the image {strays.pop()!r}, which it lacks.")
-    return [Captioned(id, files.picture(path, split), captions[id]) for id, path in images[:most]]
+    return [
+        CaptionedImage(id, files.picture(path, split), captions[id]) for id, path in images[:most]
+    ]
 
 
-def _checked(splits: Splits, uri: str) -> Splits:
+def _checked(splits: CaptionSplits, uri: str) -> CaptionSplits:
     split_of: dict[str, str] = {}
     for split, images in splits._asdict().items():
         if len(images) < FEWEST_IMAGES:

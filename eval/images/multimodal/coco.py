@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from vico.errors import VicoError
 from vico_eval.images.multimodal.files import Files, fetched_files
 from vico_eval.images.vision.pictures import is_image
-from vico_eval.task import Request
+from vico_eval.registry import RegionSettings
 
 log = logging.getLogger("vico")
 
@@ -23,16 +23,16 @@ class AboutImage(Protocol):
 Example = TypeVar("Example", bound=AboutImage)
 
 
-def coco_files(request: Request) -> Files:
-    if request.images.coco:
-        return Files(request.images.coco)
-    return fetched_files("COCO", "coco", request.benchmarks.data)
+def coco_files(settings: RegionSettings) -> Files:
+    if settings.coco:
+        return Files(settings.coco)
+    return fetched_files("COCO", "coco", settings.data)
 
 
-def image_files(own: Files, request: Request) -> Files:
+def image_files(own: Files, settings: RegionSettings) -> Files:
     """Those of --coco, else a data set's own if it brings any, else the fetched COCO's."""
-    uses_own = not request.images.coco and any(map(is_image, own.copies))
-    return own if uses_own else coco_files(request)
+    uses_own = not settings.coco and any(map(is_image, own.copies))
+    return own if uses_own else coco_files(settings)
 
 
 def apart_from(others: Iterable[Example], training: Sequence[Example], uri: str) -> list[Example]:
@@ -48,7 +48,7 @@ def apart_from(others: Iterable[Example], training: Sequence[Example], uri: str)
 
 
 def hold_out(training: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """The rest, and those that choose the epoch where the validation split is one to report."""
+    """Split off images to choose the epoch by, as the official validation split is the test."""
     images = sorted({one.image for one in training})
     held = set(images[:: max(HELD_OUT_ONE_IN, len(images) // MOST_HELD_OUT)])
     rest = [one for one in training if one.image not in held]

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vico_eval.images.multimodal.benchmark import Array, Run, SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import Array, SentenceBenchmark, pretrained_backbone
 from vico_eval.images.multimodal.captions import read_captions
 from vico_eval.images.multimodal.sentences import Sentence, as_tokens, vocabulary_of, words_of
 from vico_eval.images.vision.feature_cache import pooled_features
-from vico_eval.task import Item, Request
+from vico_eval.registry import CaptionSettings
+from vico_eval.settings import NetworkSettings
+from vico_eval.task import Item
 
 
-class Pairs(NamedTuple):
+class CaptionArrays(NamedTuple):
     """Sentences, each about one of `images`."""
 
     images: Array  # the backbone's features
@@ -21,12 +23,12 @@ class Pairs(NamedTuple):
     image_of: Array
 
 
-class CaptionBenchmark(SentenceBenchmark[Pairs]):
+class CaptionBenchmark(SentenceBenchmark[CaptionArrays]):
     """An item is a test image, and its truth its id and captions."""
 
     unit = "images"
 
-    def pairs(self) -> list[Pairs]:
+    def tensors(self) -> list[CaptionArrays]:
         """Of each split, with the features standardised by the training images'."""
         features = self.splits[0].images.astype(np.float32)
         centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
@@ -41,19 +43,19 @@ class Corpus(NamedTuple):
 
     items: list[Item]
     vocabulary: list[str]
-    splits: list[Pairs]
-    run: Run
+    splits: list[CaptionArrays]
+    settings: NetworkSettings
 
 
-def read_corpus(request: Request) -> tuple[str, Corpus]:
-    title, splits = read_captions(request.images.captions, request.benchmarks.data)
+def read_corpus(settings: CaptionSettings) -> tuple[str, Corpus]:
+    title, splits = read_captions(settings.captions, settings.data)
     sentences = [[sentences_of(image.captions) for image in split] for split in splits]
     vocabulary = vocabulary_of(chain.from_iterable(chain.from_iterable(sentences)))
     pictures = [image.picture for image in chain(*splits)]
-    features = pooled_features(pretrained_backbone(request.images), pictures)
+    features = pooled_features(pretrained_backbone(settings), pictures)
     features_by_split = np.split(features, np.cumsum(list(map(len, splits)))[:-1])
     pairs = [
-        Pairs(
+        CaptionArrays(
             images,
             as_tokens(list(chain.from_iterable(by_image)), vocabulary),
             np.repeat(np.arange(len(images)), list(map(len, by_image))),
@@ -61,7 +63,7 @@ def read_corpus(request: Request) -> tuple[str, Corpus]:
         for images, by_image in zip(features_by_split, sentences, strict=True)
     ]
     items = [Item((), (image.id, image.captions)) for image in splits.test]
-    return title, Corpus(items, vocabulary, pairs, Run.of(request.images))
+    return title, Corpus(items, vocabulary, pairs, settings.part(NetworkSettings))
 
 
 def sentences_of(captions: Sequence[str]) -> list[Sentence]:

@@ -11,6 +11,7 @@ from vico.data.datasets import DATASETS
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.file_tree import File, files_under
+from vico.io.storage import Uri
 from vico_eval.harness.reading import not_here
 from vico_eval.images.vision.pictures import Picture
 
@@ -68,7 +69,7 @@ class Files:
             raise VicoError(message) from error
 
 
-def fetched_files(title: str, data_set: str, data_dir: str | None) -> Files:
+def fetched_files(title: str, data_set: str, data_dir: Uri | None) -> Files:
     uri = storage.join(data_dir or downloads.cache_folder(), DATASETS[data_set].folder)
     if all(name.startswith(".") for name in storage.list_names(uri)):
         raise not_here(title, data_set)

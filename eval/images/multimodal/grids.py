@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from vico_eval.images.vision.feature_cache import Cached, Features
+from vico_eval.images.vision.feature_cache import CachedFeatures, Features
 
 SAMPLE = 256  # images, by which the features are standardised
 
 
 class Grids:
-    def __init__(self, cached: Cached, training_images: Tensor) -> None:
+    def __init__(self, cached: CachedFeatures, training_images: Tensor) -> None:
         self._features = Features(cached)
         images = training_images.unique()
         sample = self._read(images[:: max(1, len(images) // SAMPLE)])

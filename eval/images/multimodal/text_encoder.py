@@ -22,7 +22,7 @@ def word_table(embedding: Embedding, vocabulary: Sequence[str], seed: int) -> Te
         raise VicoError("the vectors have none of the task's words.")
     known = embedding.rows(word for word in vocabulary if word in embedding.index)
     dim = known.shape[1]
-    # Not the stream of the random control, whose rows would come up again.
+    # With the plain seed, these would repeat the rows of the random control.
     rows = np.random.default_rng([seed, 1]).standard_normal((len(vocabulary), dim), np.float32)
     rows[is_known] = known - known.mean(axis=0)
     return nn.functional.pad(torch.as_tensor(unit_length(rows)) * dim**0.5, (0, 0, 1, 0))

@@ -19,27 +19,27 @@ WARM_UP = 0.05  # of the steps
 LARGEST_GRADIENT = 2.0
 
 
-class Examples(Protocol):
+class SentenceArrays(Protocol):
     """A named tuple of tensors. One of them has a row of word numbers for each sentence."""
 
     @property
     def tokens(self) -> Any: ...
 
 
-Data = TypeVar("Data", bound=Examples)
+Data = TypeVar("Data", bound=SentenceArrays)
 
 
 class Network(nn.Module, ABC, Generic[Data]):
     learning_rate: ClassVar[float]
     epochs: ClassVar[int]
-    fewest_steps: ClassVar[int] = 200  # by default, however few the sentences
+    fewest_steps: ClassVar[int] = 200  # A small data set gets more epochs, to reach this.
 
     @abstractmethod
     def loss(self, examples: Data, batch: Tensor, progress: float) -> Tensor:
         """Of the sentences numbered `batch`. `progress` runs from 0 to 1 over the training."""
 
     @abstractmethod
-    def merit(self, examples: Data) -> float:
+    def validation_score(self, examples: Data) -> float:
         """What the epoch is chosen by. Higher is better."""
 
 
@@ -60,7 +60,7 @@ def fit(
         best, best_state = -math.inf, network.state_dict()
         for epoch in range(epochs):
             network.train()
-            batches = like_lengths(training.tokens, BATCH)
+            batches = batches_by_length(training.tokens, BATCH)
             for step, at in enumerate(torch.randperm(len(batches)).tolist()):
                 progress = (epoch + (step + 0.5) / len(batches)) / epochs
                 share = min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
@@ -72,14 +72,14 @@ def fit(
                 nn.utils.clip_grad_norm_(learned, LARGEST_GRADIENT, error_if_nonfinite=True)
                 optimizer.step()
             with predicting(network):
-                merit = network.merit(validation)
-            if merit >= best:
-                best, best_state = merit, deepcopy(network.state_dict())
+                validation_score = network.validation_score(validation)
+            if validation_score >= best:
+                best, best_state = validation_score, deepcopy(network.state_dict())
     network.load_state_dict(best_state)
     return network
 
 
-def like_lengths(tokens: Tensor, size: int) -> tuple[Tensor, ...]:
+def batches_by_length(tokens: Tensor, size: int) -> tuple[Tensor, ...]:
     """Random batches of sentence numbers. Those in one are about as long, which saves padding."""
     lengths = (tokens != PADDING).sum(dim=1).cpu()
     order = (lengths + 2 * torch.rand(len(lengths))).argsort().to(tokens.device)

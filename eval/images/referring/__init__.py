@@ -1,41 +1,42 @@
 """Given an expression such as "the man with a beard", pick its box among an image's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from vico.errors import VicoError
-from vico_eval.harness.intervals import mean_on_halves
-from vico_eval.images.multimodal.benchmark import Run, SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark, pretrained_backbone
 from vico_eval.images.multimodal.coco import image_files
 from vico_eval.images.multimodal.files import Files
 from vico_eval.images.multimodal.grids import Grids
 from vico_eval.images.multimodal.sentences import as_tokens, vocabulary_of
-from vico_eval.images.multimodal.text_encoder import word_table
 from vico_eval.images.multimodal.training import fit
 from vico_eval.images.referring.boxes import NO_BOX, Boxes
 from vico_eval.images.referring.expressions import EXPRESSIONS, Scene, read_expressions
-from vico_eval.images.referring.modules import ModularAttention, Referred
-from vico_eval.images.vision.feature_cache import Cached, cache_features
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score
+from vico_eval.images.referring.modules import ExpressionArrays, ModularAttention
+from vico_eval.images.vision.feature_cache import CachedFeatures, cache_features
+from vico_eval.registry import RegionSettings
+from vico_eval.settings import NetworkSettings
+from vico_eval.task import Benchmark, Item, Score
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark]:
-    if not request.images.refcoco:
+def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
+    if not settings.refcoco:
         raise VicoError("RefCOCO+ cannot be fetched. Give your copy: --refcoco refcoco+.zip")
-    files = Files(request.images.refcoco)
-    image_source = image_files(files, request)
+    files = Files(settings.refcoco)
+    image_source = image_files(files, settings)
     scenes, training, validation, tests = read_expressions(files)
     splits = [training, validation, *tests.values()]
     images = np.unique([expression.image for expression in chain(*splits)])
     used = [scenes[id] for id in images.tolist()]
     pictures = [image_source.picture(name).annotated_at(*size) for name, size, _ in used]
     vocabulary = vocabulary_of(expression.words for expression in chain(*splits))
-    referred = [
-        Referred(
+    arrays = [
+        ExpressionArrays(
             as_tokens([expression.words for expression in split], vocabulary),
             np.searchsorted(images, [expression.image for expression in split]),
             np.array([expression.box for expression in split]),
@@ -46,45 +47,42 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
         "RefCOCO+" if "refcoco+" in files.find(EXPRESSIONS).name.lower() else "expressions",
         [Item((), None)] * sum(map(len, tests.values())),
         vocabulary,
-        referred,
-        Run.of(request.images),
-        cache_features(pretrained_backbone(request.images), pictures, "grid"),
+        arrays,
+        settings.part(NetworkSettings),
+        cache_features(pretrained_backbone(settings), pictures, "grid"),
         as_boxes(used),
         list(tests),
     )
 
 
 @dataclass(frozen=True)
-class Referring(SentenceBenchmark[Referred]):
-    grids: Cached = field(repr=False)
+class Referring(SentenceBenchmark[ExpressionArrays]):
+    grids: CachedFeatures = field(repr=False)
     boxes: Boxes = field(repr=False)
     test_names: list[str]
 
     unit = "expressions"
 
-    def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        table = word_table(embedding, self.vocabulary, seed)
-        training, validation, *tests = map(self.on_device, self.splits)
+    def train_and_test(
+        self, table: Tensor, splits: list[ExpressionArrays], seed: int
+    ) -> Iterable[Score]:
+        training, validation, *tests = splits
         parts = table, Grids(self.grids, training.image_of), self.on_device(self.boxes)
-        network = fit(lambda: ModularAttention(*parts), training, validation, self.run.epochs, seed)
-        by_split = (
-            split_accuracy(name, arrays, self.boxes, network.choose(test).cpu().numpy())
-            for name, arrays, test in zip(self.test_names, self.splits[2:], tests, strict=True)
+        network = fit(
+            lambda: ModularAttention(*parts), training, validation, self.settings.epochs, seed
         )
-        return [*by_split, self.coverage(embedding)]
+        for name, arrays, test in zip(self.test_names, self.splits[2:], tests, strict=True):
+            yield split_accuracy(name, arrays, self.boxes, network.choose(test).cpu().numpy())
 
 
-def split_accuracy(name: str, test: Referred, boxes: Boxes, chosen: NDArray[np.int64]) -> Score:
+def split_accuracy(
+    name: str, test: ExpressionArrays, boxes: Boxes, chosen: NDArray[np.int64]
+) -> Score:
     largest = (boxes.corners[..., 2:] - boxes.corners[..., :2]).prod(axis=2).argmax(axis=1)
     hits = chosen == test.box_of
-    return Score(
-        "accuracy",
-        float(hits.mean()),
-        mean_on_halves(hits, test.image_of),
-        len(set(test.image_of)),
-        name,
-        count=len(hits),
-        reference=("largest box", float((largest[test.image_of] == test.box_of).mean())),
+    baseline = "largest box", float((largest[test.image_of] == test.box_of).mean())
+    return Score.mean(
+        "accuracy", hits, test.image_of, subset=name, subset_size=len(hits), reference=baseline
     )
 
 

@@ -19,7 +19,7 @@ GEOMETRY = 5  # four sides and an area
 SHARPNESS = 20  # turns cosines into logits
 
 
-class Referred(NamedTuple):
+class ExpressionArrays(NamedTuple):
     """A row for each expression."""
 
     tokens: Array
@@ -27,7 +27,7 @@ class Referred(NamedTuple):
     box_of: Array
 
 
-class ModularAttention(Network[Referred]):
+class ModularAttention(Network[ExpressionArrays]):
     learning_rate, epochs, fewest_steps = 0.003, 10, 500
 
     def __init__(self, table: Tensor, grids: Grids, boxes: Boxes) -> None:
@@ -43,9 +43,9 @@ class ModularAttention(Network[Referred]):
         self.location = _perceptron(GEOMETRY * (1 + NEIGHBOURS))
         self.neighbour, self.offset = nn.Linear(WIDTH, WIDTH), nn.Linear(GEOMETRY, WIDTH)
 
-    def forward(self, referred: Referred, batch: Tensor) -> Tensor:
+    def forward(self, arrays: ExpressionArrays, batch: Tensor) -> Tensor:
         """A logit for each box of each expression's image."""
-        tokens, images = trimmed(referred.tokens[batch]), referred.image_of[batch]
+        tokens, images = trimmed(arrays.tokens[batch]), arrays.image_of[batch]
         states = self.text(tokens)
         attention = self.word_attention(states).where(tokens[..., None] != PADDING, -torch.inf)
         words = (attention.softmax(dim=1).mT @ self.text.words(tokens)).unbind(dim=1)
@@ -82,15 +82,15 @@ class ModularAttention(Network[Referred]):
         matches = _cosines(neighbours.flatten(1, 2), phrase).view_as(exists)
         return matches.where(exists, -1).amax(dim=2)
 
-    def loss(self, referred: Referred, batch: Tensor, progress: float) -> Tensor:
-        return cross_entropy(self(referred, batch), referred.box_of[batch])
+    def loss(self, arrays: ExpressionArrays, batch: Tensor, progress: float) -> Tensor:
+        return cross_entropy(self(arrays, batch), arrays.box_of[batch])
 
-    def merit(self, referred: Referred) -> float:
-        return float((self.choose(referred) == referred.box_of).float().mean())
+    def validation_score(self, arrays: ExpressionArrays) -> float:
+        return float((self.choose(arrays) == arrays.box_of).float().mean())
 
-    def choose(self, referred: Referred) -> Tensor:
+    def choose(self, arrays: ExpressionArrays) -> Tensor:
         with predicting(self):
-            return for_each_sentence(lambda at: self(referred, at).argmax(dim=1), referred.tokens)
+            return for_each_sentence(lambda at: self(arrays, at).argmax(dim=1), arrays.tokens)
 
 
 def _perceptron(width_in: int) -> nn.Module:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from vico_eval.images.multimodal.corpus import Pairs
+from vico_eval.images.multimodal.corpus import CaptionArrays
 from vico_eval.images.multimodal.sentences import PADDING
 from vico_eval.images.retrieval.recall import mean_recall
 
@@ -21,7 +21,9 @@ class Directions(NamedTuple):
     correlations: Tensor
 
 
-def matches(table: Tensor, training: Pairs, validation: Pairs, test: Pairs) -> Tensor:
+def matches(
+    table: Tensor, training: CaptionArrays, validation: CaptionArrays, test: CaptionArrays
+) -> Tensor:
     """Cosines of the test pairs, under the ridge and the power that do best on `validation`."""
     texts, validation_texts, test_texts = (
         embedding_bag(pairs.tokens, table, padding_idx=PADDING)
@@ -30,7 +32,7 @@ def matches(table: Tensor, training: Pairs, validation: Pairs, test: Pairs) -> T
     images = training.images[training.image_of]
     text_centre, image_centre = texts.mean(dim=0), images.mean(dim=0)
 
-    def cosines(texts: Tensor, pairs: Pairs, found: Directions, power: int) -> Tensor:
+    def cosines(texts: Tensor, pairs: CaptionArrays, found: Directions, power: int) -> Tensor:
         weights = found.correlations**power
         captions = normalize((texts - text_centre) @ found.text * weights)
         return captions @ normalize((pairs.images - image_centre) @ found.image * weights).T

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
-from vico_eval.images.multimodal.corpus import Pairs
+from vico_eval.images.multimodal.corpus import CaptionArrays
 from vico_eval.images.multimodal.text_encoder import TextEncoder
 from vico_eval.images.multimodal.training import Network, for_each_sentence, predicting
 from vico_eval.images.retrieval.recall import mean_recall
@@ -19,7 +19,7 @@ SHARPNESS = 2 * WIDTH**0.5  # A unit vector's coordinates come to about 2.
 DIFFERENCES_AT_ONCE = 1 << 18  # They stay in the processor's cache.
 
 
-class JointEmbedding(Network[Pairs]):
+class JointEmbedding(Network[CaptionArrays]):
     margin: ClassVar[float]
     hardest_from: ClassVar[float]  # Until this share of the training, all negatives count.
 
@@ -32,17 +32,17 @@ class JointEmbedding(Network[Pairs]):
     @abstractmethod
     def similarity(captions: Tensor, images: Tensor) -> Tensor: ...
 
-    def loss(self, pairs: Pairs, batch: Tensor, progress: float) -> Tensor:
+    def loss(self, pairs: CaptionArrays, batch: Tensor, progress: float) -> Tensor:
         image_of = pairs.image_of[batch]
         matches = self._compare(
             self.text.summary(pairs.tokens[batch]), self.image(pairs.images[image_of])
         )
         return ranking_loss(matches, image_of, self.margin, progress >= self.hardest_from)
 
-    def merit(self, pairs: Pairs) -> float:
+    def validation_score(self, pairs: CaptionArrays) -> float:
         return mean_recall(self.matches(pairs), pairs.image_of)
 
-    def matches(self, pairs: Pairs) -> Tensor:
+    def matches(self, pairs: CaptionArrays) -> Tensor:
         with predicting(self):
             captions = for_each_sentence(
                 lambda at: self.text.summary(pairs.tokens[at]), pairs.tokens

@@ -10,13 +10,12 @@ import torch
 from scipy.stats import hypergeom
 from torch import Tensor
 
-from vico_eval.harness.intervals import mean_on_halves
 from vico_eval.task import Score
 
 KS = (1, 5, 10)
 
 
-def places(matches: Tensor, image_of: Tensor) -> tuple[Tensor, Tensor]:
+def ranks(matches: Tensor, image_of: Tensor) -> tuple[Tensor, Tensor]:
     """Wrong images ahead of each caption's own, and wrong captions ahead of each image's best."""
     is_own = image_of[:, None] == torch.arange(matches.shape[1], device=image_of.device)
     own = matches.where(is_own, -torch.inf)
@@ -27,13 +26,13 @@ def places(matches: Tensor, image_of: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def mean_recall(matches: Tensor, image_of: Tensor) -> float:
-    sides = places(matches, image_of)
+    sides = ranks(matches, image_of)
     return float(np.mean([float((side < k).float().mean()) for side in sides for k in KS]))
 
 
 def scores(matches: Tensor, image_of: Tensor) -> Iterator[Score]:
     """Intervals come from halves of the images as queries, each with its captions."""
-    of_images, of_captions = (side.cpu().numpy() for side in places(matches, image_of))
+    of_images, of_captions = (side.cpu().numpy() for side in ranks(matches, image_of))
     owners = image_of.cpu().numpy()
     counts = np.bincount(owners)
     images, captions = len(counts), len(owners)
@@ -43,12 +42,7 @@ def scores(matches: Tensor, image_of: Tensor) -> Iterator[Score]:
             ("caption to image", of_images < k, owners, min(1, k / images)),
             ("image to caption", of_captions < k, np.arange(images), 1 - misses.mean()),
         ):
-            yield Score(
-                f"Recall@{k}",
-                float(hits.mean()),
-                mean_on_halves(hits, groups),
-                images,
-                subset,
-                headline=k != 5,
-                reference=("chance", float(chance)),
+            baseline = "chance", float(chance)
+            yield Score.mean(
+                f"Recall@{k}", hits, groups, subset=subset, headline=k != 5, reference=baseline
             )

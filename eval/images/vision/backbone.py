@@ -23,7 +23,7 @@ from vico_eval.images.vision.pictures import Picture, read_pixels
 log = logging.getLogger("vico")
 
 # (images, width) of the central squares, or (images, rows, columns, width) of the whole images
-Kind = Literal["pooled", "grid"]
+FeatureKind = Literal["pooled", "grid"]
 
 BATCH = 32
 SETTINGS_FILES = ("config.json", "preprocessor_config.json")
@@ -51,7 +51,7 @@ class Backbone:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
 
-    def size_for(self, kind: Kind) -> int:
+    def size_for(self, kind: FeatureKind) -> int:
         """A grid takes whole cells: the network would leave out the right and bottom edges."""
         cell = self._cell_size if kind == "grid" else 1
         return max(1, self.image_size // cell) * cell
@@ -66,11 +66,13 @@ class Backbone:
         except (ValueError, KeyError, TypeError):  # One without patches pads its input.
             return 1
 
-    def features(self, pictures: Sequence[Picture], kind: Kind = "pooled") -> NDArray[np.float16]:
+    def features(
+        self, pictures: Sequence[Picture], kind: FeatureKind = "pooled"
+    ) -> NDArray[np.float16]:
         starts = range(0, len(pictures), BATCH)
         return np.concatenate([self._batch(pictures[at : at + BATCH], kind) for at in starts])
 
-    def _batch(self, pictures: Sequence[Picture], kind: Kind) -> NDArray[np.float16]:
+    def _batch(self, pictures: Sequence[Picture], kind: FeatureKind) -> NDArray[np.float16]:
         squares = read_pixels(pictures, self.size_for(kind), whole=kind == "grid")
         pixels = torch.as_tensor(squares, device=self.device)
         network, (mean, deviation) = self._network, self._colour_statistics

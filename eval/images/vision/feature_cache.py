@@ -16,7 +16,7 @@ from vico.data import downloads
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.file_tree import KEY_BYTES
-from vico_eval.images.vision.backbone import Backbone, Kind
+from vico_eval.images.vision.backbone import Backbone, FeatureKind
 from vico_eval.images.vision.pictures import Picture
 
 log = logging.getLogger("vico")
@@ -24,7 +24,7 @@ log = logging.getLogger("vico")
 IMAGES_PER_FILE = 256
 
 
-class Cached(NamedTuple):
+class CachedFeatures(NamedTuple):
     """Where some images' features are. It is small, and the same in every run."""
 
     folder: str
@@ -34,7 +34,7 @@ class Cached(NamedTuple):
 class Features:
     """Read from the cache's files as they are asked for: COCO's grids take 11 GB."""
 
-    def __init__(self, cached: Cached) -> None:
+    def __init__(self, cached: CachedFeatures) -> None:
         places = _places(Path(cached.folder))
         if not places.keys() >= set(cached.keys):
             raise VicoError(
@@ -47,7 +47,9 @@ class Features:
         return np.stack([table[row] for table, row in map(self._places.__getitem__, images)])
 
 
-def cache_features(backbone: Backbone, pictures: Sequence[Picture], kind: Kind) -> Cached:
+def cache_features(
+    backbone: Backbone, pictures: Sequence[Picture], kind: FeatureKind
+) -> CachedFeatures:
     name = f"{backbone.fingerprint}-{backbone.size_for(kind)}-{kind}"
     folder = downloads.cache_folder() / "features" / name
     present = _places(folder).keys()
@@ -58,7 +60,7 @@ def cache_features(backbone: Backbone, pictures: Sequence[Picture], kind: Kind) 
                 some = missing[start : start + IMAGES_PER_FILE]
                 _write(folder, [picture.key for picture in some], backbone.features(some, kind))
                 show(start + len(some))
-    return Cached(str(folder), [picture.key for picture in pictures])
+    return CachedFeatures(str(folder), [picture.key for picture in pictures])
 
 
 def pooled_features(backbone: Backbone, pictures: Sequence[Picture]) -> NDArray[np.float16]:

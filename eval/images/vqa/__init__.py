@@ -2,42 +2,43 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
+from torch import Tensor
 
-from vico_eval.harness.intervals import mean_on_halves
-from vico_eval.images.multimodal.benchmark import Run, SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark, pretrained_backbone
 from vico_eval.images.multimodal.coco import image_files
 from vico_eval.images.multimodal.files import Files, fetched_files
 from vico_eval.images.multimodal.grids import Grids
 from vico_eval.images.multimodal.sentences import Sentence, as_tokens, vocabulary_of
-from vico_eval.images.multimodal.text_encoder import word_table
 from vico_eval.images.multimodal.training import fit
-from vico_eval.images.vision.feature_cache import Cached, cache_features
-from vico_eval.images.vqa.accuracy import accuracy, normalised, worth
+from vico_eval.images.vision.feature_cache import CachedFeatures, cache_features
+from vico_eval.images.vqa.accuracy import accuracy, accuracy_of, normalised
 from vico_eval.images.vqa.questions import Question, find_image, read_questions
-from vico_eval.images.vqa.top_down import Asked, TopDown
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score
+from vico_eval.images.vqa.top_down import QuestionArrays, TopDown
+from vico_eval.registry import RegionSettings
+from vico_eval.settings import NetworkSettings
+from vico_eval.task import Benchmark, Item, Score
 
 MOST_ANSWERS = 3000
 OPENING_WORDS = 3  # all that the baseline knows of a question
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark]:
-    source, data = request.images.vqa, request.benchmarks.data
+def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
+    source, data = settings.vqa, settings.data
     files = Files(source) if source else fetched_files("VQA v2", "vqa", data)
-    image_source, splits = image_files(files, request), read_questions(files)
+    image_source, splits = image_files(files, settings), read_questions(files)
     training, _, test = splits
     images = np.unique([question.image for question in chain(*splits)])
     pictures = [find_image(image_source, id) for id in images.tolist()]
     vocabulary = vocabulary_of(question.words for question in chain(*splits))
     answers = common_answers(training)
     number_of = {normalised(answer): number for number, answer in enumerate(answers)}
-    asked = [
-        Asked(
+    arrays = [
+        QuestionArrays(
             as_tokens([question.words for question in split], vocabulary),
             np.searchsorted(images, [question.image for question in split]),
             *_targets(split, number_of),
@@ -48,30 +49,31 @@ def benchmarks(request: Request) -> Iterator[Benchmark]:
         "questions" if source else "VQA v2",
         [Item((), question) for question in test],
         vocabulary,
-        asked,
-        Run.of(request.images),
-        cache_features(pretrained_backbone(request.images), pictures, "grid"),
+        arrays,
+        settings.part(NetworkSettings),
+        cache_features(pretrained_backbone(settings), pictures, "grid"),
         answers,
-        [answers[number] for number in blind_guesses(training, asked[0], test)],
+        [answers[number] for number in blind_guesses(training, arrays[0], test)],
     )
 
 
 @dataclass(frozen=True)
-class QuestionAnswering(SentenceBenchmark[Asked]):
+class QuestionAnswering(SentenceBenchmark[QuestionArrays]):
     """An item's truth is a test Question."""
 
-    grids: Cached = field(repr=False)
+    grids: CachedFeatures = field(repr=False)
     answers: list[str] = field(repr=False)
     guesses: list[str] = field(repr=False)
 
     unit = "questions"
 
-    def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        table = word_table(embedding, self.vocabulary, seed)
-        training, validation, test = map(self.on_device, self.splits)
+    def train_and_test(
+        self, table: Tensor, splits: list[QuestionArrays], seed: int
+    ) -> Iterable[Score]:
+        training, validation, test = splits
         grids, count = Grids(self.grids, training.image_of), len(self.answers)
         network = fit(
-            lambda: TopDown(table, grids, count), training, validation, self.run.epochs, seed
+            lambda: TopDown(table, grids, count), training, validation, self.settings.epochs, seed
         )
         given = [self.answers[number] for number in network.choose(test).tolist()]
         questions = [item.truth for item in self.items]
@@ -81,7 +83,7 @@ class QuestionAnswering(SentenceBenchmark[Asked]):
         ]
         overall, *by_type = scores(questions, given, self.guesses)
         overall = replace(overall, predictions=json.dumps(results))
-        return [overall, *by_type, self.coverage(embedding)]
+        return [overall, *by_type]
 
 
 def scores(
@@ -92,19 +94,14 @@ def scores(
     by_type = {kind: np.array(types) == kind for kind in sorted(set(types), reverse=True)}
     for subset, kept in ({"overall": np.full(len(types), True)} | by_type).items():
         own = np.array(images)[kept]
-        yield Score(
-            "accuracy",
-            float(ours[kept].mean()),
-            mean_on_halves(ours[kept], own),
-            len(set(own)),
-            subset,
-            count=len(own),
-            reference=("question alone", float(blind[kept].mean())),
+        baseline = "question alone", float(blind[kept].mean())
+        yield Score.mean(
+            "accuracy", ours[kept], own, subset=subset, subset_size=len(own), reference=baseline
         )
 
 
 def common_answers(training: Sequence[Question]) -> list[str]:
-    """Each in its most frequent spelling, since a unanimous answer is not normalised."""
+    """Each in its most frequent spelling, since that must match when all people agree."""
     counts: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     for answer, count in Counter(chain.from_iterable(q.answers for q in training)).most_common():
@@ -113,13 +110,15 @@ def common_answers(training: Sequence[Question]) -> list[str]:
 
 
 def blind_guesses(
-    training: Sequence[Question], asked: Asked, test: Sequence[Question]
+    training: Sequence[Question], arrays: QuestionArrays, test: Sequence[Question]
 ) -> list[int]:
     """The answer that earns most on the training questions that open in the same way."""
     earned: dict[Sentence, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for row, column in zip(*asked.worths.nonzero(), strict=True):
+    for row, column in zip(*arrays.accuracies.nonzero(), strict=True):
         for opening in training[row].words[:OPENING_WORDS], ():
-            earned[opening][int(asked.answers[row, column])] += float(asked.worths[row, column])
+            earned[opening][int(arrays.answers[row, column])] += float(
+                arrays.accuracies[row, column]
+            )
     best = {opening: max(its, key=its.__getitem__) for opening, its in earned.items()}
     return [best.get(question.words[:OPENING_WORDS], best[()]) for question in test]
 
@@ -128,12 +127,12 @@ def _targets(
     questions: Sequence[Question], number_of: Mapping[str, int]
 ) -> tuple[np.ndarray, np.ndarray]:
     shape = len(questions), max(len(question.answers) for question in questions)
-    answers, worths = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    answers, accuracies = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
     for row, question in enumerate(questions):
         for column, (answer, count) in enumerate(
             Counter(map(normalised, question.answers)).items()
         ):
             if answer in number_of:
                 answers[row, column] = number_of[answer]
-                worths[row, column] = worth(count, len(question.answers))
-    return answers, worths
+                accuracies[row, column] = accuracy_of(count, len(question.answers))
+    return answers, accuracies

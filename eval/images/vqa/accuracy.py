@@ -34,11 +34,11 @@ def accuracy(answer: str, people: Sequence[str]) -> float:
     answer, people = _trimmed(answer), list(map(_trimmed, people))
     if len(set(people)) > 1:
         answer, people = normalised(answer), list(map(normalised, people))
-    return worth(people.count(answer), len(people))
+    return accuracy_of(people.count(answer), len(people))
 
 
 @cache
-def worth(agreeing: int, people: int) -> float:
+def accuracy_of(agreeing: int, people: int) -> float:
     without_one_of_them = agreeing * min(agreeing - 1, FULL_AGREEMENT)
     without_another = (people - agreeing) * min(agreeing, FULL_AGREEMENT)
     return (without_one_of_them + without_another) / people / FULL_AGREEMENT

@@ -14,16 +14,16 @@ WIDTH = 256
 DROPOUT = 0.2
 
 
-class Asked(NamedTuple):
+class QuestionArrays(NamedTuple):
     """A row for each question."""
 
     tokens: Array
     image_of: Array
     answers: Array  # the numbers of those that people gave
-    worths: Array  # the accuracy that each would earn; 0 where `answers` is only padded
+    accuracies: Array  # the accuracy that each would earn; 0 where `answers` is only padded
 
 
-class TopDown(Network[Asked]):
+class TopDown(Network[QuestionArrays]):
     learning_rate, epochs, fewest_steps = 0.002, 10, 500
 
     def __init__(self, table: Tensor, grids: Grids, answers: int) -> None:
@@ -38,24 +38,26 @@ class TopDown(Network[Asked]):
             _layer(WIDTH, 2 * WIDTH), nn.Dropout(DROPOUT), nn.Linear(2 * WIDTH, answers)
         )
 
-    def forward(self, asked: Asked, batch: Tensor) -> Tensor:
-        question = self.text.summary(asked.tokens[batch])
-        cells = self.cell(self.grids[asked.image_of[batch]])
+    def forward(self, arrays: QuestionArrays, batch: Tensor) -> Tensor:
+        question = self.text.summary(arrays.tokens[batch])
+        cells = self.cell(self.grids[arrays.image_of[batch]])
         cells = (cells + self.place.to(cells.dtype)).relu()
         attention = (self.where(question)[:, None] @ cells.mT / WIDTH**0.5).softmax(dim=2)
         return self.answer(self.asked(question) * self.seen((attention @ cells)[:, 0]))
 
-    def loss(self, asked: Asked, batch: Tensor, progress: float) -> Tensor:
-        chances = self(asked, batch).float().log_softmax(dim=1).gather(1, asked.answers[batch])
-        return -(chances * asked.worths[batch]).sum(dim=1).mean()
+    def loss(self, arrays: QuestionArrays, batch: Tensor, progress: float) -> Tensor:
+        log_probabilities = (
+            self(arrays, batch).float().log_softmax(dim=1).gather(1, arrays.answers[batch])
+        )
+        return -(log_probabilities * arrays.accuracies[batch]).sum(dim=1).mean()
 
-    def merit(self, asked: Asked) -> float:
-        is_given = asked.answers == self.choose(asked)[:, None]
-        return float((is_given * asked.worths).sum(dim=1).mean())
+    def validation_score(self, arrays: QuestionArrays) -> float:
+        is_given = arrays.answers == self.choose(arrays)[:, None]
+        return float((is_given * arrays.accuracies).sum(dim=1).mean())
 
-    def choose(self, asked: Asked) -> Tensor:
+    def choose(self, arrays: QuestionArrays) -> Tensor:
         with predicting(self):
-            return for_each_sentence(lambda batch: self(asked, batch).argmax(dim=1), asked.tokens)
+            return for_each_sentence(lambda batch: self(arrays, batch).argmax(dim=1), arrays.tokens)
 
 
 def _layer(width_in: int, width: int) -> nn.Module:

@@ -2,43 +2,44 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from vico.errors import VicoError
+from vico.io.storage import Uri
 from vico.lexicon.wordnet import read_wordnet
 from vico.vectors import Floats
 from vico_eval.harness.reading import absent, find_files
+from vico_eval.images.classify.data import TITLES, as_inputs, backbone_of, other_words, read_images
+from vico_eval.images.classify.examples import ClassSplit, ImageSet, LabelledImages
+from vico_eval.images.classify.training import Learner, TrainingSet, train
 from vico_eval.images.zero_shot import scoring
-from vico_eval.images.zero_shot.data import TITLES, as_inputs, backbone_of, other_words, read_images
-from vico_eval.images.zero_shot.examples import Examples, ImageSet, Split
 from vico_eval.images.zero_shot.hierarchy import Hops, hops_between, senses_of
-from vico_eval.images.zero_shot.training import Learner, Lesson, train
-from vico_eval.settings import FROM_SCRATCH, HEAD_TITLES, ImageSettings
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
+from vico_eval.registry import HEAD_TITLES, ZeroShotSettings
+from vico_eval.settings import FROM_SCRATCH, ClassifierSettings
+from vico_eval.task import Benchmark, Embedding, Item, Score, Skipped
 
 log = logging.getLogger("vico")
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    settings = request.images
-    images = read_images(settings.images, request.benchmarks.data, settings.seen, settings.unseen)
+def benchmarks(settings: ZeroShotSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    images = read_images(settings.images, settings.data, settings.seen, settings.unseen)
     _check_sides(images)
-    hops = _hops(images, request.benchmarks.data)
+    hops = _hops(images, settings.data)
     if isinstance(hops, Skipped):
         yield hops
 
     ever_seen = [label for split in images.splits for label in split.seen]
     used = np.flatnonzero(images.is_test | np.isin(images.labels, ever_seen))
     inputs = as_inputs([images.pictures[at] for at in used], backbone_of(settings))
-    examples, is_test = Examples(inputs, images.labels[used]), images.is_test[used]
+    examples, is_test = LabelledImages(inputs, images.labels[used]), images.is_test[used]
     training, test = examples.where(~is_test), examples.where(is_test)
 
     classes = [Item((phrase,), label) for label, phrase in enumerate(images.classes)]
     default_heads = ["cosine"] if settings.backbone == FROM_SCRATCH else HEAD_TITLES
-    # Another task's flags must not change the cells' hash.
-    own = ImageSettings(**{one.name: getattr(settings, one.name) for one in fields(ImageSettings)})
+    # Without the other flags, so that changing those leaves cached scores valid.
+    own = settings.part(ClassifierSettings)
     for head in dict.fromkeys(settings.head or default_heads):
         yield ZeroShot(
             f"{images.name} ({HEAD_TITLES[head]})",
@@ -57,10 +58,10 @@ class ZeroShot(Benchmark):
     """One head on every split. An item is a class, and its truth the label of its images."""
 
     head: str
-    settings: ImageSettings
-    splits: Sequence[Split]
-    training: Examples = field(repr=False)
-    test: Examples = field(repr=False)
+    settings: ClassifierSettings
+    splits: Sequence[ClassSplit]
+    training: LabelledImages = field(repr=False)
+    test: LabelledImages = field(repr=False)
     hops: Hops | None = field(repr=False)
 
     unit = "classes"
@@ -84,21 +85,23 @@ class ZeroShot(Benchmark):
         words = self._word_table(embedding)
         splits = self._splits()
         learners = [
-            Learner(self.head, self._lesson(split, words), self.settings, seed) for split in splits
+            Learner(self.head, self._training_set(split, words), self.settings, seed)
+            for split in splits
         ]
         train(learners)
 
         test = self.test.where(np.isin(self.test.labels, [item.truth for item in self.items]))
         scores, zero_shot = [], []
         for split, learner in zip(splits, learners, strict=True):
-            figures, more = self._test(learner, split, test, words)
-            scores += [*(scoring.as_score(figure, split) for figure in figures), *more]
-            zero_shot.append(figures[0])
+            metrics, more = self._test(learner, split, test, words)
+            first, *rest = (scoring.as_score(metric, split) for metric in metrics)
+            scores += [replace(first, is_charted=self.head != "softmax"), *rest, *more]
+            zero_shot.append(metrics[0])
         return scores + ([scoring.over_splits(zero_shot)] if len(splits) > 1 else [])
 
     def _test(
-        self, learner: Learner, split: Split, test: Examples, words: Floats
-    ) -> tuple[list[scoring.Figure], list[Score]]:
+        self, learner: Learner, split: ClassSplit, test: LabelledImages, words: Floats
+    ) -> tuple[list[scoring.PerClass], list[Score]]:
         features, labels = learner.encode(test.inputs), test.labels
         named = [item.truth for item in self.items]
         scores = np.zeros((len(labels), named[-1] + 1), np.float32)
@@ -106,26 +109,26 @@ class ZeroShot(Benchmark):
             scores[:, split.seen] = learner.scores(features, words[:0])
             return [*scoring.among(scoring.SUPERVISED, scores, labels, split.seen, self.hops)], []
         scores[:, named] = learner.scores(features, words[: len(named)])
-        places = learner.places(features, words, np.searchsorted(named, labels))
-        figures = [
+        ranks = learner.ranks(features, words, np.searchsorted(named, labels))
+        metrics = [
             *scoring.among(scoring.ZERO_SHOT, scores, labels, split.unseen, self.hops),
             *scoring.among(scoring.SUPERVISED, scores, labels, split.seen, self.hops),
-            *scoring.open_vocabulary(places, labels, split, scores.shape[1], len(words)),
+            *scoring.open_vocabulary(ranks, labels, split, scores.shape[1], len(words)),
         ]
-        return figures, [*scoring.generalised(scores, labels, split)]
+        return metrics, [*scoring.generalised(scores, labels, split)]
 
     def _word_table(self, embedding: Embedding) -> Floats:
         """The classes' vectors, then the open vocabulary's."""
         names = [item.words[0] for item in self.items]
         return embedding.rows([*names, *other_words(embedding.index, names)])
 
-    def _lesson(self, split: Split, words: Floats) -> Lesson:
+    def _training_set(self, split: ClassSplit, words: Floats) -> TrainingSet:
         rows = np.searchsorted([item.truth for item in self.items], split.seen)
         # Only SS-Voc meets other words, the unseen classes' names among them.
         vocabulary = np.delete(words, rows, axis=0) if self.head == "ss-voc" else words[:0]
-        return Lesson(self.training.of(split.seen), words[rows], vocabulary)
+        return TrainingSet(self.training.of(split.seen), words[rows], vocabulary)
 
-    def _splits(self) -> list[Split]:
+    def _splits(self) -> list[ClassSplit]:
         return [split.among({item.truth for item in self.items}) for split in self.splits]
 
 
@@ -140,7 +143,7 @@ def _check_sides(images: ImageSet) -> None:
             raise VicoError(f"The class {phrase!r} of {images.name} has no {side} image.")
 
 
-def _hops(images: ImageSet, data_dir: str | None) -> Hops | Skipped:
+def _hops(images: ImageSet, data_dir: Uri | None) -> Hops | Skipped:
     name = "hierarchical precision"
     if not (files := find_files("wordnet", data_dir)):
         return absent(name, "wordnet")

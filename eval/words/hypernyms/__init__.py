@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vico.lexicon.wordnet import WordNet, read_wordnet
-from vico_eval.harness.intervals import on_halves
 from vico_eval.harness.reading import absent, find_files
-from vico_eval.task import Benchmark, Embedding, Item, Request, Score, Skipped
+from vico_eval.settings import BenchmarkSettings
+from vico_eval.task import Benchmark, Embedding, Item, Score, Skipped
 from vico_eval.words.hypernyms import order
 from vico_eval.words.hypernyms.edges import (
     EdgeSplit,
@@ -24,8 +24,8 @@ PROTOCOLS = {"published": False, "leak-free": True}
 SPLIT_SEED = 0  # All seeds answer the same questions.
 
 
-def benchmarks(request: Request) -> Iterator[Benchmark | Skipped]:
-    if not (files := find_files("wordnet", request.benchmarks.data)):
+def benchmarks(settings: BenchmarkSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    if not (files := find_files("wordnet", settings.data)):
         yield absent(NAME, "wordnet")
         return
     yield from protocols(read_wordnet(files[0]))
@@ -53,9 +53,6 @@ class Hypernyms(Benchmark):
 
     unit = "synsets"
 
-    def shortfall(self) -> str | None:
-        return None if self.items else "one"
-
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         known = np.array([item.truth for item in self.items], np.intp)
         vectors = embedding.rows(item.words[0] for item in self.items)
@@ -63,8 +60,7 @@ class Hypernyms(Benchmark):
         fitted = order.fit(start, self.split.training, self.split.validation, seed)
         right = _right(*map(fitted.holds, self.split.test))
         baseline = "transitive closure", self.closure_accuracy
-        halves = on_halves(np.mean, right)
-        return [Score("accuracy", float(right.mean()), halves, len(right), reference=baseline)]
+        return [Score.of("accuracy", np.mean, right, reference=baseline)]
 
 
 def _right(true: NDArray[np.bool_], corrupted: NDArray[np.bool_]) -> NDArray[np.float64]:

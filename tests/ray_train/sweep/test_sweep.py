@@ -13,10 +13,10 @@ from ray_train.cluster.capacity import Layout
 from ray_train.settings import Resources
 from ray_train.sweep import run
 from ray_train.sweep.definition import read_definition
-from ray_train.sweep.records import HALVES, Measure, Run
+from ray_train.sweep.records import HALVES, ScoredModel
+from ray_train.sweep.scoring.suite import hidden_pairs, load_suite
 from ray_train.sweep.search import Search
 from ray_train.sweep.settings import SweepSettings
-from ray_train.sweep.suite import hidden_pairs, load_suite
 from ray_train.sweep.trial import TrialRunner
 from vico import VicoError
 from vico_cli.__main__ import app
@@ -223,8 +223,8 @@ def searched(definition, known=None, trials=1000):
     """Finish trials whose score peaks at a learning rate of 0.3."""
     search = Search(definition, "", known or {})
     for trial, _ in zip(iter(search.next, None), range(trials), strict=False):
-        merits = [-abs(trial.point.get("learning_rate", 0) - 0.3)] * (1 + HALVES)
-        trial.runs = [Run("", [Measure("validation", "", "", "", 0, 0, 0, merits=merits)])]
+        row = [-abs(trial.point.get("learning_rate", 0) - 0.3)] * (1 + HALVES)
+        trial.models = [ScoredModel(deciding={"task": [row]})]
         trial.status = "finished"
     return search.trials
 
@@ -235,7 +235,9 @@ def test_optuna_closes_in_on_the_best_and_resumes_as_if_undisturbed(write):
         searched(read_definition(write(f"trials = 30\n[{name}]\n{space}")))
         for name in ("optuna", "random")
     )
-    late = [np.median([t.validation for t in list(one.values())[15:]]) for one in (guided, random)]
+    late = [
+        np.median([t.validation_score for t in list(one.values())[15:]]) for one in (guided, random)
+    ]
     assert late[0] > late[1] / 2
     definition = read_definition(write(f"trials = 30\n[optuna]\n{space}"))
     assert list(searched(definition, searched(definition, trials=12))) == list(guided)

@@ -1,0 +1,1 @@
+"""`vico train-head` and `vico classify`: heads that match images with word vectors."""

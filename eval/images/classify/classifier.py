@@ -1,0 +1,182 @@
+"""A trained head in one safetensors file, which ranks any words for new images."""
+
+import json
+import logging
+import posixpath
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from vico.errors import VicoError
+from vico.formats import loading
+from vico.io import outputs, storage
+from vico.io.file_tree import walk
+from vico.io.storage import Uri
+from vico.vectors import Vectors
+from vico_eval.images.classify.data import as_inputs, backbone_of, other_words, read_images
+from vico_eval.images.classify.encoders import CifarResNet, FrozenFeatures
+from vico_eval.images.classify.examples import LabelledImages
+from vico_eval.images.classify.heads import HEADS
+from vico_eval.images.classify.training import TEST_BATCH, Learner, TrainingSet, train
+from vico_eval.images.vision.pictures import from_file
+from vico_eval.settings import ClassifierSettings
+
+log = logging.getLogger("vico")
+
+FORMAT_VERSION = 1
+DESCRIPTION = "description"  # the tensor that holds it, as the bytes of its JSON
+
+Ranking = list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Description:
+    head: str
+    classes: list[str]
+    vectors: str  # their address. The file keeps only the classes' vectors, to recognise them by.
+    backbone: str
+    backbone_fingerprint: str | None
+    image_size: int
+    format_version: int = FORMAT_VERSION
+
+
+class Classifier:
+    def __init__(self, description: Description, state: dict[str, Tensor]) -> None:
+        self.description = description
+        is_frozen = description.backbone_fingerprint is not None
+        self.encoder = FrozenFeatures(state["0.centre"]) if is_frozen else CifarResNet()
+        words = state["1.words"]
+        self.head = HEADS[description.head](self.encoder.width, words, words[:0])
+        self.network = nn.ModuleList([self.encoder, self.head]).eval()
+        own = self.network.state_dict()  # It carries the layers' versions, which loading needs.
+        own.update({name: state[name] for name in own})
+        self.network.load_state_dict(own)
+
+    @classmethod
+    def fit(
+        cls,
+        vectors_uri: str,
+        head: str,
+        settings: ClassifierSettings,
+        data_dir: Uri | None = None,
+        out: str | None = None,
+    ) -> Self:
+        """On every class that has a vector. A test folder, or CIFAR's test set, is left alone.
+        Training does not start if `out`, where the head will be saved, is one of its inputs."""
+        images, backbone = read_images(settings.images, data_dir), backbone_of(settings)
+        if out is not None and storage.exists(out):
+            sources = [vectors_uri, *([str(backbone.folder)] if backbone else [])]
+            sources += [
+                uri for one in sources if not storage.file_info(one).is_file for uri, _ in walk(one)
+            ]
+            outputs.require_apart([out], [*sources, *(one.name for one in images.pictures)])
+        is_informed = head == "ss-voc"
+        vectors = loading.load(vectors_uri, None if is_informed else images.classes)
+        trained = np.unique(images.labels[~images.is_test]).tolist()
+        labels = [label for label in trained if vectors.rows_of(images.classes[label])]
+        if unknown := [images.classes[label] for label in trained if label not in labels]:
+            log.info("Left out, for lack of a vector: %s.", ", ".join(unknown))
+        if len(labels) < 2:
+            raise VicoError(f"A head needs 2 classes with images and vectors, not {len(labels)}.")
+
+        used = np.flatnonzero(~images.is_test & np.isin(images.labels, labels))
+        inputs = as_inputs([images.pictures[at] for at in used], backbone)
+        classes = [images.classes[label] for label in labels]
+        others = other_words(vectors.words, classes) if is_informed else []
+        examples = LabelledImages(inputs, images.labels[used]).of(labels)
+        learner = Learner(
+            head, TrainingSet(examples, vectors[classes], vectors[others]), settings, 0
+        )
+        train([learner])
+        if held_out := len(learner.validation[1]):
+            right = learner.best_right
+            log.info("It names %s of %s held-out images.", f"{right:,}", f"{held_out:,}")
+
+        description = Description(
+            head,
+            classes,
+            storage.absolute(vectors_uri),
+            backbone.name if backbone else settings.backbone,
+            backbone.fingerprint if backbone else None,
+            settings.image_size,
+        )
+        return cls(description, learner.state())
+
+    @classmethod
+    def load(cls, uri: str) -> Self:
+        with storage.open_stream(uri) as stream:
+            content = stream.read()
+        try:
+            state = load(content)
+            fields = json.loads(state.pop(DESCRIPTION).numpy().tobytes())
+            if (version := fields["format_version"]) <= FORMAT_VERSION:
+                return cls(Description(**fields), state)
+        except (SafetensorError, LookupError, ValueError, TypeError, RuntimeError) as error:
+            raise VicoError(f"{uri} is not a whole head, as vico train-head writes.") from error
+        raise VicoError(f"{uri} has format version {version}. Upgrade ViCo.")
+
+    def save(self, uri: str, overwrite: bool = False) -> None:
+        state = {name: tensor.contiguous() for name, tensor in self.network.state_dict().items()}
+        text = bytearray(json.dumps(asdict(self.description)).encode())
+        state[DESCRIPTION] = torch.frombuffer(text, dtype=torch.uint8)
+        check_output(uri, overwrite)
+        storage.write_bytes(uri, save(state), exclusive=not overwrite)
+
+    @torch.no_grad()
+    def rank(
+        self,
+        images: Sequence[str],
+        words: Sequence[str] = (),
+        *,
+        vectors: str | None = None,
+        backbone: str | None = None,
+    ) -> list[Ranking]:
+        """For each image file, the words and their scores, best first. Default: the head's
+        classes. `vectors` and `backbone` say where those are if they have moved."""
+        pictures = list(map(from_file, images))
+        words = list(dict.fromkeys(words))
+        table = torch.as_tensor(self._vectors(vectors, words)[words]) if words else self.head.words
+        words, own = words or self.description.classes, self.description
+
+        settings = ClassifierSettings(backbone=backbone or own.backbone, image_size=own.image_size)
+        network = backbone_of(settings)
+        if (network and network.fingerprint) != own.backbone_fingerprint:
+            raise VicoError(
+                f"{settings.backbone} is not the backbone that the head was trained on. "
+                "Give that one with --backbone."
+            )
+        inputs = network.features(pictures) if network else as_inputs(pictures, None)
+        features = torch.cat([*map(self.encoder, torch.as_tensor(inputs).split(TEST_BATCH))])
+        scores, order = self.head(features, table).sort(descending=True, stable=True)
+        return [
+            [(words[at], score) for at, score in zip(*row, strict=True)]
+            for row in zip(order.tolist(), scores.tolist(), strict=True)
+        ]
+
+    def _vectors(self, uri: str | None, words: Sequence[str]) -> Vectors:
+        uri, classes = uri or self.description.vectors, self.description.classes
+        advice = "Give the vectors that the head was trained with: --vectors."
+        try:
+            vectors = loading.load(uri, [*classes, *words])
+        except VicoError as error:
+            raise VicoError(f"{error} {advice}") from error
+        own = self.head.words.numpy()
+        is_alike = vectors.dim == own.shape[1] and all(map(vectors.rows_of, classes))
+        if not is_alike or not np.allclose(vectors[classes], own, atol=1e-4):  # Exports round.
+            raise VicoError(f"{uri} holds other vectors than the head knows. {advice}")
+        # Suggestions for an unknown word need the whole vocabulary.
+        return vectors if all(map(vectors.rows_of, words)) else loading.load(uri)
+
+
+def check_output(uri: str, overwrite: bool) -> None:
+    if storage.exists(uri) and not storage.file_info(uri).is_file:
+        raise VicoError(f"{uri} is a folder, and --out needs the name of a file.")
+    if not overwrite:
+        outputs.require_absent(uri)
+    outputs.require_writable(posixpath.dirname(storage.absolute(uri)))

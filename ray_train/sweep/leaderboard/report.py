@@ -1,0 +1,113 @@
+"""Showing the leaderboard: as a page that works offline, and in the terminal."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ray_train.sweep.definition import Definition, Range
+from ray_train.sweep.leaderboard import Standing
+from ray_train.sweep.records import TrialScore, label, shown
+from ray_train.sweep.scoring import LOSS
+from vico_eval.harness.intervals import CONFIDENCE
+from vico_eval.report import render_page
+from vico_eval.report.tables import heading
+
+TERMINAL_ROWS = 10
+ON_LOSS = (
+    "These counts are too small to hide pairs, so the trials are ranked by training loss, "
+    "which says little about the vectors. Give --labels to rank them by your categories."
+)
+
+
+def render_report(
+    standings: Sequence[Standing],
+    definition: Definition,
+    text_name: str | None,
+    text_scores: Sequence[TrialScore],
+) -> str:
+    # By split and whether joined, then by heading and benchmark: the key of that column's scores.
+    tables: dict[Any, Any] = defaultdict(lambda: defaultdict(dict))
+    for score in (score for standing in standings for score in standing.scores):
+        tables[score.split, score.joined][heading(score)][score.benchmark] = score.key
+    return render_page(
+        "ray_train.sweep.leaderboard",
+        "report.html",
+        definition=definition,
+        rows=[
+            (standing, {score.key: score for score in standing.scores}) for standing in standings
+        ],
+        winner=standings[0] if standings[0].rank else None,
+        tables=sorted(tables.items()),
+        text_name=text_name,
+        text_scores={replace(score, joined=True).key: score for score in text_scores},
+        warning=ON_LOSS if _is_ranked_by_loss(standings) else None,
+        confidence=CONFIDENCE,
+        data=[_against(name, standings, definition) for name in definition.swept],
+        label=label,
+        gap=_gap,
+    )
+
+
+def _against(name: str, standings: Sequence[Standing], definition: Definition) -> dict[str, Any]:
+    """A chart of the validation score against one setting."""
+    ranked = [standing for standing in standings if standing.rank]
+    values = [
+        standing.swept.get(name, (standing.settings or {}).get(name, "default"))
+        for standing in ranked
+    ]
+    is_numeric = all(isinstance(value, int | float) for value in values)
+    axis = definition.spaces[0].get(name)
+    is_wide = is_numeric and bool(values) and 0 < 20 * min(values) < max(values)
+    is_log = axis.log if isinstance(axis, Range) else is_wide
+    return {
+        "setting": name,
+        "type": "log" if is_log else "linear" if is_numeric else "category",
+        "x": values if is_numeric else list(map(shown, values)),
+        "y": [standing.validation for standing in ranked],
+        "labels": [label(standing.swept) for standing in ranked],
+    }
+
+
+def print_leaderboard(standings: Sequence[Standing]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 10_000
+    style: dict[str, Any] = {"box": box.SIMPLE_HEAD, "pad_edge": False, "show_edge": False}
+    board = Table("", "trial", "validation", "behind", **style)
+    for standing in standings[:TERMINAL_ROWS]:
+        shown_score = (
+            standing.status if standing.validation is None else f"{standing.validation:.4f}"
+        )
+        board.add_row(str(standing.rank or ""), label(standing.swept), shown_score, _gap(standing))
+    console.print(board)
+    if more := standings[TERMINAL_ROWS:]:
+        console.print(f"... and {len(more)} more")
+    for standing in standings:
+        for error in standing.errors:
+            console.print(f"Failed: {label(standing.swept)}: {error}", soft_wrap=True)
+    if _is_ranked_by_loss(standings):
+        console.print(ON_LOSS)
+
+    tests = Table("The winner's test scores", "", "", "covered", **style)
+    for score in (score for score in standings[0].scores if score.split == "test"):
+        title = score.benchmark + ", joined with text" * score.joined
+        tests.add_row(
+            heading(score), title, f"{score.value:.3f}", f"{score.covered:,}/{score.total:,}"
+        )
+    if tests.rows:
+        console.print("", tests)
+
+
+def _gap(standing: Standing) -> str:
+    if standing.behind is None or standing.rank == 1:
+        return ""
+    return f"{standing.behind:.4f}" + (f" ±{standing.margin:.4f}" if standing.margin else "")
+
+
+def _is_ranked_by_loss(standings: Sequence[Standing]) -> bool:
+    return any(score.task == LOSS for score in standings[0].scores)

@@ -1,0 +1,215 @@
+"""The report, driven in headless Chromium."""
+
+import os
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import vico
+from benchmarks.scenes import settings_for, write_scenes
+from ray_train.sweep.definition import Definition
+from ray_train.sweep.leaderboard import Standing
+from ray_train.sweep.leaderboard.report import render_report as sweep_report
+from ray_train.sweep.records import TrialScore
+from tests.tiny_images import write_backbone, write_cifar
+from vico.formats.counts_files import WORDS_FILE, CountsManifest
+from vico.formats.manifest import Attempt
+from vico_eval.evaluation import evaluate
+from vico_eval.registry import EvalSettings
+from vico_eval.report import search
+
+NAME = "<img src=x onerror=alert(1)>"
+COUNTED = {"context": {"words": 40, "entries": 360, "sum": 1234567, "files": []}}
+QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = "chromium", "chromium-browser", "google-chrome"
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("Chromium is not on PATH (on Debian: apt-get install chromium)")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def open_report(browser):
+    """Any console error, dialog or request for another file fails the test."""
+    context, problems = browser.new_context(offline=True), []
+
+    def open_page(folder, width=1280):
+        page, address = context.new_page(), (folder / "report.html").as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.set_default_timeout(15_000)
+        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url != address and problems.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []
+
+
+@pytest.fixture(scope="module")
+def report(world, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    with Attempt(out / "counts", CountsManifest) as attempt:
+        as_attribute = 9 * (world.category == 3)
+        words = {"word": world.words, "as_object": [5] * 40, "as_attribute": as_attribute}
+        pq.write_table(pa.table(words), attempt.file(WORDS_FILE))
+        attempt.commit({}, [], {"words": 40, "types": COUNTED})
+    model = world.write_model("reported", counts=out / "counts")
+    os.rename(model, out / NAME)
+    settings = EvalSettings(labels=str(world.labels), with_text=world.text)
+    return out, evaluate([str(out / NAME)], out, settings)
+
+
+def test_the_table_follows_its_controls(report, open_report):
+    page, row = open_report(report[0]), report[1].rows[0]
+    cells = page.locator("#comparison tbody td")
+    for baseline in ("text", "random(8)"):
+        page.select_option("#baseline", label=baseline)
+        expected = f"{row.scores[NAME]} {row.difference(NAME, baseline)}"
+        expect(cells.nth(1)).to_have_text(expected, use_inner_text=True)
+    page.select_option("#baseline", label=NAME)
+    expect(cells.first.locator("small:visible")).to_have_class("worse")
+
+    expect(page.get_by_text("Clustering: ARI")).to_be_hidden()
+    page.check("#all-metrics")
+    expect(page.get_by_text("Clustering: ARI")).to_be_visible()
+    expect(page.locator("#clustering .scatterlayer .trace")).to_have_count(5)
+    expect(page.locator("#losses .scatterlayer .trace")).to_have_count(4)
+    expect(page.locator("#counts")).to_contain_text("1,234,567")
+
+
+def test_search_agrees_with_the_library(report, world, open_report):
+    page, model = open_report(report[0]), vico.load(world.model)
+    page.fill("#word", " CAFÉ")
+    for space, card in zip([None, *model.types], page.locator(".lists .card").all(), strict=True):
+        words = card.locator("button").all_inner_texts()
+        shown = list(map(float, card.locator("li span").all_inner_texts()))
+        best = [cosine for _, cosine in model.most_similar("café", space=space)]
+        assert shown == pytest.approx(best, abs=0.015)
+        own = [model.similarity("café", word, space) for word in words]
+        assert shown == pytest.approx(own, abs=0.015)
+
+    page.fill("#word", "dog")
+    expect(page.locator(".lists .card").last).to_contain_text("Absent")
+    page.locator(".lists").get_by_role("button", name=world.words[0]).first.click()
+    expect(page.locator("#word")).to_have_value(world.words[0])
+    page.fill("#word", "do")
+    expect(page.locator(".lists button")).to_have_text(["dog"])
+
+
+def test_maps_show_words_as_text_on_hover(report, world, open_report):
+    page = open_report(report[0])
+    expect(page.locator("#maps .point")).to_have_count(3 * 36)
+    expect(page.locator("#maps .legend")).to_contain_text("<b>colour</b>")
+    page.select_option("#colouring", "roles")
+    expect(page.locator("#maps .legend li")).to_have_text(["attribute", "object"])
+    first = page.locator("#maps .point").first
+    first.hover(force=True)
+    expect(page.locator("#maps .hovertext")).to_have_text(f"{world.words[0]}animal · object")
+    first.click(force=True)
+    expect(page.locator("#word")).to_have_value(world.words[0])
+
+
+def test_a_phone_needs_no_sideways_scrolling(report, open_report):
+    assert open_report(report[0], 360).evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, monkeypatch):
+    monkeypatch.setattr(search, "MOST_NUMBERS", 8 * 20)
+    evaluate([world.model], tmp_path)
+    page = open_report(tmp_path)
+    sections = ["Scores", "Maps", "Neighbours", "Training", "Counts"]
+    expect(page.locator("nav a")).to_have_text(sections)
+    expect(page.locator("#comparison thead th")).to_have_count(2)  # The control has no score.
+    expect(page.locator("#maps .point")).to_have_count(40)
+    expect(page.locator("#word")).to_have_value(world.words[-1])  # the most frequent
+    page.locator(".chips button").nth(1).click()
+    expect(page.locator("#word")).to_have_value(world.words[-2])
+    expect(page.locator("#search-scope")).to_contain_text("20 most frequent of 40")
+
+
+def test_a_small_model_opens_on_its_commonest_object(world, tmp_path, open_report):
+    uses = {"as_object": [1, 0, 7, *[2] * 37], "as_attribute": [0, 99, *[0] * 38]}
+    with Attempt(tmp_path / "counts", CountsManifest) as attempt:
+        pq.write_table(pa.table({"word": world.words, **uses}), attempt.file(WORDS_FILE))
+        attempt.commit({}, [], {"words": 40, "types": COUNTED})
+    model = world.write_model("small", hidden=slice(0), counts=tmp_path / "counts")
+    evaluate([model], tmp_path)
+    page = open_report(tmp_path)
+    expect(page.locator("#scores table, #scores .better")).to_have_count(0)
+    expect(page.locator("#word")).to_have_value(world.words[2])
+    expect(page.locator(".chips button").nth(1)).to_have_text(world.words[1])
+    expect(page.locator("#maps")).to_contain_text("Diamonds")
+
+
+def test_other_counts_at_the_models_address_are_not_used(world, tmp_path):
+    with Attempt(tmp_path / "counts", CountsManifest) as attempt:
+        uses = {"word": world.words, "as_object": [0] * 40, "as_attribute": [9] * 40}
+        pq.write_table(pa.table(uses), attempt.file(WORDS_FILE))
+        attempt.commit({}, [], {"words": 40, "types": {"context": COUNTED["context"] | {"sum": 1}}})
+    evaluate(world.write_model("recounted", counts=tmp_path / "counts"), tmp_path)
+    assert "Diamonds" not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_sweeps_report_charts_each_setting_and_keeps_text_as_text(open_report, tmp_path):
+    space = {"dim": [8, 16], "warm_start": [NAME]}
+    definition = Definition("counts", "grid", [space], {}, 2, 1, False, ())
+    score = TrialScore("test", "clustering", NAME, "V-measure", False, 0.25, [0.25], 4, 5)
+    rest = {"rungs": [], "settings": {}, "models": [], "training_s": 1, "scoring_s": 1}
+    first, second = definition.corners()
+    records = [
+        Standing(1, "a", "finished", first, 0.5, 0, None, [score], errors=[], command=NAME, **rest),
+        Standing(None, "b", "failed", second, *[None] * 3, [], errors=[NAME], command=None, **rest),
+    ]
+    page = sweep_report(records, definition, None, [])
+    (tmp_path / "report.html").write_text(page, "utf-8")
+    page = open_report(tmp_path)
+    expect(page.locator("#settings .js-plotly-plot .point")).to_have_count(2)
+    expect(page.locator("#leaderboard small.worse")).to_have_text(NAME)
+    expect(page.locator("#test td.best")).to_contain_text("0.250")
+
+
+def test_zero_shot_has_a_bar_for_each_split_and_set_of_vectors(world, tmp_path, open_report):
+    write_cifar(tmp_path, per_class=1)
+    vectors = world.write_vectors("classes.txt", "abcdefghij", world.vectors[:10])
+    settings = EvalSettings(
+        backbone="none", epochs=1, seen=(20, 40), task="zero-shot", seeds=1, data=tmp_path
+    )
+    results = evaluate([vectors], tmp_path, settings)
+    chart = open_report(tmp_path).locator("#zero-shot .chart")
+    expect(chart.locator(".bars .point")).to_have_count(4)
+    rows = [row for row in results.rows if row.metric == "zero-shot accuracy"][:2]
+    assert chart.evaluate("chart => chart.data[0].y") == [
+        row.scores["classes"].value for row in rows
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+def test_grounding_shows_each_mask_and_keeps_text_as_text(tmp_path, open_report):
+    folder = write_scenes(tmp_path / "scenes", 12)
+    path = folder / "instances_val2014.json"
+    path.write_text(path.read_text().replace('"name": "', f'"name": "\\">{NAME}'))
+    vectors = shutil.copy(folder / "vectors.txt", tmp_path / NAME)
+    backbone = str(write_backbone(tmp_path / "backbone"))
+    images = settings_for(
+        folder, backbone=backbone, image_size=16, epochs=1, task="grounding", seeds=1
+    )
+    evaluate([str(vectors)], tmp_path, images)
+    page = open_report(tmp_path, 360)
+    expect(page.locator("#grounding th")).to_have_text(["Phrase", NAME, "random(32)"])
+    expect(page.locator("#grounding td").first).to_contain_text(f'">{NAME}')
+    widths = page.locator("#grounding img").evaluate_all("all => all.map(one => one.naturalWidth)")
+    assert widths == [160] * 4
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
