@@ -96,6 +96,7 @@ def with_the_papers_data(settings: CountSettings) -> CountSettings:
 
 def recorded_settings(settings: CountSettings) -> dict[str, Any]:
     fields = dict(vars(settings))
+    del fields["engine"]  # Every engine gives the same counts.
     fields |= {name: list(value) for name, value in fields.items() if isinstance(value, tuple)}
     fields |= {name: storage.absolute(fields[name]) for name in _PATH_SETTINGS if fields[name]}
     paths = {*map(storage.absolute, settings.annotation_paths)}

@@ -13,7 +13,8 @@ from spark_jobs.counting import stages
 from spark_jobs.counting.expansion import expand
 from spark_jobs.counting.plan import Partitioning, Plan, is_small, make_plan
 from spark_jobs.counting.tally import Totals
-from spark_jobs.engines.engine import Engine, engine_starting
+from spark_jobs.engines.choice import engine_for
+from spark_jobs.engines.engine import Engine
 from spark_jobs.inputs import SOURCES, find_inputs, recorded_inputs, recorded_settings
 from spark_jobs.settings import CountSettings
 from spark_jobs.summary import reason_lines
@@ -44,9 +45,9 @@ def count(
     files = find_inputs(settings)
     outputs.require_apart([storage.join(out, FILE_NAME)], (file.uri for file in files))
     with Attempt(out, CountsManifest, overwrite=overwrite, until=until) as attempt:
-        with engine_starting(is_small(files), verbose) as engine_when_ready:
-            plan = make_plan(settings, files)
-            statistics = _run(engine_when_ready(), plan, partitioning, attempt.file())
+        plan = make_plan(settings, files)
+        with engine_for(settings.engine, is_small(files), verbose) as engine:
+            statistics = _run(engine, plan, partitioning, attempt.file())
         return attempt.commit(recorded_settings(settings), recorded_inputs(files), statistics)
 
 

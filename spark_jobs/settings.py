@@ -1,7 +1,7 @@
 """What to count. Every command that counts takes its flags from here."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from spark_jobs.in_memory import InMemory, as_annotations
 from vico._runtime.settings import Address, Converted, Repeatable, Settings, setting
@@ -65,6 +65,9 @@ class CountSettings(Settings):
     )
     aliases: Address = setting(
         None, "An alias,label table that renames labels as they are counted.", metavar="FILE"
+    )
+    engine: Literal["auto", "local", "spark"] = setting(
+        "auto", "Where to count. auto takes a running Spark, or starts one for a large input."
     )
 
     def __post_init__(self) -> None:

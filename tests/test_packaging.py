@@ -84,11 +84,14 @@ def test_the_light_install_exports_and_scores(light, tmp_path):
 @pytest.mark.parametrize(
     ("command", "extra"),
     [
-        (["train", STORED / "counts"], "train"),
+        (["train", STORED / "counts"], "local"),
+        (["count", "--annotations", "a.csv", "--no-wordnet", "--engine", "spark"], "train"),
+        (["eval", STORED / "model", "--task", "hypernyms"], "local"),
         (["eval", STORED / "model", "--task", "zero-shot"], "vision"),
     ],
 )
-def test_a_missing_extra_names_its_libraries_and_never_vico(light, command, extra):
+def test_a_missing_extra_names_its_libraries_and_never_vico(light, tmp_path, command, extra):
+    (tmp_path / "a.csv").write_text("image,object\n1,dog\n")
     line = shlex.split(light(*command, "--out", "out").stderr.partition("Run: ")[2])
     assert sys.executable in line
     named = [word for word in line[line.index("install") + 1 :] if "=" in word]
@@ -108,4 +111,4 @@ def test_every_library_of_an_extra_is_known_by_a_module():
     for extra, modules in extras.MODULES_OF_EXTRA.items():
         known = {canonicalize_name(name) for one in modules.split() for name in owners[one]}
         needed = {Requirement(line).name for line in PROJECT["optional-dependencies"][extra]}
-        assert needed - {"joblib"} <= known  # The light install has it, through scikit-learn.
+        assert needed <= known

@@ -1,15 +1,17 @@
-"""Where the stages run: on Spark, or in this process if they would end before Spark had started."""
+"""What an engine does, and the one that does it in this process."""
 
-import os
-import sys
+import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import reduce
+from tempfile import SpooledTemporaryFile
 from typing import Any, Protocol, TypeVar
 
 from vico._runtime.garbage import collector_paused
 from vico._runtime.progress import progress
+from vico.errors import VicoError
+
+_SHUFFLE_MEMORY_BYTES = 256 << 20  # A larger shuffle goes through a temporary file.
 
 T = TypeVar("T")
 Deal = Callable[[Any], Iterable[tuple[int, Any]]]  # an item to pieces, each with its part's number
@@ -34,31 +36,25 @@ class InProcess:
     cores = 1
 
     def spread(self, items: list[Any], rdds: list[Any]) -> list[Any]:
+        if rdds:
+            raise VicoError("A Spark DataFrame is counted on its session, not by --engine local.")
         return items
 
     def shuffle(self, data: list[Any], deal: Deal, parts: int, gather: Gather) -> list[Any]:
-        received = defaultdict(list)
-        with progress("Counting"), collector_paused():
+        offsets, pieces = defaultdict(list), SpooledTemporaryFile(_SHUFFLE_MEMORY_BYTES)  # noqa: SIM115
+
+        def load(offset: int) -> Any:
+            pieces.seek(offset)
+            return pickle.load(pieces)
+
+        with pieces, progress("Counting"), collector_paused():
             for item in data:
                 for part, piece in deal(item):
-                    received[part].append(piece)
-            return [item for part in range(parts) for item in gather(part, received.pop(part, []))]
+                    offsets[part].append(pieces.tell())
+                    pickle.dump(piece, pieces, protocol=5)
+            return [new for part in range(parts) for new in gather(part, map(load, offsets[part]))]
 
     def fold(
         self, data: Any, value_of: Callable[[Any], T], zero: T, add: Callable[[T, T], T], step: str
     ) -> T:
         return reduce(add, map(value_of, data), zero)
-
-
-@contextmanager
-def engine_starting(is_small: bool, verbose: bool) -> Iterator[Callable[[], Engine]]:
-    """Yield a function that waits for the engine. A Spark that is already there is always used."""
-    pyspark = sys.modules.get("pyspark")
-    is_running = pyspark and pyspark.SparkContext._active_spark_context
-    if is_small and not is_running and "PYSPARK_GATEWAY_PORT" not in os.environ:
-        yield InProcess
-        return
-    from spark_jobs.engines.spark import on_spark
-
-    with on_spark(verbose) as when_ready:
-        yield when_ready

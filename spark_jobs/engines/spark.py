@@ -5,7 +5,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from py4j.protocol import Py4JError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel
 
 from spark_jobs.engines.engine import Deal, Gather, T
-from spark_jobs.engines.session import spark_starting
+from spark_jobs.engines.session import spark_context
 from vico._runtime.garbage import collector_paused
 from vico._runtime.progress import console, progress
 from vico.errors import VicoError
@@ -24,8 +24,8 @@ _MISTAKE_MARK = "ViCo stopped: "
 
 
 class OnSpark:
-    def __init__(self, spark: SparkContext) -> None:
-        self.spark, self.cores = spark, spark.defaultParallelism
+    def __init__(self, spark: SparkContext, cleanup: ExitStack) -> None:
+        self.spark, self.cores, self.cleanup = spark, spark.defaultParallelism, cleanup
 
     def spread(self, items: list[Any], rdds: list[RDD[Any]]) -> RDD[Any]:
         tasks = min(len(items), _TASKS_PER_CORE * self.cores) or 1
@@ -34,12 +34,15 @@ class OnSpark:
     def shuffle(self, data: RDD[Any], deal: Deal, parts: int, gather: Gather) -> RDD[Any]:
         # Broadcast, because the functions carry tables as large as the vocabulary.
         stages = self.spark.broadcast((deal, gather))
-        return (
+        shuffled = (
             data.flatMap(partial(_deal, stages))
             .partitionBy(max(1, parts), int)
             .mapPartitionsWithIndex(partial(_gather, stages))
             .persist(StorageLevel.DISK_ONLY)
         )
+        self.cleanup.callback(stages.destroy)
+        self.cleanup.callback(shuffled.unpersist)
+        return shuffled
 
     def fold(
         self, data: Any, value_of: Callable[[Any], T], zero: T, add: Callable[[T, T], T], step: str
@@ -49,9 +52,12 @@ class OnSpark:
 
 
 @contextmanager
-def on_spark(verbose: bool) -> Iterator[Callable[[], OnSpark]]:
-    with spark_starting(verbose) as when_ready, _failures_explained(verbose):
-        yield lambda: OnSpark(when_ready())
+def on_spark(verbose: bool) -> Iterator[OnSpark]:
+    with _failures_explained(verbose), spark_context(verbose) as spark, ExitStack() as cleanup:
+        # The session may be the caller's, which keeps nothing of ours.
+        description: Any = spark.getLocalProperty("spark.job.description")
+        cleanup.callback(spark.setJobDescription, description)
+        yield OnSpark(spark, cleanup)
 
 
 def _deal(stages: Broadcast[tuple[Deal, Gather]], item: Any) -> Iterator[tuple[int, Any]]:

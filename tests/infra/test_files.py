@@ -58,7 +58,7 @@ def test_the_images_copy_files_that_exist():
 
 
 def test_counting_needs_nothing_that_only_the_train_extra_has():
-    absent = ["joblib", "numba", "optuna", "ray", "tensorboard", "torch"]
+    absent = ["numba", "optuna", "ray", "tensorboard", "torch"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); "
     code += "import spark_jobs.count, spark_jobs.job, spark_jobs.summary"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

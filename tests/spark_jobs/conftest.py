@@ -4,7 +4,7 @@ import json
 import pytest
 
 from spark_jobs.counting.plan import Partitioning
-from spark_jobs.engines.session import spark_starting
+from spark_jobs.engines.session import spark_context
 from spark_jobs.job import count
 from spark_jobs.settings import CountSettings
 from tests.spark_jobs.naive import TAXONOMY
@@ -14,8 +14,8 @@ from vico.counts import Counts
 
 @pytest.fixture(scope="module")
 def spark():
-    with spark_starting(verbose=False) as when_ready:
-        yield when_ready()
+    with spark_context(verbose=False) as context:
+        yield context
 
 
 @pytest.fixture(scope="session")

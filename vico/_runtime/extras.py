@@ -1,19 +1,21 @@
 """What to install when an optional library is missing."""
 
 import json
-import os
 import shlex
 import sys
 import traceback
 from importlib import metadata, util
 from pathlib import Path
 
-MODULES_OF_EXTRA = {
-    "count": "boto3 botocore pandas",
-    "train": "boto3 botocore numba optuna pandas py4j pyspark ray tensorboard torch",
+MODULES_OF_EXTRA = {  # the smallest first
+    "count": "boto3 botocore",
+    "local": "boto3 botocore numba tensorboard torch",
     "text": "huggingface_hub google sentencepiece torch transformers",
     "vision": "huggingface_hub nltk PIL pycocotools torch transformers",
+    "train": "boto3 botocore numba optuna pandas py4j pyspark ray tensorboard torch",
 }
+# These packages need more of their extra than the one library that was missed first.
+_EXTRA_OF_PACKAGE = {"ray_train.sweep": "train", "vico_eval.images": "vision", "vico.text": "text"}
 _CHECKOUT = Path(__file__).resolve().parents[2]
 
 
@@ -22,18 +24,13 @@ def advice(error: ModuleNotFoundError) -> str | None:
     extras = [extra for extra, modules in MODULES_OF_EXTRA.items() if module in modules.split()]
     if not extras:
         return None
-    importers = [
-        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)
-    ]
-    only_counts_or_stores = "vico_cli.counting" in importers or "vico.io.s3" in importers
-    if "count" in extras and (only_counts_or_stores or "PYSPARK_GATEWAY_PORT" in os.environ):
-        extra = "count"  # It is the smallest, and leaves a cluster's own PySpark alone.
-    elif "text" in extras and any(name.startswith("vico.text.") for name in importers):
-        extra = "text"
-    elif "vision" in extras and any(name.startswith("vico_eval.") for name in importers):
-        extra = "vision"
+    frames = traceback.walk_tb(error.__traceback__)
+    importers = [frame.f_globals.get("__name__", "") for frame, _ in frames]
+    for package, extra in _EXTRA_OF_PACKAGE.items():
+        if extra in extras and any(name.startswith(package) for name in importers):
+            break
     else:
-        extra = "train" if "train" in extras else extras[-1]
+        extra = extras[0]
     return f"This needs {module}, from ViCo's {extra} extra. Run: {install_line(extra)}"
 
 

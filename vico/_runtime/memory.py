@@ -1,10 +1,10 @@
 """Refusing input that this machine cannot hold, before the system kills the process for it."""
 
-import os
-import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import psutil
 
 from vico.errors import VicoError
 
@@ -14,9 +14,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 @cache
 def total_bytes() -> int:
     """The machine's memory, or its container's if that is less."""
-    sizes = [sys.maxsize]
-    with suppress(AttributeError, ValueError):  # Windows does not tell.
-        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    sizes: list[int] = [psutil.virtual_memory().total]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             sizes.append(int(Path(path).read_text()))
