@@ -97,8 +97,8 @@ def test_the_task_reports_both_protocols(tmp_path, world, monkeypatch):
     (tmp_path / "wordnet/wordnet.zip").touch()
     monkeypatch.setattr(hypernyms, "read_wordnet", lambda _: as_wordnet(taxonomy()))
     vectors = world.write_vectors("w.txt", [f"w{at}" for at in range(40)], world.vectors)
-    tasks = EvalSettings(task=("hypernyms",))
-    rows = evaluate([vectors], tmp_path, EvalSettings(str(tmp_path)), tasks).rows
+    tasks = EvalSettings(data=tmp_path, task=("hypernyms",))
+    rows = evaluate([vectors], tmp_path, tasks).rows
     assert [row.benchmark for row in rows] == ["WordNet published", "WordNet leak-free"]
     assert (rows[1].coverage, list(rows[1].scores)) == ("40/1,000", ["w", "random(8)"])
     assert 0.8 < rows[1].references["transitive closure"] < 0.95

@@ -105,4 +105,4 @@ def test_cells_and_neighbours_of_boxes():
 def test_accuracy_beside_the_largest_box():
     test = ExpressionArrays(None, np.array([0, 0, 0, 1]), np.array([0, 1, 2, 0]))
     score = split_accuracy("testA", test, BOXES, chosen=np.array([0, 1, 1, 0]))
-    assert (score.value, score.count, score.reference) == (0.75, 4, ("largest box", 0.5))
+    assert (score.value, score.subset_size, score.reference) == (0.75, 4, ("largest box", 0.5))
