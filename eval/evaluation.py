@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
@@ -224,11 +224,15 @@ def widened(benchmarks: BenchmarkSettings) -> EvalSettings:
     return EvalSettings(**asdict(benchmarks.part(BenchmarkSettings)))
 
 
-def write(files: Mapping[str, str], out: Uri, overwrite: bool) -> None:
+def write(
+    files: Mapping[str, str], out: Uri, overwrite: bool, first: Callable[[], None] = lambda: None
+) -> None:
+    """`first` runs once the files are drafted, just before they take their places."""
     with outputs.written_together(out, overwrite=overwrite) as drafts:
         for path, text in files.items():
             (drafts / path).parent.mkdir(parents=True, exist_ok=True)
             (drafts / path).write_bytes(text.encode())
+        first()
     for task in TASKS.keys() & storage.list_names(storage.join(out, PREDICTIONS)):
         for name in storage.list_names(storage.join(out, PREDICTIONS, task)):
             path = f"{PREDICTIONS}/{task}/{name}"

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from vico._runtime.settings import (
     EVERY_TYPE,
-    Address,
     PerType,
     Repeatable,
+    ResultOrAddress,
     Settings,
     flag_of,
     setting,
@@ -76,7 +76,9 @@ class TrainSettings(Settings):
     )
     steps: int | None = setting(None, "Optimiser steps, if not the recipe's.", at_least=1)
     learning_rate: float | None = setting(None, "Peak rate, if not the recipe's.", at_least=0)
-    warm_start: Address = setting(None, "Start from this model, matched by word.", metavar="MODEL")
+    warm_start: ResultOrAddress = setting(
+        None, "Start from this model, matched by word.", metavar="MODEL"
+    )
     seed: int = setting(0, "Seed of all random choices.", at_least=0, at_most=2**32 - 1)
 
     @property

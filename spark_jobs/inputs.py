@@ -15,7 +15,7 @@ from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.formats.counts_files import CountsManifest
 from vico.io import file_tree, storage, workbooks
-from vico.io.checksums import checksum
+from vico.io.checksums import OF_THE_END, checksum
 
 # Raise it when the same inputs and settings come to give other counts, so that none are reused.
 METHOD_VERSION = 1
@@ -28,7 +28,7 @@ ANNOTATION_SUFFIXES = (
     ".tsv",
     *workbooks.SUFFIXES,
 )
-_PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names", "aliases")
+PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names", "aliases")
 _ROW_BYTES = 50  # stands in for the size of a table in memory
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
 
@@ -98,7 +98,7 @@ def recorded_settings(settings: CountSettings) -> dict[str, Any]:
     fields = dict(vars(settings))
     del fields["engine"]  # Every engine gives the same counts.
     fields |= {name: list(value) for name, value in fields.items() if isinstance(value, tuple)}
-    fields |= {name: storage.absolute(fields[name]) for name in _PATH_SETTINGS if fields[name]}
+    fields |= {name: storage.absolute(fields[name]) for name in PATH_SETTINGS if fields[name]}
     paths = {*map(storage.absolute, settings.annotation_paths)}
     return fields | {
         "annotations": [*sorted(paths), *settings.tables],
@@ -110,8 +110,12 @@ def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:
     return [asdict(file) for file in files]
 
 
-def is_current(manifest: CountsManifest, settings: CountSettings) -> bool:
+def is_current(manifest: CountsManifest, settings: CountSettings, certainly: bool = False) -> bool:
     """Whether these settings made `manifest`, from files that are unchanged."""
+    if certainly and any(
+        file.get("checksum", "").startswith(OF_THE_END) for file in manifest.inputs
+    ):
+        return False
     same_settings = manifest.settings == recorded_settings(settings)
     return same_settings and manifest.inputs == recorded_inputs(find_inputs(settings))
 

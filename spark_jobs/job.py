@@ -21,8 +21,8 @@ from spark_jobs.summary import reason_lines
 from vico.errors import VicoError
 from vico.formats import counts_files
 from vico.formats.counts_files import CountsManifest
-from vico.formats.manifest import FILE_NAME, Attempt
-from vico.io import outputs, storage
+from vico.formats.manifest import Attempt
+from vico.io import storage
 from vico.io.storage import Uri
 
 
@@ -43,7 +43,6 @@ def count(
                 "Choose an --out elsewhere, or name the annotation files."
             )
     files = find_inputs(settings)
-    outputs.require_apart([storage.join(out, FILE_NAME)], (file.uri for file in files))
     with Attempt(out, CountsManifest, overwrite=overwrite, until=until) as attempt:
         plan = make_plan(settings, files)
         with engine_for(settings.engine, is_small(files), verbose) as engine:

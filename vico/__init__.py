@@ -7,34 +7,29 @@ from vico.errors import VicoError
 
 if TYPE_CHECKING:
     from vico.counts import Counts, load_counts
+    from vico.data import downloads
     from vico.formats.exporting import export
     from vico.formats.loading import load
     from vico.model import Model
+    from vico.pipeline.calls import count, evaluate, sweep, train
+    from vico.pipeline.running import fit, run
     from vico.queries.explaining import explain
     from vico.queries.joining import join
     from vico.vectors import Vectors
 
-__all__ = [
-    "Counts",
-    "Model",
-    "Vectors",
-    "VicoError",
-    "explain",
-    "export",
-    "join",
-    "load",
-    "load_counts",
-]
+__all__ = ["Counts", "Model", "Vectors", "VicoError", "count", "downloads", "evaluate", "explain",
+           "export", "fit", "join", "load", "load_counts", "run", "sweep", "train"]  # fmt: skip
 
-_MODULE_OF = {
-    "Counts": "counts",
-    "load_counts": "counts",
-    "explain": "queries.explaining",
-    "export": "formats.exporting",
-    "join": "queries.joining",
-    "load": "formats.loading",
-    "Model": "model",
-    "Vectors": "vectors",
+_NAMES_IN = {
+    "counts": "Counts load_counts",
+    "formats.exporting": "export",
+    "formats.loading": "load",
+    "model": "Model",
+    "pipeline.calls": "count evaluate sweep train",
+    "pipeline.running": "fit run",
+    "queries.explaining": "explain",
+    "queries.joining": "join",
+    "vectors": "Vectors",
 }
 
 
@@ -44,6 +39,11 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("vico")
     if name == "downloads":
         return import_module("vico.data.downloads")
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'vico' has no attribute {name!r}")
-    return getattr(import_module(f"vico.{_MODULE_OF[name]}"), name)
+    for module, names in _NAMES_IN.items():
+        if name in names.split():
+            return getattr(import_module(f"vico.{module}"), name)
+    raise AttributeError(f"module 'vico' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

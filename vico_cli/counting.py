@@ -4,12 +4,28 @@ from typing import Annotated
 
 import typer
 
-from spark_jobs.count import Out, count_command
+import vico
+from spark_jobs.settings import CountSettings
 from vico.lexicon.words import shown
-from vico_cli.flags import Overwrite
+from vico_cli.flags import Overwrite, Verbose, settings_as_flags
 
 app = typer.Typer()
-app.command("count")(count_command)
+
+Out = Annotated[
+    str, typer.Option("--out", metavar="URI", help="The folder or s3:// prefix for the counts.")
+]
+
+
+@app.command()
+@settings_as_flags
+def count(
+    settings: CountSettings, out: Out, overwrite: Overwrite = False, verbose: Verbose = False
+) -> None:
+    """Count which words are seen together in annotated images."""
+    from spark_jobs.summary import summary
+
+    counts = vico.count(**vars(settings), out=out, overwrite=overwrite, verbose=verbose)
+    print(f"{summary(counts.manifest)}\n\nWrote {out}")
 
 
 @app.command()
@@ -40,11 +56,9 @@ def inspect(
 ) -> None:
     """Show the size of each type and what was dropped, or a word's strongest partners."""
     from spark_jobs.summary import partners, summary
-    from vico.counts import load_counts
 
-    loaded = load_counts(counts)
+    loaded = vico.load_counts(counts)
     if word is None:
-        loaded.manifest.verify()
         print(summary(loaded.manifest))
         return
     for name, strongest in partners(loaded, word, topn).items():

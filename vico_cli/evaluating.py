@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import vico
 from vico_cli.flags import Overwrite, Verbose, settings_as_flags
 from vico_eval.registry import TASKS, EvalSettings
 
@@ -43,12 +44,8 @@ def evaluate(
     settings = replace(settings, task=(*settings.task, *more))
     vectors = [name for name in vectors if name not in more]
 
-    from vico.io import storage
-    from vico_eval import evaluation
-    from vico_eval.report import tables
+    from vico_eval.report.tables import print_results
 
-    results = evaluation.evaluate(
-        vectors, out, settings, overwrite=overwrite, ray_address=ray_address, verbose=verbose
-    )
-    tables.print_results(results)
-    print(f"Report: {storage.join(out, 'report.html')}")
+    flags: dict[str, Any] = dict(vars(settings), ray_address=ray_address)
+    print_results(vico.evaluate(vectors, out, **flags, overwrite=overwrite, verbose=verbose))
+    print(f"Report: {out.rstrip('/')}/report.html")

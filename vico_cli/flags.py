@@ -44,7 +44,7 @@ def settings_as_flags(command: Callable[..., None]) -> Callable[..., None]:
 def _parsed(declared: Field[Any], value: Any) -> Any:
     """Typer parses all but the flags that take TYPE=NUMBER."""
     if get_origin(declared.type) is not dict:
-        return value
+        return declared.default if value is None else value
     by_type, number = {}, get_args(declared.type)[1]
     for item in (item for items in value or () for item in items.split(",")):
         name, _, text = item.rpartition("=")

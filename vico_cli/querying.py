@@ -114,7 +114,7 @@ def export(
     from vico._runtime.progress import progress
     from vico.formats import exporting
 
-    format = exporting.checked_format(out, format, overwrite=overwrite)
+    format = exporting.checked_format(out, format, overwrite=overwrite, inputs=[model, with_text])
     with progress("Exporting"):
         vectors = visual = vico.load(model).space(space)
         if with_text is not None:
@@ -148,13 +148,15 @@ def _print_neighbors(found: "Neighbors", as_json: bool) -> None:
 
 
 def _print_explanation(explanation: "Explanation", first: str, second: str) -> None:
+    first, second = shown(first), shown(second)
     width = max(map(len, ["all types", *explanation.types]))
     heading = f"shared partners ({explanation.partner_counts} count with {first}, with {second})"
     print(f"{'space':<{width}}  cosine  {heading}")
     print(f"{'all types':<{width}}  {explanation.similarity:6.3f}")
     for name, found in explanation.types.items():
         if found.absent:
-            print(f"{name:<{width}}  absent  no pairs of this type for {' or '.join(found.absent)}")
+            absent = " or ".join(map(shown, found.absent))
+            print(f"{name:<{width}}  absent  no pairs of this type for {absent}")
             continue
         partners = ", ".join(
             f"{shown(partner.word)} ({partner.counts[0]}, {partner.counts[1]})"

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import vico
 from ray_train.settings import Resources
 from ray_train.sweep.settings import SweepSettings
 from vico_cli.flags import Overwrite, Verbose, settings_as_flags
@@ -28,14 +29,8 @@ def sweep(
     verbose: Verbose = False,
 ) -> None:
     """Train and score many settings, and keep the best. The same command resumes."""
-    from ray_train.sweep import run
-    from ray_train.sweep.leaderboard import report
-    from vico.io import storage
-
-    records = run.sweep(
-        file, out, settings, resources, benchmarks, overwrite=overwrite, verbose=verbose
-    )
-    report.print_leaderboard(records)
-    print(f"\nBest model: {storage.join(out, run.BEST)}")
-    print(f"To train it again: {records[0].command}")
-    print(f"Report: {storage.join(out, run.REPORT)}")
+    flags = vars(settings) | vars(resources) | vars(benchmarks)
+    leaderboard = vico.sweep(file, out, **flags, overwrite=overwrite, verbose=verbose)
+    print(f"{leaderboard}\n\nBest model: {out.rstrip('/')}/best")
+    print(f"To train it again: {leaderboard.standings[0].command}")
+    print(f"Report: {out.rstrip('/')}/report.html")

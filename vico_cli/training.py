@@ -1,19 +1,14 @@
 """`vico train`."""
 
-import logging
-import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import vico
 from ray_train.settings import Resources, TrainSettings
 from vico_cli.flags import Overwrite, Verbose, settings_as_flags
 
-if TYPE_CHECKING:
-    from ray_train.plan import Plan
-
 app = typer.Typer()
-log = logging.getLogger("vico")
 
 
 @app.command()
@@ -27,20 +22,5 @@ def train(
     verbose: Verbose = False,
 ) -> None:
     """Fit word vectors to counts. After an interruption, the same command resumes."""
-    from ray_train.plan import make_plan
-    from vico.io.outputs import require_writable
-
-    plan = make_plan(counts, settings)
-    require_writable(out)
-    train_and_report(plan, out, resources, overwrite, verbose)
-
-
-def train_and_report(
-    plan: "Plan", out: str, resources: Resources, overwrite: bool, verbose: bool
-) -> None:
-    started = time.monotonic()
-    from ray_train.train import train
-
-    model = train(plan, out, resources, overwrite=overwrite, verbose=verbose)
-    words, seconds = model.statistics["words"], time.monotonic() - started
-    log.info(f"Trained {words:,} vectors of length {plan.settings.dim} in {seconds:.0f} s: {out}")
+    flags = vars(settings) | vars(resources)
+    vico.train(counts, out, **flags, overwrite=overwrite, verbose=verbose)

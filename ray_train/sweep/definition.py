@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from functools import partial
 from itertools import product
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -14,6 +15,7 @@ from ray_train.settings import Resources, TrainSettings
 from ray_train.sweep.settings import SweepSettings
 from vico._runtime.settings import EVERY_TYPE, flag_of
 from vico.errors import VicoError
+from vico.io.storage import Uri
 from vico.io.tables import open_text
 from vico_eval.registry import QUICK_TASKS
 from vico_eval.settings import BenchmarkSettings
@@ -94,13 +96,16 @@ class Definition:
         return TrainSettings(**given)
 
 
-def read_definition(uri: str, counts: str | None = None) -> Definition:
-    with open_text(uri) as file:
-        text = file.read()
+def read_definition(source: Uri | Mapping[str, Any], counts: str | None = None) -> Definition:
+    if isinstance(source, Mapping):
+        name, read = "The sweep", partial(dict[str, Any], source)
+    else:
+        with open_text(source) as file:
+            name, read = str(source), partial(tomllib.loads, file.read())
     try:
-        return _parse(tomllib.loads(text), counts)
+        return _parse(read(), counts)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, VicoError) as error:
-        raise VicoError(f"{uri}: {str(error).replace('`$.', '`')}") from error
+        raise VicoError(f"{name}: {str(error).replace('`$.', '`')}") from error
 
 
 def _parse(document: Mapping[str, Any], counts: str | None) -> Definition:

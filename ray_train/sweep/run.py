@@ -1,7 +1,7 @@
 """`vico sweep` from end to end: check, train and score, choose, write."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from vico.formats.counts_files import CountsManifest
 from vico.formats.manifest import is_finished, read_manifest
 from vico.formats.model_files import ModelManifest
 from vico.io import outputs, storage
+from vico.io.storage import Uri
 from vico.model import Model
 from vico_eval.settings import BenchmarkSettings
 
@@ -37,7 +38,7 @@ PROCESS_BYTES, BYTES_PER_ENTRY = 1 << 30, 80  # about what a trial needs
 
 
 def sweep(
-    file: str,
+    source: Uri | Mapping[str, Any],
     out: str,
     settings: SweepSettings,
     resources: Resources,
@@ -46,8 +47,11 @@ def sweep(
     overwrite: bool = False,
     verbose: bool = False,
 ) -> list[Standing]:
-    definition = _checked(read_definition(file, settings.counts))
+    definition = _checked(read_definition(source, settings.counts))
     ray_cluster.require_lasting(out)
+    starts = [definition.settings_at(point).warm_start for point in definition.corners()]
+    written = [storage.join(out, name) for name in (IDENTITY, LEADERBOARD, REPORT, BEST)]
+    outputs.require_apart(written, [*starts, benchmarks.labels, benchmarks.with_text])
     outputs.require_writable(out)
     job = Job(definition, load_suite(definition, benchmarks), storage.absolute(out))
     protocol = digest(job.suite.fingerprint, definition.seeds, definition.asha)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from vico._runtime.settings import Settings, setting
+from vico._runtime.settings import ResultOrAddress, Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class SweepSettings(Settings):
     """Sweep."""
 
-    counts: str | None = setting(None, "Use these counts in place of the file's.", metavar="URI")
+    counts: ResultOrAddress = setting(
+        None, "Use these counts in place of the file's.", metavar="URI"
+    )
     at_once: int | None = setting(
         None, "Most trials at a time. Default: all that fit.", metavar="N", at_least=1
     )

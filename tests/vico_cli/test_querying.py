@@ -34,9 +34,10 @@ def write_counts(uri, pairs):
         types = {}
         for name, rows in pairs.items():
             pq.write_table(
-                pa.table(list(np.transpose(rows)), schema=PAIR_SCHEMA), attempt.file(name)
+                pa.table(list(np.transpose(rows)), schema=PAIR_SCHEMA),
+                attempt.file(f"{name}.parquet"),
             )
-            types[name] = {"files": [name], "sum": sum(row[2] for row in rows)}
+            types[name] = {"files": [f"{name}.parquet"], "sum": sum(row[2] for row in rows)}
         attempt.commit({}, [], {"types": types})
     return {"uri": str(uri), "types": types}
 
@@ -100,7 +101,7 @@ def test_explain_follows_a_moved_run_and_predicts_when_the_counts_changed(folder
     model = vico.load(moved / "model")
     assert vico.explain(model, "laptop", "desk").partner_counts == "observed"
     write_counts(moved / "counts", PAIRS | {"color": [(1, 4, 1)]})
-    explanation = vico.explain(model, "laptop", "desk")
+    explanation = vico.explain(vico.load(model.manifest.uri), "laptop", "desk")
     assert explanation.partner_counts == "predicted"
     best = next(p for p in explanation.types["context"].partners if p.word == "lamp")
     predicted = model.predict("context", ["laptop", "desk"], [best.word] * 2)

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, get
 
 from vico.errors import VicoError
 
+if TYPE_CHECKING:
+    from vico import Counts, Model
+
 T = TypeVar("T")
 Given = TypeVar("Given")
 Kept = TypeVar("Kept")
@@ -30,6 +33,7 @@ class Converted(Generic[Given, Kept]):
 
 
 Address: TypeAlias = Converted[str | os.PathLike[str] | None, str | None]
+ResultOrAddress: TypeAlias = Converted["Counts | Model | str | os.PathLike[str] | None", str | None]
 Repeatable: TypeAlias = Converted[T | Iterable[T], tuple[T, ...]]
 PerType: TypeAlias = Converted[T | Mapping[str, T] | None, dict[str, T]]
 
@@ -64,8 +68,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         for declared in fields(self):
-            convert = declared.metadata["convert"] or partial(_checked, declared)
-            object.__setattr__(self, declared.name, convert(getattr(self, declared.name)))
+            if about := declared.metadata:
+                convert = about["convert"] or partial(_checked, declared)
+                object.__setattr__(self, declared.name, convert(getattr(self, declared.name)))
 
     def part(self, group: type[Group]) -> Group:
         """The settings of one of the groups that this one inherits from."""
@@ -99,7 +104,9 @@ def _checked(declared: Field[Any], given: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """A path as text, and NumPy's numbers and strings as Python's."""
+    """A path, a model or counts as an address, and NumPy's numbers and strings as Python's."""
+    if hasattr(value, "manifest"):
+        return value.manifest.require_current()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.item() if type(value).__module__ == "numpy" and not value.ndim else value

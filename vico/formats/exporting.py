@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, cast, get_args
 
@@ -74,7 +75,9 @@ def export(
         storage.remove_file(record_uri)
 
 
-def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Format:
+def checked_format(
+    out: Uri, format: Format | None, *, overwrite: bool, inputs: Iterable[Uri | None] = ()
+) -> Format:
     """The format for `out`, if it may be written. Ask before long work, to fail early."""
     target = storage.absolute(out)
     suffix = Path(target.removesuffix(".gz")).suffix.lower()
@@ -95,6 +98,7 @@ def checked_format(out: Uri, format: Format | None, *, overwrite: bool) -> Forma
         raise VicoError(f"{out} is a folder. Give --out the name of a file.")
     else:
         files = [target]
+    outputs.require_apart([target, *files], inputs)
     for file in () if overwrite else files:
         outputs.require_absent(file)
     outputs.require_writable(os.path.dirname(files[0]))

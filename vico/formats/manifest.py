@@ -62,14 +62,19 @@ class Manifest:
         try:
             content = storage.read_bytes(self.file(name))
         except OSError as error:
-            if is_finished(self.uri) and read_manifest(self.uri, type(self)).data != self.data:
-                raise ReplacedError(f"{self.uri} has been overwritten. Open it again.") from None
+            self.require_current()
             if isinstance(error, FileNotFoundError):
                 raise self.damaged(name, "is missing") from None
             raise
         if name in self.checksums and _checksum(content) != self.checksums[name]:
             raise self.damaged(name, "is cut off or has changed since it was written")
         return content
+
+    def require_current(self) -> str:
+        """Its folder's address, for work that opens the folder anew."""
+        if read_manifest(self.uri, type(self)).data != self.data:
+            raise ReplacedError(f"{self.uri} has been overwritten. Open it again.")
+        return self.uri
 
     def verify(self) -> None:
         """Read every file once: before work in which damage would show late, or not at all."""

@@ -1,12 +1,12 @@
 """Telling whether a file's content has changed, for much less than it costs to parse it."""
 
 import hashlib
-import os
 
 from vico.io import storage
 
 WHOLE_BYTES = 4 << 30  # about two seconds
 TAIL_BYTES = 1 << 20
+OF_THE_END = "end-"  # before a checksum that may miss a change
 
 
 def checksum(uri: str, size: int) -> str:
@@ -22,6 +22,6 @@ def checksum(uri: str, size: int) -> str:
             members = storage.open_zip(uri).members.values()
             return hashlib.sha256(repr([member.CRC for member in members]).encode()).hexdigest()
         with open(path, "rb") as file:
-            if size > (TAIL_BYTES if uri.lower().endswith(".parquet") else WHOLE_BYTES):
-                file.seek(-TAIL_BYTES, os.SEEK_END)
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            is_partial = size > (TAIL_BYTES if uri.lower().endswith(".parquet") else WHOLE_BYTES)
+            file.seek(size - TAIL_BYTES if is_partial else 0)
+            return OF_THE_END * is_partial + hashlib.file_digest(file, "sha256").hexdigest()

@@ -39,17 +39,11 @@ def require_absent(uri: Uri) -> None:
 
 
 def require_apart(outputs: Iterable[Uri], inputs: Iterable[Uri | None]) -> None:
-    """Refuse an output that is an input, or a folder around one, under whatever name."""
-    identities = {_identity(output): output for output in outputs}
+    """Refuse an output that is one of the inputs, under whatever name."""
+    written = set(map(_identity, outputs))
     for source in filter(None, inputs):
-        path = storage.absolute(source)
-        path = path if storage.is_s3(path) else os.path.realpath(path)
-        while path != (parent := os.path.dirname(path)) and path != "s3:":
-            if output := identities.get(_identity(path)):
-                raise VicoError(
-                    f"Writing {output} would replace the input {source}. Choose another --out."
-                )
-            path = parent
+        if _identity(source) in written:
+            raise VicoError(f"This would replace the input {source}. Choose another --out.")
 
 
 def _identity(uri: Uri) -> object:

@@ -1,8 +1,9 @@
 """Showing the leaderboard: as a page that works offline, and in the terminal."""
 
+import io
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from rich import box
@@ -13,6 +14,7 @@ from ray_train.sweep.definition import Definition, Range
 from ray_train.sweep.leaderboard import Standing
 from ray_train.sweep.records import TrialScore, label, shown
 from ray_train.sweep.scoring import LOSS
+from vico.model import Model
 from vico_eval.harness.intervals import CONFIDENCE
 from vico_eval.report import render_page
 from vico_eval.report.tables import heading
@@ -73,10 +75,20 @@ def _against(name: str, standings: Sequence[Standing], definition: Definition) -
     }
 
 
-def print_leaderboard(standings: Sequence[Standing]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 10_000
+class Leaderboard(NamedTuple):
+    """What a sweep found. It shows as a table."""
+
+    standings: list[Standing]
+    best: Model
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        options: dict[str, Any] = {"markup": False, "emoji": False, "force_jupyter": False}
+        _print(self.standings, Console(file=text, width=10_000, color_system=None, **options))
+        return text.getvalue().rstrip()
+
+
+def _print(standings: Sequence[Standing], console: Console) -> None:
     style: dict[str, Any] = {"box": box.SIMPLE_HEAD, "pad_edge": False, "show_edge": False}
     board = Table("", "trial", "validation", "behind", **style)
     for standing in standings[:TERMINAL_ROWS]:

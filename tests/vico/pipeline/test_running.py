@@ -1,0 +1,87 @@
+"""Nothing of the user's is lost, and nothing stale is reused."""
+
+import os
+
+import pytest
+
+import vico
+from vico import VicoError
+
+QUICK = {"no_wordnet": True, "dim": 8, "steps": 20}
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if "cells" not in path.parts)
+    return {path: path.read_bytes() for path in files if path.is_file() and path.name[0] != "."}
+
+
+def edit_in_place(path, old, new):
+    before = path.stat()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("given", ["results.csv", "*.csv", "../link/results.csv"])
+def test_a_run_never_replaces_its_annotations(table, tmp_path, given):
+    (mine := tmp_path / "mine").mkdir()
+    (tmp_path / "link").symlink_to(mine)
+    content = table.rename(mine / "results.csv").read_text()
+    with pytest.raises(VicoError, match="would replace the input"):
+        vico.run(mine / given, mine, overwrite=True, **QUICK)
+    assert (mine / "results.csv").read_text() == content
+
+
+def test_no_other_command_replaces_an_input(table, tmp_path, vico_command):
+    model = vico.fit(table, tmp_path / "run", **QUICK)
+    vico.export(model, text := tmp_path / "text.txt")
+    before = snapshot(tmp_path)
+    with pytest.raises(VicoError, match="would replace the input"):
+        vico.fit(table, tmp_path / "run", warm_start=model, overwrite=True, **QUICK)
+    with pytest.raises(VicoError, match="would replace the input"):
+        vico.train(model.counts, model, warm_start=model, overwrite=True, dim=8)
+    for inputs in ([text], [model.manifest.uri, "--with-text", text]):
+        refused = vico_command("export", *inputs, "--out", text, "--overwrite", succeeds=False)
+        assert "would replace the input" in refused.stderr
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("stage", ["plan", "training", "report"])
+def test_a_failed_overwrite_changes_nothing(table, tmp_path, stage, monkeypatch):
+    earlier = vico.fit(table, **QUICK)
+    vico.run(table, out := tmp_path / "run", **QUICK)
+    before = snapshot(out)
+    edit_in_place(table, b"fork", b"wasp")
+    faults = {"plan": {"warm_start": earlier, "dim": 9}, "training": {"learning_rate": 1e18}}
+
+    def refuse(*_, **__):
+        raise VicoError("The disk is full.")
+
+    monkeypatch.setattr("vico.io.outputs.written_together", refuse)
+    with pytest.raises(VicoError, match={"plan": "dim", "training": "loss"}.get(stage, "full")):
+        vico.run(table, out, overwrite=True, **QUICK | faults.get(stage, {}))
+    assert snapshot(out) == before
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_an_edit_that_keeps_size_and_time_is_recounted(frame, table, tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr("vico.io.checksums.TAIL_BYTES", 8)
+    frame.to_parquet(table.with_suffix(".parquet"), compression=None)
+    vico.fit(path := table.with_suffix(suffix), tmp_path / "run", **QUICK)
+    edit_in_place(path, b"fork", b"fowl")
+    assert "fowl" in vico.fit(path, tmp_path / "run", overwrite=True, **QUICK).words
+
+
+@pytest.mark.parametrize("module", ["spark_jobs.inputs", "ray_train.plan"])
+def test_a_result_of_another_method_is_not_reused(table, tmp_path, module, monkeypatch):
+    first = vico.fit(table, tmp_path / "run", **QUICK)
+    assert vico.fit(table, tmp_path / "run", **QUICK).manifest == first.manifest
+    monkeypatch.setattr(f"{module}.METHOD_VERSION", -1)
+    with pytest.raises(VicoError, match="another version"):
+        vico.fit(table, tmp_path / "run", **QUICK)
+    assert vico.fit(table, tmp_path / "run", overwrite=True, **QUICK).manifest != first.manifest
+
+
+def test_explain_prints_no_control_characters(table, tmp_path, vico_command):
+    edit_in_place(table, b"fork", b"f\x1b[2J")
+    model = vico.fit(table, **QUICK)
+    assert "\x1b" not in vico_command("explain", model.manifest.uri, "f\x1b[2J", "cup").stdout

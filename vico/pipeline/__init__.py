@@ -1,0 +1,1 @@
+"""The public calls that run the stages. Each imports its stage only when it is called."""

@@ -1,0 +1,153 @@
+"""Several stages in one folder: `fit` counts and trains, and `run` also scores.
+
+A finished stage is reused. Where the folder holds results already, the new ones take their place
+only once all are made, so its counts, model and report always belong together.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from ray_train.plan import make_plan
+from ray_train.settings import Resources, TrainSettings
+from spark_jobs import inputs
+from spark_jobs.settings import CountSettings
+from spark_jobs.summary import summary
+from vico._runtime.ray_cluster import cluster_address, require_lasting
+from vico.counts import Counts
+from vico.data import downloads
+from vico.data.sample import write_sample
+from vico.errors import VicoError
+from vico.formats.counts_files import TYPES, CountsManifest
+from vico.formats.manifest import M, is_finished, read_manifest
+from vico.formats.model_files import ModelManifest
+from vico.io import file_tree, outputs, storage
+from vico.model import Model
+from vico.pipeline.arguments import FitArguments, RunArguments, taking
+from vico.pipeline.calls import trained
+from vico.pipeline.folders import OutputFolder
+
+if TYPE_CHECKING:
+    from vico_eval.results import Results
+
+log = logging.getLogger("vico")
+
+COUNTS, MODEL, RESULTS = "counts", "model", "results.json"
+
+
+class Run(NamedTuple):
+    model: Model
+    results: "Results"
+
+
+@taking(FitArguments)
+def fit(given: FitArguments) -> Model:
+    """Count and train. The keywords are those of `count` and `train`.
+
+    With `out`, that folder gets the subfolders `counts` and `model`.
+    """
+    folder = OutputFolder(given.out)
+    if given.overwrite and storage.exists(storage.join(folder.uri, RESULTS)):
+        raise VicoError(f"{folder.uri} holds a report, which would be outdated. Use vico.run.")
+    with ExitStack() as stack:
+        return _count_and_train(given, folder, stack)
+
+
+@taking(RunArguments)
+def run(given: RunArguments) -> Run:
+    """Count, train, score and write a report, as `vico run` does."""
+    from vico_eval import evaluation
+    from vico_eval.harness.contenders import Source
+
+    folder = OutputFolder(given.out)
+    out, model_uri = folder.uri, storage.join(folder.uri, MODEL)
+    if not (given.paper or given.has_sources):
+        given = _on_the_sample(given, out)
+    settings = evaluation.widened(given)
+    evaluation.check_inputs(settings, out=out)
+    _require_apart(given, out, *evaluation.FILES)
+    evaluation.check_output(out, given.overwrite or evaluation.only_repeats(out, model_uri, given))
+    with ExitStack() as stack:
+        model = _count_and_train(given, folder, stack)
+        scored = evaluation.score(Source(MODEL, model_uri, model), settings, cache=out)
+        evaluation.write(scored.render(), out, overwrite=True, first=stack.close)
+    scored.require_success(out)
+    return Run(model, scored.results)
+
+
+def _on_the_sample(given: RunArguments, out: str) -> RunArguments:
+    if given.part(CountSettings) != CountSettings(engine=given.engine):
+        raise VicoError("Name what to count: --annotations, --visual-genome or --imagenet.")
+    log.info("No sources given, so this runs on the built-in sample of made-up images.")
+    annotations, taxonomy, labels = write_sample(storage.join(out, "sample"))
+    return replace(given, annotations=annotations, taxonomy=taxonomy, labels=given.labels or labels)
+
+
+def _count_and_train(given: FitArguments, folder: OutputFolder, stack: ExitStack) -> Model:
+    from spark_jobs.job import count
+
+    counts_uri, model_uri = (storage.join(folder.uri, name) for name in (COUNTS, MODEL))
+    _check_training(given, folder.uri)
+    # In a new folder each stage is kept as it ends, for the same command to resume from.
+    is_replacing = is_finished(model_uri) or storage.exists(storage.join(folder.uri, RESULTS))
+    until, overwrite = stack if is_replacing else None, given.overwrite
+
+    sources = _sources(given)
+    is_current = partial(inputs.is_current, settings=sources, certainly=overwrite)
+    counts = _reused(counts_uri, CountsManifest, is_current, given)
+    if counts is None:
+        counts = count(sources, counts_uri, overwrite=overwrite, verbose=given.verbose, until=until)
+        log.info(summary(counts))
+    plan = make_plan(counts, given.part(TrainSettings))
+    made = _reused(model_uri, ModelManifest, plan.made, given)
+    model = Model(made or trained(plan, model_uri, given, until))
+    model.counts = folder.kept_for(Counts(counts))
+    return folder.kept_for(model)
+
+
+def _check_training(given: FitArguments, out: str) -> None:
+    """Mistakes that would otherwise show only after downloading and counting."""
+    require_lasting(out)
+    _require_apart(given, out, COUNTS, MODEL)
+    given.chosen_types(TYPES)
+    if warm_start := given.part(TrainSettings).warm_start:
+        read_manifest(warm_start, ModelManifest)
+    if given.part(Resources) != Resources() and not cluster_address(given.ray_address):
+        from ray_train.train import local_layout
+
+        local_layout(given)
+
+
+def _require_apart(given: FitArguments, out: str, *names: str) -> None:
+    paths = [*given.annotation_paths, *filter(None, map(vars(given).get, inputs.PATH_SETTINGS))]
+    matches = [uri for path in paths for uri, _ in file_tree.matches(path)]
+    read = [*matches, given.part(TrainSettings).warm_start]
+    outputs.require_apart([storage.join(out, name) for name in names], read)
+
+
+def _sources(given: FitArguments) -> CountSettings:
+    sources = given.part(CountSettings)
+    if not (isinstance(given, RunArguments) and given.paper):
+        return sources
+    if not (given.data or given.labels):
+        downloads.fetch("vico-categories")
+    return inputs.with_the_papers_data(sources)
+
+
+def _reused(
+    uri: str, kind: type[M], is_current: Callable[[M], bool], given: FitArguments
+) -> M | None:
+    if not is_finished(uri):
+        return None
+    if is_current(finished := read_manifest(uri, kind)):
+        log.info(f"Reusing {uri}: its inputs and settings are unchanged.")
+        return finished
+    if given.overwrite:
+        return None
+    raise VicoError(
+        f"{uri} was made from other inputs or settings, or by another version of ViCo. "
+        "Choose another --out, or add --overwrite to replace it."
+    )
