@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-programs pins
+.PHONY: run test test-programs pins check-pins
 
 run: .venv/local.installed
 	$(BIN)/vico run --out out/sample
@@ -36,6 +36,10 @@ test-programs: .venv/dev.installed
 	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium >/dev/null; fi
 
-# Write the versions in .venv to constraints.txt.
+check-pins: .venv/dev.installed
+	UV=$(BIN)/uv .ci/check-pins
+
+# Write the versions in .venv to constraints.txt. Triton's must be the one that the public torch asks for.
 pins:
 	$(BIN)/pip list --format freeze --exclude vico --exclude pip | sed 's/+.*//' > constraints.txt
+	UV=$(BIN)/uv .ci/check-pins
