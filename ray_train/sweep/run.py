@@ -60,8 +60,12 @@ def sweep(
     search = Search(definition, protocol, read_trials(job.out, protocol))
     if done := search.total - search.remaining:
         log.info(f"{done} of {search.total} trials are done already.")
-    if search.remaining:
-        _run(job, search, settings, resources, verbose)
+    try:
+        if search.remaining:
+            _run(job, search, settings, resources, verbose)
+    except (KeyboardInterrupt, SystemExit):  # Ctrl-C, or SIGTERM
+        log.warning(f"Stopped with {search.remaining} trial(s) to go. The same command resumes.")
+        raise
     if search.remaining:  # Tune returns as usual when it is told to stop.
         raise VicoError(f"{search.remaining} trial(s) did not run. The same command resumes.")
 

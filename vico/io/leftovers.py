@@ -37,10 +37,11 @@ def remove(result: str, committed_data: Callable[[], str | None]) -> None:
         folder = marker.parent
         with suppress(OSError, NotImplementedError):  # A running job's lock raises TimeoutError.
             if DATA_FOLDER.fullmatch(folder.name) and marker.read_text() == platform.node():
-                with _locked(folder):
-                    if marker.exists() and folder.name != committed_data():
-                        storage.remove_folder(folder)
-                if not marker.exists():
+                with _locked(folder):  # Windows would not delete a folder that holds a taken lock.
+                    is_abandoned = marker.exists() and folder.name != committed_data()
+                if is_abandoned:
+                    storage.remove_folder(folder)
+                elif not marker.exists():
                     folder.rmdir()  # If another job removed it first, our lock made it anew.
 
 
@@ -50,4 +51,5 @@ def _locked(folder: Path) -> Iterator[None]:
 
     with FileLock(folder / _LOCK, timeout=0):
         yield
-        (folder / _LOCK).unlink(missing_ok=True)
+    with suppress(OSError):  # On Windows, another job may have it open.
+        (folder / _LOCK).unlink()

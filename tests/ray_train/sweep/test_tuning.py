@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
-from signal import SIGINT
+from signal import SIGINT, SIGTERM
 from subprocess import PIPE
 
 import joblib
@@ -37,15 +38,18 @@ def test_an_interrupted_sweep_exits_non_zero_and_resumes(counts, tmp_path, vico_
     options = {"env": os.environ | {"HOME": str(home)}}
 
     command = [sys.executable, "-m", "vico_cli", *arguments]
-    with subprocess.Popen(command, stderr=PIPE, text=True, process_group=0, **options) as process:
-        assert any(line.startswith("[3/8]") for line in process.stderr)
-        children = psutil.Process(process.pid).children(recursive=True)
-        os.killpg(process.pid, SIGINT)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode != 0
-    assert not (out / "leaderboard.json").exists()
-    left = psutil.wait_procs(children, timeout=5)[1]
-    assert [one for one in left if one.status() != psutil.STATUS_ZOMBIE] == []
+    for after, stop, send in [("[1/8]", SIGTERM, os.kill), ("[4/8]", SIGINT, os.killpg)]:
+        with subprocess.Popen(command, stderr=PIPE, text=True, process_group=0, **options) as sweep:
+            assert any(line.startswith(after) for line in sweep.stderr)
+            children = psutil.Process(sweep.pid).children(recursive=True)
+            send(sweep.pid, stop)
+            messages = sweep.communicate(timeout=60)[1]
+        assert "Traceback" not in messages
+        assert re.search(r"Stopped with \d trial\(s\) to go. The same command resumes", messages)
+        assert sweep.returncode == 128 + stop
+        assert not (out / "leaderboard.json").exists()
+        left = psutil.wait_procs(children, timeout=5)[1]
+        assert [one for one in left if one.status() != psutil.STATUS_ZOMBIE] == []
 
     finished = models_in(out)
     result = vico_command(*arguments, **options)
