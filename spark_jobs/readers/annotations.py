@@ -12,6 +12,7 @@ from spark_jobs.readers import documents, frames, label_tables, records
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage
+from vico.io.arrow_memory import reader_of_copy
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
@@ -50,8 +51,8 @@ def _read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     with storage.open_stream(split.file.uri, split.member) as stream:
         try:
             packed = storage.is_compressed(split.file.uri)
-            source = pa.BufferReader(_whole(split, "Unpack it.")) if packed else stream
-            file = pq.ParquetFile(source)
+            source = reader_of_copy(_whole(split, "Unpack it.")) if packed else stream
+            file = pq.ParquetFile(source, pre_buffer=False)
             groups = [
                 group
                 for group in range(file.num_row_groups)
@@ -59,7 +60,7 @@ def _read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
             ]
             header = file.schema_arrow.names
             names = frames.columns_to_read(split, lookups, header)
-            for batch in file.iter_batches(100_000, groups, names):
+            for batch in file.iter_batches(100_000, groups, names, use_threads=False):
                 yield from frames.from_batch(split, lookups, header, batch)
         except (pa.ArrowException, OSError) as error:
             if isinstance(error, VicoError) or "AWS Error" in str(error):

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from vico.formats.manifest import Manifest
 from vico.io import storage
+from vico.io.arrow_memory import reader_of_copy
 
 TYPES = ("object_attribute", "attribute_attribute", "context", "object_hypernym", "synonym")
 WORDS_FILE = "words.parquet"
@@ -74,7 +75,7 @@ class PairFile(NamedTuple):
 def open_table(manifest: CountsManifest, name: str) -> Iterator[pq.ParquetFile]:
     content = manifest.read(name)
     try:
-        yield pq.ParquetFile(pa.BufferReader(content))
+        yield pq.ParquetFile(reader_of_copy(content))
     except (pa.ArrowException, OSError) as error:
         raise manifest.damaged(name, "is unreadable") from error
 

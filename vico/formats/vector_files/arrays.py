@@ -79,7 +79,7 @@ def read_parquet(file: BinaryIO, name: str, keeps_all: bool) -> Blocks:
     )
     if not {"word", "vector"} <= set(columns := table.schema_arrow.names):
         raise VicoError(f"{name} needs the columns word and vector; it has {', '.join(columns)}.")
-    for batch in table.iter_batches(ROWS_PER_BLOCK, columns=["word", "vector"]):
+    for batch in table.iter_batches(ROWS_PER_BLOCK, columns=["word", "vector"], use_threads=False):
         if batch["word"].null_count or batch["vector"].null_count:
             raise VicoError(f"{name} has a row with no word or no vector.")
         check_size(name, table.metadata.num_rows * keeps_all, dim := len(batch["vector"][0]))

@@ -16,6 +16,7 @@ from pyarrow import csv
 
 from vico.errors import VicoError
 from vico.formats.vector_files import MAX_LINE_BYTES, ROWS_PER_BLOCK, Blocks, check_size
+from vico.io.arrow_memory import reader_of_copy
 from vico.vectors import Floats
 
 BYTES_PER_BLOCK = 2 << 20
@@ -123,7 +124,7 @@ def _parse_regular(lines: list[bytes], dim: int) -> tuple[list[str], Floats]:
     columns = [str(column) for column in range(dim)]
     content = b"\n".join([*lines, b""]).replace(b"\t", b" ")
     table = csv.read_csv(
-        pa.BufferReader(content),
+        reader_of_copy(content),
         csv.ReadOptions(
             column_names=["token", *columns], use_threads=False, block_size=len(content) + 1
         ),
