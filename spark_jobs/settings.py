@@ -45,6 +45,9 @@ class CountSettings(Settings):
     attribute_column: Repeatable[str] = setting(
         (), f"A table's column of attributes, or '{NONE}'. Repeatable.", metavar="NAME"
     )
+    caption_column: Repeatable[str] = setting(
+        (), "A table's column of English captions or alt text. Repeatable.", metavar="NAME"
+    )
     region_column: str | None = setting(None, "A table's column of region ids.", metavar="NAME")
     separator: Repeatable[str] = setting(
         (),

@@ -20,7 +20,8 @@ class Archive:
         self.members = {
             path: member
             for path, member in zip(paths, self._zip.infolist(), strict=True)
-            if all(part and not part.startswith(HIDDEN) for part in path.lstrip("/").split("/"))
+            if not path.endswith("/")
+            and not any(part.startswith(HIDDEN) and part != ".." for part in path.split("/"))
         }
 
     def find(self, wanted: str | None) -> zipfile.ZipInfo:

@@ -48,7 +48,7 @@ def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
     training, validation, test = read_coco(files, edition)
     truth = read_masks(files, f"instances_val{edition}", [image.id for image in test])
     captions = [sentences_of(image.captions) for image in (*training, *validation)]
-    parsed = parse(list(chain.from_iterable(captions)), settings.parses, settings.data)
+    parsed = parse(list(chain.from_iterable(captions)), settings.parses)
     queries = [words_of(f"a {category}") for category in truth.categories]
     vocabulary = vocabulary_of([*queries, *(caption.words for caption in parsed)])
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import torch
 from sklearn.metrics import average_precision_score
 
 from benchmarks.scenes import write_scenes
-from tests.tiny_wordnet import write_wordnet
 from vico import VicoError
 from vico_eval.images.grounding.attention import parent_child_loss, sibling_loss
 from vico_eval.images.grounding.masks import (
@@ -33,9 +31,9 @@ TREE = """(ROOT
 """
 
 
-def phrases(caption, parses=None, data=None):
+def phrases(caption, parses=None):
     """Each phrase but the whole caption, with its parent's number."""
-    ((words, (whole, *rest)),) = parse([words_of(caption)], parses, data)
+    ((words, (whole, *rest)),) = parse([words_of(caption)], parses)
     assert whole == (0, len(words), -1)
     return [(" ".join(words[start:end]), parent) for start, end, parent in rest]
 
@@ -62,20 +60,11 @@ def test_bad_parses_are_named(tmp_path, text, message):
         phrases("a dog", str(tmp_path / "trees"))
 
 
-def test_without_a_tree_a_caption_is_chunked(tmp_path):
-    caption = "Two white mice restrain the red dogs fast near a zorb"
-    with pytest.raises(VicoError, match="vico fetch wordnet"):
-        phrases(caption, data=str(tmp_path))
-    write_wordnet(tmp_path / "unpacked")
-    shutil.make_archive(tmp_path / "wordnet/wordnet", "zip", tmp_path / "unpacked")
-    found = phrases(caption, data=str(tmp_path))
-    assert found == [("two white mice", 0), ("the red dogs", 0), ("a zorb", 0)]
-
-
-def test_chunking_with_the_real_wordnet(real_data):
-    caption = "A smiling man rides his red motor bike past a building, holding two teddy bears."
-    found = [text for text, _ in phrases(caption, data=str(real_data))]
-    assert found[:3] == ["a smiling man", "his red motor bike", "a building"]
+def test_without_a_tree_a_caption_is_chunked():
+    found = phrases("A smiling man rides his red motor bike past a building, near a zorb.")
+    assert found == [
+        (text, 0) for text in ("a smiling man", "his red motor bike", "a building", "a zorb")
+    ]
 
 
 def test_the_structural_losses():

@@ -1,0 +1,1 @@
+"""English captions: their words, parts of speech and noun phrases."""
