@@ -112,7 +112,7 @@ def _fit_on(
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)
     plan.counts.verify()  # Ray would restart the workers that found the damage.
-    with ray_session(address, cpus, verbose, needs="ray_train.cluster.distributed"):
+    with ray_session(address, cpus, verbose):
         from ray_train.cluster.distributed import fit_on_ray
 
         if address:

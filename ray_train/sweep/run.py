@@ -136,7 +136,7 @@ def _run(
 
     read_manifest(job.definition.counts, CountsManifest).verify()  # Or every trial fails by itself.
     address = ray_cluster.cluster_address(resources.ray_address)
-    with ray_cluster.ray_session(address, joblib.cpu_count(), verbose, needs="ray.tune"):
+    with ray_cluster.ray_session(address, joblib.cpu_count(), verbose):
         capacity = ray_cluster.cluster_capacity() if address else _this_machine(resources)
         runs = min(search.remaining, settings.at_once or _runs_in_memory(job, resources, capacity))
         place = lay_out_on_cluster if address else lay_out

@@ -5,16 +5,13 @@ Tune's own saved state is not used: it is pickled, and would resume a changed sw
 
 import functools
 import gc
-import os
 import tempfile
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import msgspec
 from ray import tune
-from ray.tune.execution.class_cache import DEFAULT_ENV_VARS
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
@@ -22,6 +19,7 @@ from ray_train.cluster.capacity import Layout
 from ray_train.sweep.records import Trial
 from ray_train.sweep.search import Search
 from ray_train.sweep.trial import RUNGS, Job, TrialRunner
+from vico._runtime.host import environment
 from vico_eval.harness.fan_out import AsRayTasks
 
 MOST_CRASHES = 2
@@ -44,14 +42,8 @@ def run_trials(job: Job, search: Search, layout: Layout, on_end: Callable[[Trial
         tune.with_parameters(_trial, job=job, layout=layout),
         tune.PlacementGroupFactory([dict(reserved)]),
     )
-    gc.freeze()  # Or collections, the last one at exit too, go through all that is imported.
-    environment = TUNE_ENVIRONMENT | {"TUNE_MAX_PENDING_TRIALS_PG": str(layout.runs)}
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        patch.dict(os.environ, environment),
-        # A variable for Lightning, which would keep trials from using Ray's waiting processes.
-        patch.dict(DEFAULT_ENV_VARS, clear=True),
-    ):
+    variables = TUNE_ENVIRONMENT | {"TUNE_MAX_PENDING_TRIALS_PG": str(layout.runs)}
+    with tempfile.TemporaryDirectory() as scratch, environment(variables):
         tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
@@ -83,7 +75,7 @@ def _trainer(layout: Layout) -> Any:
     """One for each process, which Tune reuses, so that counts and starts outlive a trial."""
     from ray_train.train import InThisProcess, train_with
 
-    gc.freeze()
+    gc.freeze()  # In Tune's process, not the caller's. Collections would walk all that is imported.
     if layout.workers == 1:
         return functools.partial(train_with, InThisProcess(layout), overwrite=True)
     from ray_train.cluster.distributed import fit_on_ray

@@ -11,6 +11,7 @@ from spark_jobs.engines import engine
 from spark_jobs.engines.session import spark_context
 from spark_jobs.inputs import is_current
 from spark_jobs.settings import CountSettings
+from tests.runtime.users_program import unchanged
 from tests.spark_jobs import naive
 from tests.spark_jobs.test_spreadsheets import HEADER, ROWS, workbook
 from vico import VicoError
@@ -26,7 +27,8 @@ def test_both_engines_give_the_same_counts_and_statistics(counted, write, taxono
     options = {"taxonomy": taxonomy, "separator": ","}
     assert not pyspark.SparkContext._active_spark_context
     here = counted(*files, **options)
-    with spark_context(verbose=False) as spark:
+    path = sys.path.copy()
+    with unchanged(), spark_context(verbose=False) as spark:
         spark.setJobDescription("the caller's")
         there = counted(*files, partitioning=Partitioning(bucket_rows=1000), **options)
         assert spark.statusTracker().getJobIdsForGroup()
@@ -36,6 +38,8 @@ def test_both_engines_give_the_same_counts_and_statistics(counted, write, taxono
         jobs = spark.statusTracker().getJobIdsForGroup()
         counted(*files, engine="local", **options)
         assert spark.statusTracker().getJobIdsForGroup() == jobs
+    assert sys.path == path
+    assert not pyspark.SparkContext._gateway, "the caller's own session would run in our Java"
 
     assert naive.stored_counts(there) == naive.stored_counts(here)
     assert there.words == here.words

@@ -116,13 +116,14 @@ def test_a_password_in_an_address_is_refused_and_not_repeated(uri):
 
 
 def test_an_endpoint_needs_no_region_or_metadata_service(s3_server, monkeypatch):
-    monkeypatch.setattr(s3.fs, "S3FileSystem", lambda **options: options)
+    monkeypatch.setattr(s3.fs, "S3FileSystem", lambda **options: options | dict(os.environ))
     monkeypatch.setattr(s3.fs, "resolve_s3_region", pytest.fail)
     for name in ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_EC2_METADATA_DISABLED"):
         monkeypatch.delenv(name)
     options = s3.filesystem("mocked")
     assert (options["endpoint_override"], options["region"]) == (s3_server.url, "us-east-1")
-    assert os.environ["AWS_EC2_METADATA_DISABLED"] == "true"
+    assert options["AWS_EC2_METADATA_DISABLED"] == "true"
+    assert "AWS_EC2_METADATA_DISABLED" not in os.environ
 
 
 def test_a_request_outlasts_a_brief_outage(s3_server, s3_bucket):

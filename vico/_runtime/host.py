@@ -5,9 +5,8 @@ import os
 import random
 import signal
 import sys
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 # torch reads these as it is imported. By default its idle threads spin for milliseconds, which
 # makes training ten times slower as soon as another program takes one of the cores.
@@ -41,13 +40,15 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def signals_kept() -> Iterator[None]:
-    """Spark takes over Ctrl-C, and Ray takes over SIGTERM, as they start."""
-    with ExitStack() as undo:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            handler = signal.getsignal(number)
-            if handler is not None and threading.current_thread() is threading.main_thread():
-                undo.callback(signal.signal, number, handler)
+    """Spark takes over Ctrl-C as it starts, Ray SIGTERM, and Ray Tune SIGUSR1."""
+    before = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    try:
         yield
+    finally:
+        for number, handler in before.items():
+            if handler is not None and signal.getsignal(number) != handler:
+                with suppress(ValueError):  # Only the main thread may, and then it made the change.
+                    signal.signal(number, handler)
 
 
 @contextmanager

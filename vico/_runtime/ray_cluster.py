@@ -3,21 +3,17 @@
 import logging
 import os
 import secrets
-import signal
 import socket
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
+from vico._runtime.host import environment, signals_kept
 from vico.errors import VicoError
-from vico.io import local_files, storage
+from vico.io import local_files, s3, storage
 
 log = logging.getLogger("vico")
 
@@ -71,32 +67,22 @@ def require_lasting(out: storage.Uri) -> None:
 
 
 @contextmanager
-def ray_session(
-    address: str | None, cpus: int, verbose: bool, needs: str = "ray"
-) -> Iterator[None]:
-    """Join the cluster at `address`; without one, run a cluster of `cpus` for this block.
-
-    `needs` names a module of the block's, which is imported while that cluster starts.
-    """
-    # Ray reads some of these as it is imported.
-    variables = PROMPT_CHECKS | ({} if verbose else QUIET_ENVIRONMENT) | dict(os.environ)
-    if not address:
-        # Given no token, Ray would write one into the user's home folder.
-        variables |= EMBEDDED_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    with patch.dict(os.environ, variables), ExitStack() as stack:
+def ray_session(address: str | None, cpus: int, verbose: bool) -> Iterator[None]:
+    """Use the caller's session, else join `address`, else run a cluster of `cpus` for the block."""
+    defaults = PROMPT_CHECKS | ({} if verbose else QUIET_ENVIRONMENT)
+    with environment(defaults | dict(os.environ)), ExitStack() as stack:
         import ray
 
         if not ray.is_initialized():
-            stack.callback(ray.shutdown)
+            stack.callback(logging.getLogger("ray").setLevel, logging.getLogger("ray").level)
             options: dict[str, Any] = {"log_to_driver": verbose}
             options["logging_level"] = logging.INFO if verbose else logging.CRITICAL
-            on_stop = signal.getsignal(signal.SIGTERM)
-            if address:
-                _join(address, options)
-            else:
-                _start(cpus, options, verbose, needs)
-            if callable(on_stop) and threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, on_stop)  # Ray's own prints a native stack dump.
+            with signals_kept():  # On SIGTERM, Ray's own handler prints a native stack dump.
+                if address:
+                    stack.callback(ray.shutdown)
+                    _join(address, options)
+                else:
+                    _start(stack, cpus, options)
         yield
 
 
@@ -117,43 +103,22 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
         raise VicoError(f"Cannot join the Ray cluster at {address}: {error}") from error
 
 
-def _start(cpus: int, options: Mapping[str, Any], verbose: bool, needs: str) -> None:
-    import ray
-    from ray._private.node import Node as RayNode
-    from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
-    from ray.experimental.internal_kv import _internal_kv_put
+def _start(stack: ExitStack, cpus: int, options: Mapping[str, Any]) -> None:
+    from vico._runtime.ray_internals import start_on_loopback
 
     local_files.require_room(tempfile.gettempdir(), SCRATCH_BYTES, "Ray", "TMPDIR")
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
         os.environ.pop(name, None)  # Or Ray Train asks that cluster about this one's workers.
-    # Ray has no option to leave these processes out. They are more than half of its time to start
-    # and stop, and the first asks cloud metadata addresses even with usage statistics off.
-    unused = ["start_api_server", "start_monitor", *([] if verbose else ["start_log_monitor"])]
-    skipped: dict[str, Any] = dict.fromkeys(unused, lambda *_, **__: None)
-    start_raylet = RayNode.start_raylet
-
-    def start_and_await(node: Any, *arguments: Any) -> None:
-        start_raylet(node, *arguments)
-        import_module(needs)
-        deadline = time.monotonic() + 1  # Ray itself looks only once a second.
-        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
-            time.sleep(0.02)
-
-    with patch.multiple(RayNode, start_raylet=start_and_await, **skipped):
-        ray.init("local", num_cpus=cpus, include_dashboard=False, **options)
-    # Ray Train would look for the dashboard's address for 40 s. An empty one fails at once.
-    _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)
+    token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}  # Or Ray writes one into the home folder.
+    variables = EMBEDDED_ENVIRONMENT | s3.client_variables() | token
+    start_on_loopback(stack, variables, num_cpus=cpus, **options)
 
 
 def cluster_capacity() -> Capacity:
     """Ray does not tell how far a cluster can grow, but its launcher leaves that on the head."""
-    import ray
-    from ray.autoscaler.v2.sdk import get_cluster_status
-
     if possible := launcher_nodes(Path.home() / "ray_bootstrap_config.yaml"):
         return Capacity(possible, "the cluster at its largest")
-    status = get_cluster_status(ray.get_runtime_context().gcs_address)
-    is_managed = any(node.instance_id for node in status.active_nodes + status.idle_nodes)
+    is_managed = "RAY_CLOUD_INSTANCE_ID" in os.environ  # KubeRay sets it in each of its pods.
     return Capacity(live_nodes(), "the cluster", may_grow=is_managed)
 
 

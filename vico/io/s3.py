@@ -3,11 +3,13 @@
 import functools
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pyarrow import fs
 
+from vico._runtime.host import environment
 from vico.errors import StorageError
 
 # Waits double from 50 ms, so a request outlasts an outage of about 25 s.
@@ -27,14 +29,23 @@ _CAUSE_OF_CODE = {
     "CONNECTION|TIMEOUT": _UNREACHABLE,
     "FULL|QUOTA|STATUS 507": "the S3 server or the bucket is full",
 }
+_ENVIRONMENT_LOCK = threading.Lock()
 
 
 def _endpoint() -> str | None:
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if endpoint:
-        # Both AWS libraries read this. A server of one's own needs no cloud metadata service.
-        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    return endpoint or None
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
+
+
+def client_variables() -> dict[str, str]:
+    """A server of one's own needs no cloud metadata service. pyarrow has no option for that."""
+    name = "AWS_EC2_METADATA_DISABLED"
+    return {name: "true"} if _endpoint() and name not in os.environ else {}
+
+
+@contextmanager
+def _making_a_client() -> Iterator[None]:
+    with _ENVIRONMENT_LOCK, environment(client_variables()):
+        yield
 
 
 def _region() -> str | None:
@@ -52,8 +63,8 @@ def require_bucket(uri: str) -> None:
 
 
 def _circumstances() -> object:
-    _endpoint()
-    return os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    with _ENVIRONMENT_LOCK:
+        return os.getpid(), *sorted(item for item in os.environ.items() if "AWS_" in item[0])
 
 
 @functools.lru_cache(maxsize=8)
@@ -70,6 +81,7 @@ def _require_bucket(bucket: str, valid_for: object) -> None:
 
 
 @functools.lru_cache(maxsize=16)
+@_making_a_client()
 def _filesystem(bucket: str, retries: int, _valid_for: object) -> fs.S3FileSystem:
     return fs.S3FileSystem(
         region=_region() or fs.resolve_s3_region(bucket),
@@ -90,9 +102,10 @@ def swap_object(uri: str, expected: bytes | None, content: bytes) -> None:
     bucket, _, key = uri.removeprefix("s3://").partition("/")
     config = Config(retries={"mode": "standard", "total_max_attempts": 8}, connect_timeout=5)
     try:
-        client = boto3.Session().client(
-            "s3", endpoint_url=_endpoint(), region_name=_region(), config=config
-        )
+        with _making_a_client():
+            client = boto3.Session().client(
+                "s3", _region(), endpoint_url=_endpoint(), config=config
+            )
         condition = {"IfNoneMatch": "*"}
         if expected is not None:
             current = client.get_object(Bucket=bucket, Key=key)
