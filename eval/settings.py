@@ -23,8 +23,9 @@ class BenchmarkSettings(Settings):
     )
     with_text: Address = setting(
         None,
-        "Text vectors such as GloVe, scored alone and joined with each of the others.",
-        metavar="FILE",
+        "A text encoder's Hugging Face name or folder, or a vector file such as GloVe's. "
+        "It is scored alone, and joined with each of the others.",
+        metavar="NAME",
     )
 
 

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from vico.pipeline.calls import count, evaluate, sweep, train
     from vico.pipeline.running import fit, run
     from vico.queries.explaining import explain
-    from vico.queries.joining import join
+    from vico.text.joined import Joined
+    from vico.text.joining import join
     from vico.vectors import Vectors
 
-__all__ = ["Counts", "Model", "Vectors", "VicoError", "count", "downloads", "evaluate", "explain",
-           "export", "fit", "join", "load", "load_counts", "run", "sweep", "train"]  # fmt: skip
+__all__ = ["Counts", "Joined", "Model", "Vectors", "VicoError", "count", "downloads", "evaluate",
+           "explain", "export", "fit", "join", "load", "load_counts", "run", "sweep",
+           "train"]  # fmt: skip
 
 _NAMES_IN = {
     "counts": "Counts load_counts",
@@ -28,7 +30,8 @@ _NAMES_IN = {
     "pipeline.calls": "count evaluate sweep train",
     "pipeline.running": "fit run",
     "queries.explaining": "explain",
-    "queries.joining": "join",
+    "text.joined": "Joined",
+    "text.joining": "join",
     "vectors": "Vectors",
 }
 

@@ -113,6 +113,9 @@ class Vectors:
     def get(self, phrase: str) -> Floats | None:
         return self._mean(rows) if (rows := self.rows_of(phrase)) else None
 
+    def has_vector(self, phrase: str) -> bool:
+        return bool(self.rows_of(phrase))
+
     def row_of(self, word: str) -> int | None:
         for entry in spellings(word):
             if entry in self.index:

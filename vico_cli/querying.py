@@ -1,4 +1,4 @@
-"""Commands that use finished vectors: neighbors, similarity, analogy, explain and export."""
+"""Commands that use finished vectors: neighbors, similarity, analogy and explain."""
 
 import json
 import logging
@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import vico
-from vico.formats.vector_files import AUTHORS_VISUAL_WORDS, PARTS_SUFFIX, Format
 from vico.lexicon.words import shown
-from vico_cli.flags import Overwrite
 
 if TYPE_CHECKING:
     from vico.queries.explaining import Explanation
@@ -44,7 +42,7 @@ def similarity(
 ) -> None:
     """Show the cosine similarity of two words."""
     vectors = vico.load(model, words=[first, second])
-    if not (vectors.rows_of(first) and vectors.rows_of(second)):
+    if not (vectors.has_vector(first) and vectors.has_vector(second)):
         vectors = vico.load(model)  # Suggestions need the whole vocabulary.
     _mention_phrases(vectors, first, second)
     cosine = vectors.similarity(first, second, space)
@@ -90,50 +88,14 @@ def explain(
         _print_explanation(explanation, first, second)
 
 
-@app.command()
-def export(
-    model: Source,
-    out: Annotated[
-        str, typer.Option(metavar="FILE", help="Where to write; a folder for --format authors.")
-    ],
-    format: Annotated[
-        Format | None,
-        typer.Option(help="Default: word2vec text, unless FILE ends in .bin, .npz or .parquet."),
-    ] = None,
-    with_text: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Join with text vectors, such as GloVe's; text first."),
-    ] = None,
-    keep_lengths: Annotated[
-        bool, typer.Option("--keep-lengths", help="Join the two parts unscaled, as in the paper.")
-    ] = False,
-    space: Space = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Write vectors for gensim, NumPy and other programs, alone or joined with text vectors."""
-    from vico._runtime.progress import progress
-    from vico.formats import exporting
-
-    format = exporting.checked_format(out, format, overwrite=overwrite, inputs=[model, with_text])
-    with progress("Exporting"):
-        vectors = visual = vico.load(model).space(space)
-        if with_text is not None:
-            vectors = vico.join(vico.load(with_text), visual, keep_lengths=keep_lengths)
-        exporting.export(vectors, out, format, overwrite=overwrite)
-    log.info(f"Wrote {len(vectors):,} words of {vectors.dim} dimensions to {out} ({format}).")
-    if with_text is not None:
-        record = AUTHORS_VISUAL_WORDS if format == "authors" else out + PARTS_SUFFIX
-        left_out = sum(word not in vectors for word in visual)
-        log.info(
-            f"{len(vectors.visual_words):,} have a visual vector, their own or their lemma's "
-            f"(listed in {record}); the rest have the mean.\n"
-            f"Left out, for lack of a text vector: {left_out:,} of {len(visual):,} visual words."
-        )
-
-
 def _mention_phrases(vectors: "vico.Vectors", *words: str) -> None:
     for word in words:
-        if len(vectors.known_rows_of(word)) > 1:
+        if isinstance(vectors, vico.Joined):
+            (found,) = vectors.coverage([word])
+            if found.route not in ("word", "none"):
+                source = repr(found.word) if found.word else f"the {found.route}"
+                log.info(f"{word!r} takes its visual part from {source}.")
+        elif len(vectors.known_rows_of(word)) > 1:
             log.info(f"{word!r} has no vector of its own; using the mean of its words.")
 
 

@@ -50,6 +50,8 @@ def run(
         print(f"  {shown(word)}: {', '.join(nearest)}")
     print()
     print_results(results)
+    if benchmarks.with_text:
+        print(f"Joined model: {out}/joined")
     print(f"Report: {out}/report.html")
     if not (paper or sources.has_sources):
         print(AFTER_THE_SAMPLE)

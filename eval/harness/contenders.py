@@ -10,16 +10,19 @@ from typing import Literal
 import numpy as np
 
 from vico.errors import VicoError
-from vico.formats.loading import load
 from vico.formats.manifest import is_finished
 from vico.io import storage
 from vico.io.storage import Uri
 from vico.model import Model
-from vico.queries.joining import join
+from vico.queries.nearest import unit_length
+from vico.text.encoder import names_encoder
+from vico.text.joined import Joined
+from vico.text.joining import VISUAL_LENGTH, examples, join, main_labels
+from vico.text.text_vectors import EncodedVectors, centred, open_text
 from vico.vectors import Vectors
 from vico_eval.task import Embedding
 
-ContenderKind = Literal["text", "given", "joined", "control"]
+ContenderKind = Literal["text", "given", "joined", "raw", "control"]
 
 _FILE_ENDINGS = re.compile(r"(?<=.)(\.(txt|vec|bin|gz|zip|npz|npy|parquet|h5py))+$")
 
@@ -33,10 +36,13 @@ class Source:
     vectors: Vectors | None = None
 
     def load(self, words: Set[str] | None) -> Vectors:
-        return load(str(self.uri), words=words) if self.vectors is None else self.vectors
+        return open_text(str(self.uri), words) if self.vectors is None else self.vectors
 
     def require_present(self, what: str) -> None:
         if self.uri is None or self.vectors is not None:
+            return
+        if names_encoder(self.uri):
+            self.load(None)  # which names a model that is missing, or of another kind
             return
         file, member = storage.file_and_member(self.uri)
         if not storage.exists(file):
@@ -59,6 +65,7 @@ class Contender:
     vectors: Vectors | None
     uri: str | None = None
     random_dim: int = 0
+    centres_on_items: bool = False  # where no model has labels to centre on
 
     @property
     def dim(self) -> int:
@@ -69,18 +76,23 @@ class Contender:
         return self.vectors if isinstance(self.vectors, Model) else None
 
     def known(self, words: Iterable[str]) -> set[str]:
-        return {word for word in words if self.vectors is None or self.vectors.rows_of(word)}
+        return {word for word in words if self.vectors is None or self.vectors.has_vector(word)}
 
     def embed(self, words: Sequence[str], seed: int) -> Embedding:
-        vectors = self.vectors
+        parts = []
+        if (vectors := self.vectors) is not None:
+            vectors = centred(vectors, words) if self.centres_on_items else vectors
+            parts = np.hsplit(vectors[words], np.cumsum([*vectors.parts.values()], dtype=int)[:-1])
         if self.random_dim:
             shape = len(words), self.random_dim
-            random = Vectors(words, np.random.default_rng(seed).standard_normal(shape, np.float32))
-            vectors = random if vectors is None else join(Vectors(words, vectors[words]), random)
-        assert vectors is not None
-        ends = np.cumsum(list(vectors.parts.values()), dtype=int)[:-1]
-        index = {word: row for row, word in enumerate(words)}
-        return Embedding(index, np.hsplit(vectors[words], ends))
+            random = np.random.default_rng(seed).standard_normal(shape, np.float32)
+            # Beside a text part, it weighs as much as the visual part that it stands in for.
+            parts = (
+                [unit_length(np.hstack(parts)), VISUAL_LENGTH * unit_length(random)]
+                if parts
+                else [random]
+            )
+        return Embedding({word: row for row, word in enumerate(words)}, parts)
 
 
 def name_sources(given: VectorsInput, default: str | None = None) -> list[Source]:
@@ -120,29 +132,69 @@ def gather(
     sources: Sequence[Source], text: Source | None, words: Set[str] | None, controls: bool
 ) -> list[Contender]:
     """The baseline comes first. Of files, only what `words` need is read."""
-    # Joining needs all of the visual vectors, for their lemmas and their mean.
-    loaded = [source.load(None if text else words) for source in sources]
-    contenders = [
-        Contender(source.name, "given", vectors, source.uri)
-        for source, vectors in zip(sources, loaded, strict=True)
-    ]
-    random_dim = loaded[0].parts.get("visual", loaded[0].dim)
+    contenders = _with_text(sources, text, words) if text else _as_given(sources, words)
+    first = next(one.vectors for one in contenders if one.kind == "given")
+    assert first is not None
+    random_dim = first.parts.get("visual", first.dim)
     randoms = [Contender(f"random({random_dim})", "control", None, random_dim=random_dim)]
     if text:
-        whole = text.load(words)
-        # Text vectors that are a model folder take no part in held-out pairs.
-        base = Vectors(whole.words, whole.vectors)
-        joined = [
-            Contender(f"{text.name}+{source.name}", "joined", join(base, vectors))
-            for source, vectors in zip(sources, loaded, strict=True)
-        ]
-        contenders = [Contender(text.name, "text", base, text.uri), *contenders, *joined]
         name = f"{text.name}+{randoms[0].name}"
-        randoms.append(Contender(name, "control", base, random_dim=random_dim))
+        randoms.append(Contender(name, "control", contenders[0].vectors, random_dim=random_dim))
     contenders += randoms if controls else []
     if repeated := _repeated(contender.name for contender in contenders):
         raise VicoError(f"Two sets of vectors are called {repeated!r}. Rename one: NAME=PATH.")
     return contenders
+
+
+def _with_text(sources: Sequence[Source], text: Source, words: Set[str] | None) -> list[Contender]:
+    # Joining needs all of the visual vectors, and the text vectors of their main labels.
+    visuals = [source.load(None) for source in sources]
+    raw = text.load(None if words is None else set(words).union(*map(examples, visuals)))
+    given, joined = [], []
+    for source, visual in zip(sources, visuals, strict=True):
+        given.append(Contender(source.name, "given", visual, source.uri))
+        joined.append(Contender(f"{text.name}+{source.name}", "joined", join(raw, visual)))
+    fair, as_it_is = _centred_and_raw(text, "text", raw, main_labels(visuals[0]))
+    return [fair, *given, *joined, as_it_is]
+
+
+def _as_given(sources: Sequence[Source], words: Set[str] | None) -> list[Contender]:
+    """Our vectors are centred, so others' are too beside a model, or beside an encoder."""
+    ours = [one.vectors for one in sources if isinstance(one.vectors, Model | Joined)]
+    labels = main_labels(ours[0]) if ours else []
+    loaded = [source.load(None if words is None else {*words, *labels}) for source in sources]
+    has_encoder = any(isinstance(vectors, EncodedVectors) for vectors in loaded)
+    contenders, raws = [], []
+    for source, vectors in zip(sources, loaded, strict=True):
+        is_ours = vectors.parts or any(_is_export(vectors, model, labels) for model in ours)
+        if is_ours or not (ours or has_encoder):
+            contenders.append(Contender(source.name, "given", vectors, source.uri))
+        else:
+            fair, raw = _centred_and_raw(source, "given", vectors, labels)
+            contenders.append(fair)
+            raws.append(raw)
+    return contenders + raws
+
+
+def _is_export(vectors: Vectors, model: Vectors, labels: Sequence[str]) -> bool:
+    if vectors is model or vectors.dim != model.dim:
+        return vectors is model
+    shared = [label for label in labels if label in vectors and label in model]
+    return bool(shared) and np.allclose(vectors[shared], model[shared], atol=1e-4)
+
+
+def _centred_and_raw(
+    source: Source, kind: ContenderKind, vectors: Vectors, labels: Sequence[str]
+) -> tuple[Contender, Contender]:
+    if isinstance(vectors, EncodedVectors):
+        vectors = vectors.variant(labels, centre=None)
+    elif isinstance(vectors, Model):  # As text, it takes no part in held-out pairs.
+        vectors = Vectors(vectors.words, vectors.vectors)
+    fair = centred(vectors, labels) if labels else vectors
+    return (
+        Contender(source.name, kind, fair, source.uri, centres_on_items=not labels),
+        Contender(f"{source.name} (raw)", "raw", vectors, source.uri),
+    )
 
 
 def _listed(given: OneInput | Sequence[OneInput]) -> Sequence[OneInput]:

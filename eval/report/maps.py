@@ -35,7 +35,7 @@ def word_maps(
         "layouts": [
             {"name": one.name, "points": _layout(one.embed(words, seed=0).rows(words))}
             for one in contenders
-            if one.kind != "control" and one.known(words) == set(words)
+            if one.kind not in ("raw", "control") and one.known(words) == set(words)
         ],
     }
 

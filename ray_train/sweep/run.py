@@ -171,7 +171,7 @@ def _write(job: Job, records: Sequence[Standing], identity: bytes) -> None:
     storage.write_bytes(storage.join(job.out, IDENTITY), identity)
     if records[0].rank:
         _copy_model(records[0].models[0], storage.join(job.out, BEST))
-    text, parts = job.suite.text, job.suite.parts
+    text, parts = job.suite.text_alone, job.suite.parts
     text_scores = [] if text is None else score_parts(text, parts, job.out).scores
     report = render_report(records, job.definition, job.suite.text_name, text_scores)
     with outputs.written_together(job.out, overwrite=True) as drafts:

@@ -35,11 +35,12 @@ def test_all_vectors_meet_the_same_items(compared):
     assert {name: score["covers"] for name, score in row["scores"].items()} == {
         "text": 36,
         "+SUM(1)|x": 40,
-        "text++SUM(1)|x": 36,
+        "text++SUM(1)|x": 40,
+        "text (raw)": 36,
         "random(8)": 40,
         "text+random(8)": 36,
     }
-    assert len(row["differences"]) == 10
+    assert len(row["differences"]) == 15
     gain = row["differences"][0]
     assert (gain["vectors"], gain["baseline"]) == ("+SUM(1)|x", "text")
     assert gain["value"] == row["scores"]["+SUM(1)|x"]["value"] - row["scores"]["text"]["value"]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from vico._runtime.host import quiet_transformers
 from vico.errors import VicoError
 
 log = logging.getLogger("vico")
@@ -42,22 +43,14 @@ def digest_of(files: Iterable[Path]) -> str:
 def loading(name: str) -> Iterator[None]:
     """Around `from_pretrained`: no chatter, the caller's random state kept, one-line failures."""
     import torch
-    from transformers import logging as chatter
 
-    level, had_bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
-    chatter.set_verbosity_error()
-    chatter.disable_progress_bar()
     try:
-        with torch.random.fork_rng(devices=[]):
+        with quiet_transformers(), torch.random.fork_rng(devices=[]):
             yield
     except (VicoError, ModuleNotFoundError):
         raise
     except Exception as error:  # Each architecture and file format raises its own.
         raise VicoError(f"{name} cannot be loaded: {_first_line(error)}") from error
-    finally:
-        chatter.set_verbosity(level)
-        if had_bars:
-            chatter.enable_progress_bar()
 
 
 def _from_hub(name: str, settings: Sequence[str], check: Callable[[Path], object]) -> Path:
@@ -80,9 +73,10 @@ def _download(name: str, patterns: Sequence[str]) -> Path:
 
     try:
         return Path(snapshot_download(name, allow_patterns=list(patterns)))
+    except errors.HFValidationError:
+        raise VicoError(f"{name} is not a folder, nor a Hugging Face name.") from None
     except Exception as error:  # The hub's client passes on its HTTP library's.
-        refusals = errors.HfHubHTTPError, errors.HFValidationError
-        if isinstance(error, refusals) or isinstance(error.__cause__, refusals):
+        if any(isinstance(one, errors.HfHubHTTPError) for one in (error, error.__cause__)):
             raise VicoError(
                 f"{name} is not a folder, and the Hugging Face hub did not give it: "
                 f"{_first_line(error.__cause__ or error)}"

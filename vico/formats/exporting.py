@@ -23,6 +23,8 @@ from vico.formats.vector_files import (
 )
 from vico.io import outputs, storage
 from vico.io.storage import Uri
+from vico.text.class_lists import read_class_list, restricted
+from vico.text.routes import Route
 from vico.vectors import Vectors
 
 FORMAT_OF_SUFFIX: dict[str, Format] = {
@@ -45,10 +47,24 @@ MISLEADING_SUFFIXES = (
 
 
 def export(
-    vectors: Vectors, out: Uri, format: Format | None = None, *, overwrite: bool = False
+    vectors: Vectors,
+    out: Uri,
+    format: Format | None = None,
+    *,
+    labels: Uri | Iterable[str] | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Without `format`, the name decides: .bin, .npz, .parquet, or else word2vec text."""
+    """Without `format`, the name decides: .bin, .npz, .parquet, or else word2vec text.
+
+    With `labels`, a list or its file, exactly those are written, in their order.
+    """
     format = checked_format(out, format, overwrite=overwrite)
+    routes: list[Route] = []
+    if labels is not None:
+        if isinstance(labels, str | os.PathLike):
+            outputs.require_apart([out], [labels])
+            labels = read_class_list(labels)
+        vectors, routes = restricted(vectors, list(labels))
     target = storage.absolute(out)
     if format == "authors":
         with outputs.written_together(target, overwrite=overwrite) as drafts:
@@ -69,7 +85,8 @@ def export(
             visual_words = sorted(vectors.visual_words)
             if format not in ("numpy", "parquet"):
                 visual_words = _tokens(visual_words)
-            record = {"parts": vectors.parts, "visual_words": visual_words}
+            record: dict[str, object] = {"parts": vectors.parts, "visual_words": visual_words}
+            record |= {"routes": [route._asdict() for route in routes]} if routes else {}
             (drafts / (name + PARTS_SUFFIX)).write_text(json.dumps(record))
     if not vectors.parts and storage.exists(record_uri):
         storage.remove_file(record_uri)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pyarrow import fs
 
+from vico.formats.joined_files import JoinedManifest, is_joined
 from vico.formats.manifest import is_finished, read_manifest, restarted_if_replaced
 from vico.formats.model_files import ModelManifest
 from vico.formats.vector_files import AUTHORS_MATRIX
@@ -19,9 +20,13 @@ def load(uri: Uri, words: Iterable[str] | None = None) -> Vectors:
     """Open a model folder or a vector file. A zip's member is `glove.6B.zip/glove.6B.100d.txt`.
 
     With `words`, a file is streamed and only what those words and phrases need is kept.
-    A model folder gives a `Model`, and always the whole of it.
+    A model folder gives a `Model` or a `Joined`, and always the whole of it.
     """
     if is_finished(uri):
+        if is_joined(uri):
+            from vico.text.joined import Joined
+
+            return Joined.stored(read_manifest(uri, JoinedManifest))
         return Model(read_manifest(uri, ModelManifest))
     if storage.file_info(uri).type == fs.FileType.Directory:
         if not storage.exists(matrix := storage.join(uri, AUTHORS_MATRIX)):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("vico")
 
-COUNTS, MODEL, RESULTS = "counts", "model", "results.json"
+COUNTS, MODEL, JOINED, RESULTS = "counts", "model", "joined", "results.json"
 
 
 class Run(NamedTuple):
@@ -59,6 +59,7 @@ def fit(given: FitArguments) -> Model:
 @taking(RunArguments)
 def run(given: RunArguments) -> Run:
     """Count, train, score and write a report, as `vico run` does."""
+    from vico.text.joining import join
     from vico_eval import evaluation
     from vico_eval.harness.contenders import Source
 
@@ -67,12 +68,23 @@ def run(given: RunArguments) -> Run:
     if not (given.paper or given.has_sources):
         given = _on_the_sample(given, out)
     settings = evaluation.widened(given)
-    evaluation.check_inputs(settings, out=out)
+    _, text = evaluation.check_inputs(settings, out=out)
     _require_apart(given, out, *evaluation.FILES)
-    evaluation.check_output(out, given.overwrite or evaluation.only_repeats(out, model_uri, given))
+    may_replace = given.overwrite or evaluation.only_repeats(out, model_uri, given)
+    evaluation.check_output(out, may_replace)
+    joined_uri = storage.join(out, JOINED)
+    if text:
+        _require_apart(given, out, JOINED)
+        outputs.require_apart([joined_uri], [text.uri])
+        if is_finished(joined_uri) and not may_replace:
+            outputs.require_absent(joined_uri)
+    elif is_finished(joined_uri) and given.overwrite:
+        log.warning(f"Without --with-text, {joined_uri} stays joined with the earlier model.")
     with ExitStack() as stack:
         model = _count_and_train(given, folder, stack)
         scored = evaluation.score(Source(MODEL, model_uri, model), settings, cache=out)
+        if text and given.out:
+            join(text.load(None), model).save(joined_uri, overwrite=may_replace, until=stack)
         evaluation.write(scored.render(), out, overwrite=True, first=stack.close)
     scored.require_success(out)
     return Run(model, scored.results)

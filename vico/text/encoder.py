@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vico._runtime.host import left_as_found
 from vico._runtime.progress import progress
 from vico.data import downloads, hub
 from vico.text.cache import EncodingCache
@@ -81,6 +82,7 @@ class Encoder:
 
     @cached_property
     def _network(self) -> "Network":
-        from vico.text.network import Network
+        with left_as_found():
+            from vico.text.network import Network
 
-        return Network(self.name, self.folder, self.layout)
+            return Network(self.name, self.folder, self.layout)

@@ -39,9 +39,12 @@ class Layout:
 def read_layout(name: str, folder: Path) -> Layout:
     try:
         model_type = settings_in(folder / "config.json").get("model_type")
+        is_encoder = model_type in TOWERS or (model_type and (folder / "modules.json").exists())
+        if is_encoder and not any(folder.glob("tokenizer*.json")):
+            raise VicoError(f"{name} cannot be loaded: its tokenizer's files are missing.")
         if model_type in TOWERS:
             return Layout(model_type, TOWER_PROMPT, lower_case=model_type == "siglip2")
-        if model_type and (folder / "modules.json").exists():
+        if is_encoder:
             return _sentence_layout(name, folder, model_type)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise VicoError(f"The settings of {name} are damaged: {error!r}") from error

@@ -10,6 +10,7 @@ import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from vico._runtime.devices import usable_gpus
 from vico.data import hub
 from vico.errors import VicoError
 from vico.text.layout import Layout, settings_in
@@ -22,7 +23,7 @@ ACTIVATIONS = {"Identity": nn.Identity, "Tanh": nn.Tanh, "ReLU": nn.ReLU, "GELU"
 class Network:
     def __init__(self, name: str, folder: Path, layout: Layout) -> None:
         self.layout = layout
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = torch.device("cuda" if usable_gpus("auto") else "cpu")
         if (folder / "spiece.model").exists():
             # Left to transformers, its absence would look like a broken model.
             import sentencepiece  # noqa: F401

@@ -79,7 +79,7 @@ class Classifier:
         is_informed = head == "ss-voc"
         vectors = loading.load(vectors_uri, None if is_informed else images.classes)
         trained = np.unique(images.labels[~images.is_test]).tolist()
-        labels = [label for label in trained if vectors.rows_of(images.classes[label])]
+        labels = [label for label in trained if vectors.has_vector(images.classes[label])]
         if unknown := [images.classes[label] for label in trained if label not in labels]:
             log.info("Left out, for lack of a vector: %s.", ", ".join(unknown))
         if len(labels) < 2:
@@ -167,11 +167,11 @@ class Classifier:
         except VicoError as error:
             raise VicoError(f"{error} {advice}") from error
         own = self.head.words.numpy()
-        is_alike = vectors.dim == own.shape[1] and all(map(vectors.rows_of, classes))
+        is_alike = vectors.dim == own.shape[1] and all(map(vectors.has_vector, classes))
         if not is_alike or not np.allclose(vectors[classes], own, atol=1e-4):  # Exports round.
             raise VicoError(f"{uri} holds other vectors than the head knows. {advice}")
         # Suggestions for an unknown word need the whole vocabulary.
-        return vectors if all(map(vectors.rows_of, words)) else loading.load(uri)
+        return vectors if all(map(vectors.has_vector, words)) else loading.load(uri)
 
 
 def check_output(uri: str, overwrite: bool) -> None:

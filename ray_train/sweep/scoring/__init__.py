@@ -17,7 +17,7 @@ from ray_train.sweep.scoring.suite import (
 from vico.formats.manifest import read_manifest
 from vico.formats.model_files import ModelManifest
 from vico.model import Model
-from vico.queries.joining import join
+from vico.text.joining import join
 from vico.vectors import Vectors
 from vico_eval.harness.cells import Cell, Runner, in_this_process, score_cells
 from vico_eval.harness.contenders import Contender

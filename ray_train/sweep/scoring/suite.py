@@ -11,6 +11,8 @@ from ray_train.sweep.definition import Definition
 from vico.counts import load_counts
 from vico.errors import VicoError
 from vico.model import Model
+from vico.text.joining import examples, main_labels
+from vico.text.text_vectors import centred, tabulated
 from vico.vectors import Vectors
 from vico_eval.evaluation import DEFAULTS, check_inputs, find_benchmarks, widened
 from vico_eval.harness.cells import fingerprint
@@ -43,6 +45,7 @@ class Suite:
     with_held_out: bool
     has_one_vocabulary: bool
     text: Vectors | None
+    text_alone: Vectors | None  # centred, as a join would
     text_name: str | None
 
     @property
@@ -66,12 +69,14 @@ def load_suite(definition: Definition, settings: BenchmarkSettings) -> Suite:
     for line in tables.explain(skipped):
         log.info(line)
     parts = _split(found)
-    words = load_counts(definition.counts).words
-    parts = covered_by(Vectors(words, np.empty((len(words), 0), np.float32)), parts)
-    text = None
+    counts = load_counts(definition.counts)
+    vocabulary = Vectors(counts.words, np.empty((len(counts.words), 0), np.float32))
+    parts = covered_by(vocabulary, parts)
+    text = text_alone = None
     if source:
-        whole = source.load(words_of(parts))
-        text = Vectors(whole.words, whole.vectors)
+        words = words_of(parts).union(examples(vocabulary))
+        text = tabulated(source.load(words), sorted(words))  # Trials then need no encoder.
+        text_alone = centred(text, main_labels(vocabulary))
         parts = covered_by(text, parts)
     can_choose = any(part.split == "validation" for part in parts)
     if not can_choose and HELD_OUT not in definition.tasks:
@@ -86,7 +91,7 @@ def load_suite(definition: Definition, settings: BenchmarkSettings) -> Suite:
             f"Remove it, give --labels, or run: {FETCH}"
         )
     with_held_out = HELD_OUT in definition.tasks and (one or not can_choose)
-    return Suite(parts, with_held_out, one, text, source.name if source else None)
+    return Suite(parts, with_held_out, one, text, text_alone, source.name if source else None)
 
 
 def words_of(parts: Iterable[SweepBenchmark]) -> set[str]:

@@ -29,11 +29,11 @@ def test_only_cells_that_saw_something_new_run_again(world, run, scored):
     first = run(world.model)
     assert run(world.model) == first
     run(world.model, other)
-    assert scored == [40, 40]
+    assert scored == [40, 40, 40]  # The file is scored centred, and raw.
     world.write_vectors("other.txt", world.words, world.vectors + 2)
     run(world.model, other)
-    run(world.model, world.text)  # which lacks four words, so both meet other items
-    assert scored == [40, 40, 40, 36, 36]
+    run(world.model, world.text)  # which lacks four words, so all meet other items
+    assert scored == [40] * 5 + [36] * 3
 
 
 def test_only_a_new_version_of_its_task_expires_a_cell(world, run, scored, monkeypatch):
@@ -62,7 +62,7 @@ def test_a_failing_cell_is_shown_and_costs_no_other(world, run, tmp_path, monkey
     with pytest.raises(VicoError, match="clustering on labels for narrow: ZeroDivisionError"):
         run(narrow, world.model)
     results = json.loads((tmp_path / "results.json").read_text())
-    assert [failure["vectors"] for failure in results["failed"]] == ["narrow"]
+    assert [failure["vectors"] for failure in results["failed"]] == ["narrow", "narrow (raw)"]
     assert {(row["task"], *row["scores"]) for row in results["rows"]} == {
         ("clustering", "model"),
         ("held-out", "model"),

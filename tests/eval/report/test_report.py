@@ -85,7 +85,7 @@ def test_the_table_follows_its_controls(report, open_report):
     expect(page.get_by_text("Clustering: ARI")).to_be_hidden()
     page.check("#all-metrics")
     expect(page.get_by_text("Clustering: ARI")).to_be_visible()
-    expect(page.locator("#clustering .scatterlayer .trace")).to_have_count(5)
+    expect(page.locator("#clustering .scatterlayer .trace")).to_have_count(6)
     expect(page.locator("#losses .scatterlayer .trace")).to_have_count(4)
     expect(page.locator("#counts")).to_contain_text("1,234,567")
 

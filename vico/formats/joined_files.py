@@ -1,0 +1,96 @@
+"""How a joined model lies in its folder: its vectors, and what gives new strings theirs."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+
+from vico.formats.manifest import FILE_NAME, Attempt, Manifest
+from vico.io import storage
+from vico.io.storage import Uri
+from vico.vectors import Floats, Vectors
+
+WORDS_FILE = "words.json"
+TENSORS_FILE = "joined.safetensors"
+
+
+class JoinedStatistics(TypedDict):
+    words: int
+    parts: dict[str, int]
+
+
+class JoinedManifest(Manifest):
+    kind, format_version = "joined", 1
+    statistics: JoinedStatistics
+
+
+class Maps(NamedTuple):
+    """Linear maps between unit text parts and unit visual parts."""
+
+    pull: Floats  # (visual, text): what a visual part adds to its text part
+    to_visual: Floats  # (text, visual): a guess at the visual part
+    visual_length: float
+
+
+class EncoderArrays(NamedTuple):
+    name: str
+    probe: Floats
+    centre: Floats | None
+
+
+class JoinedArrays(NamedTuple):
+    words: Sequence[str]
+    vectors: Floats
+    text: Vectors | EncoderArrays
+    visual: Vectors
+    maps: Maps | None
+
+
+def is_joined(uri: Uri) -> bool:
+    """Of a finished folder. Damage is left for the model's reader to name."""
+    with suppress(ValueError, LookupError, TypeError):
+        return json.loads(storage.read_bytes(storage.join(uri, FILE_NAME)))["kind"] == "joined"
+    return False
+
+
+def write_joined(attempt: Attempt[JoinedManifest], arrays: JoinedArrays) -> None:
+    words, vectors, text, visual, maps = arrays
+    vocabularies = {"joined": list(words), "visual": visual.words}
+    tensors = {"joined": vectors, "visual": visual.vectors}
+    if isinstance(text, Vectors):
+        vocabularies["text"], tensors["text"] = text.words, text.vectors
+    else:
+        tensors |= {"probe": text.probe} | ({} if text.centre is None else {"centre": text.centre})
+    if maps:
+        tensors |= {"pull": maps.pull, "to_visual": maps.to_visual}
+    content = safetensors.save({name: np.ascontiguousarray(one) for name, one in tensors.items()})
+    storage.write_bytes(attempt.file(TENSORS_FILE), content)
+    storage.write_bytes(attempt.file(WORDS_FILE), json.dumps(vocabularies).encode())
+    settings = {
+        "encoder": None if isinstance(text, Vectors) else text.name,
+        "visual_length": maps.visual_length if maps else None,
+    }
+    parts = {"text": vectors.shape[1] - visual.dim, "visual": visual.dim}
+    attempt.commit(settings, [], JoinedStatistics(words=len(words), parts=parts))
+
+
+def read_joined(manifest: JoinedManifest) -> JoinedArrays:
+    encoder, length = manifest.settings["encoder"], manifest.settings["visual_length"]
+    try:
+        words = json.loads(manifest.read(WORDS_FILE))
+        tensors = safetensors.load(manifest.read(TENSORS_FILE))
+        return JoinedArrays(
+            words["joined"],
+            tensors["joined"],
+            EncoderArrays(encoder, tensors["probe"], tensors.get("centre"))
+            if encoder
+            else Vectors(words["text"], tensors["text"]),
+            Vectors(words["visual"], tensors["visual"]),
+            Maps(tensors["pull"], tensors["to_visual"], length) if length else None,
+        )
+    except (ValueError, KeyError, SafetensorError) as error:
+        raise manifest.damaged(TENSORS_FILE, f"or {WORDS_FILE} is unreadable") from error

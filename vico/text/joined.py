@@ -1,0 +1,119 @@
+"""Joined vectors: they answer for any string, and say how."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from vico.formats.joined_files import (
+    EncoderArrays,
+    JoinedArrays,
+    JoinedManifest,
+    Maps,
+    read_joined,
+    write_joined,
+)
+from vico.formats.manifest import Attempt
+from vico.io.storage import Uri
+from vico.queries.nearest import unit_length
+from vico.text import routes
+from vico.text.computed import ComputedVectors
+from vico.text.routes import Route
+from vico.text.text_vectors import EncodedVectors, words_in
+from vico.vectors import Floats, Vectors, listed, pieces
+
+
+class Joined(ComputedVectors):
+    """What `vico.join` returns. Without `maps`, it is the paper's plain concatenation."""
+
+    def __init__(
+        self, words: Sequence[str], text: Vectors, visual: Vectors, maps: Maps | None
+    ) -> None:
+        parts = {"text": text.dim, "visual": visual.dim}
+        super().__init__(words, text.dim + visual.dim, parts=parts)
+        del self.visual_words  # which uncovers the property
+        self.text, self.visual, self.maps = text, visual, maps
+
+    @cached_property
+    def visual_words(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset(word for word in self if routes.own_route(self.visual, word))
+
+    def has_vector(self, phrase: str) -> bool:
+        """Always, with an encoder. A text file or the model has to know some word of it."""
+        if self.text.has_vector(phrase) or self.maps is None:
+            return self.text.has_vector(phrase)
+        return any(map(self.text.has_vector, words_in(phrase))) or bool(
+            routes.own_route(self.visual, phrase) or routes.head_of(self.visual, phrase)
+        )
+
+    def coverage(self, labels: Iterable[str]) -> list[Route]:
+        """For each label, where its visual part comes from."""
+        labels = listed(labels)
+        found = {label: routes.own_route(self.visual, label) for label in labels}
+        others = [label for label, route in found.items() if not route and self.has_vector(label)]
+        estimated, _ = self._visual_parts(others, self._text_parts(others))
+        found.update(zip(others, estimated, strict=True))
+        return [found[label] or Route(label, "none") for label in labels]
+
+    def compute(self, texts: Sequence[str]) -> Floats:
+        text = self._text_parts(texts)
+        _, visual = self._visual_parts(texts, text)
+        if self.maps is None:
+            return np.hstack([text, visual])
+        pulled = unit_length(text + visual @ self.maps.pull)
+        return np.hstack([pulled, self.maps.visual_length * visual])
+
+    def save(self, uri: Uri, *, overwrite: bool = False, until: ExitStack | None = None) -> None:
+        """Write a folder for `vico.load`, in which `words` need no encoder."""
+        text: Vectors | EncoderArrays = self.text
+        if isinstance(self.text, EncodedVectors):
+            text = EncoderArrays(self.text.name, self.text.probe, self.text.centre)
+        with Attempt(uri, JoinedManifest, overwrite=overwrite, until=until) as attempt:
+            arrays = JoinedArrays(self.words, self.vectors, text, self.visual, self.maps)
+            write_joined(attempt, arrays)
+
+    @classmethod
+    def stored(cls, manifest: JoinedManifest) -> Self:
+        words, vectors, text, visual, maps = read_joined(manifest)
+        if isinstance(text, EncoderArrays):
+            text = EncodedVectors(text.name, text.probe, centre=text.centre)
+        joined = cls(words, text, visual, maps)
+        joined.vectors = vectors
+        return joined
+
+    def _text_parts(self, labels: Sequence[str]) -> Floats:
+        if not labels:  # Spares a stored model its encoder.
+            return np.empty((0, self.text.dim), np.float32)
+        if isinstance(self.text, ComputedVectors):
+            return self.text[labels]
+        parts = np.zeros((len(labels), self.text.dim), np.float32)
+        for at, label in enumerate(labels):
+            if (vector := self.text.get(label)) is not None:
+                parts[at] = vector
+            elif known := list(filter(self.text.has_vector, words_in(label))):
+                parts[at] = self.text[known].mean(axis=0)
+        return parts if self.maps is None else unit_length(parts)
+
+    def _visual_parts(self, labels: Sequence[str], text: Floats) -> tuple[list[Route], Floats]:
+        visual, taken = self.visual, []
+        if self.maps is None:
+            table, parts = visual.vectors, np.tile(self._mean_visual, (len(labels), 1))
+        else:
+            # A guess stays short, so that it counts for less than what was seen.
+            table, parts = visual.unit_vectors, text @ self.maps.to_visual
+        for at, label in enumerate(labels):
+            if route := routes.own_route(visual, label):
+                parts[at] = table[visual.index[str(route.word)]]
+            elif self.maps is not None:
+                route, parts[at] = routes.estimate(visual, label, parts[at])
+            elif len(words := pieces(label)) > 1:
+                route = Route(label, "mean")
+                parts[at] = self._visual_parts(words, text)[1].mean(axis=0)
+            taken.append(route or Route(label, "mean"))
+        return taken, parts
+
+    @cached_property
+    def _mean_visual(self) -> Floats:
+        return self.visual.vectors.mean(axis=0)

@@ -1,0 +1,75 @@
+"""`vico.join`: what a text encoder knows, and what is seen together, in one vector."""
+
+import numpy as np
+
+from vico.formats.joined_files import Maps
+from vico.formats.loading import load
+from vico.io.storage import Uri
+from vico.model import Model
+from vico.text.joined import Joined
+from vico.text.text_vectors import EncodedVectors, centred, open_text
+from vico.vectors import Floats, Vectors
+
+# Chosen on MEN, and on AP and Battig less the paper's words, with GloVe, mpnet and SigLIP alike.
+VISUAL_LENGTH = 0.4  # beside a text part of length 1
+PULL = 0.5
+RIDGE = 2.0
+
+# A join encodes only these, so even SigLIP is ready in about a minute.
+CENTRE_LABELS = 1500
+OTHER_EXAMPLES = 500
+
+
+def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = False) -> Joined:
+    """A text part, then a visual part, for any string.
+
+    `text` is an encoder's Hugging Face name or folder, a vector file, or vectors. Its vectors are
+    centred on the model's labels and pulled towards those of words that look alike.
+    `keep_lengths` is the paper's join instead, which changes neither part.
+    """
+    visual = visual if isinstance(visual, Vectors) else load(visual)
+    text = open_text(text)
+    if isinstance(text, EncodedVectors):
+        words = visual.words
+    else:
+        words = text.words + [word for word in visual if word not in text and text.rows_of(word)]
+    if keep_lengths:
+        return Joined(words, text, visual, maps=None)
+    text = centred(text, main_labels(visual))
+    return Joined(words, text, visual, _fit_maps(text, visual))
+
+
+def main_labels(visual: Vectors) -> list[str]:
+    """The most used. Where use is unknown, as in a vector file, an even sample of the words."""
+    if isinstance(visual, Joined):
+        return main_labels(visual.visual)
+    uses = None
+    if isinstance(visual, Model):
+        types = visual.type_arrays
+        seen = [one.frequency for name, one in types.items() if name != "object_hypernym"]
+        uses = np.sum([np.zeros(len(visual)), *seen], axis=0)
+    if uses is None or not uses.any():
+        return _spread(visual.words, CENTRE_LABELS)
+    order = np.argsort(-uses, kind="stable")[: min(CENTRE_LABELS, np.count_nonzero(uses))]
+    return [visual.words[row] for row in order]
+
+
+def examples(visual: Vectors) -> list[str]:
+    """The words whose text vectors a join needs. The others teach the maps about rare things."""
+    return list(dict.fromkeys([*main_labels(visual), *_spread(visual.words, OTHER_EXAMPLES)]))
+
+
+def _fit_maps(text: Vectors, visual: Vectors) -> Maps:
+    words = [word for word in examples(visual) if text.has_vector(word)]
+    texts, visuals = text[words], visual.unit_vectors[[visual.index[word] for word in words]]
+    return Maps(PULL * _ridge(visuals, texts), _ridge(texts, visuals), VISUAL_LENGTH)
+
+
+def _ridge(inputs: Floats, targets: Floats) -> Floats:
+    gram = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1], dtype=np.float32)
+    return np.linalg.solve(gram, inputs.T @ targets).astype(np.float32)
+
+
+def _spread(words: list[str], count: int) -> list[str]:
+    count = min(count, len(words))
+    return [words[at * len(words) // count] for at in range(count)]
