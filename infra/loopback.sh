@@ -48,6 +48,7 @@ export SPARK_LOCAL_IP=127.0.0.1 SPARK_LOCAL_HOSTNAME=127.0.0.1
 export RAY_ADDRESS=127.0.0.1:$ray_port RAY_API_SERVER_ADDRESS=http://127.0.0.1:$job_port
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$(secret)
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled://
+export GOMP_SPINCOUNT=3000 KMP_BLOCKTIME=0
 export GLOO_SOCKET_IFNAME=$([ "$(uname)" = Darwin ] && echo lo0 || echo lo)
 END
 cat >"$dir/spark/spark-defaults.conf" <<END

@@ -13,6 +13,10 @@ from pathlib import Path
 
 import pytest
 
+from vico._runtime.host import BRIEF_SPINNING
+
+os.environ.update(BRIEF_SPINNING)  # Test modules import torch before any call of ViCo's does.
+
 # Without these, Ray and the AWS clients contact cloud metadata addresses.
 LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",

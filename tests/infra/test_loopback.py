@@ -108,6 +108,13 @@ def test_evaluation_ran_as_ray_tasks_and_agrees_with_one_process(documented, tmp
     )
 
 
+def test_a_job_runs_the_code_that_it_carries(documented):
+    code = "import vico_eval, ray_train; print(vico_eval.__file__, ray_train.__file__)"
+    command = ["ray", "job", "submit", "--working-dir", ".", "--", "python", "-c", code]
+    printed = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert re.search(r"working_dir_files/\w+/vico_eval/\S+ \S+working_dir_files/", printed), printed
+
+
 def test_servers_listen_only_on_loopback_and_want_their_secret(cluster):
     import requests
 
