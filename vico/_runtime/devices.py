@@ -39,3 +39,10 @@ def usable_gpus(device: str, *, needs_triton: bool = False) -> int:
 
     count = 0 if device == "cpu" else torch.cuda.device_count()
     return 0 if not count or falls_back(device, gpu_fault(needs_triton)) else count
+
+
+def cpu_has_bfloat16() -> bool:
+    import torch
+
+    # A private call, so a torch without it gets the slower float32.
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)())

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vico._runtime.host import quiet_transformers
+from vico._runtime.progress import progress
 from vico.errors import VicoError
 
 log = logging.getLogger("vico")
@@ -21,13 +22,18 @@ def model_folder(name: str, settings: Sequence[str], check: Callable[[Path], obj
     `settings` are patterns of the small files to download. `check` sees them first, and raises a
     VicoError for a model of the wrong kind, which spares its weights.
     """
-    folder = Path(os.path.abspath(os.path.expanduser(name)))
-    if not folder.is_dir():
+    if not (folder := Path(lasting_name(name))).is_dir():
         folder = _from_hub(name, settings, check)
     check(folder)
     if not any(folder.glob(WEIGHTS)):
-        raise VicoError(f"{name} has no {WEIGHTS}. Other weights are pickles, and are not opened.")
+        raise VicoError(f"{name} cannot be used: it has no {WEIGHTS}, and pickles are not opened.")
     return folder
+
+
+def lasting_name(name: str) -> str:
+    """A folder's absolute path, or else the name on the hub."""
+    path = os.path.abspath(os.path.expanduser(name))
+    return path if os.path.isdir(path) else name
 
 
 def digest_of(files: Iterable[Path]) -> str:
@@ -65,14 +71,17 @@ def _from_hub(name: str, settings: Sequence[str], check: Callable[[Path], object
             return folder
     check(_download(name, settings))
     log.info("Downloading %s", name)
-    return _download(name, weights)
+    with progress(f"Downloading {name}"):
+        return _download(name, weights)
 
 
 def _download(name: str, patterns: Sequence[str]) -> Path:
     from huggingface_hub import errors, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     try:
-        return Path(snapshot_download(name, allow_patterns=list(patterns)))
+        with disable_progress_bars():
+            return Path(snapshot_download(name, allow_patterns=list(patterns)))
     except errors.HFValidationError:
         raise VicoError(f"{name} is not a folder, nor a Hugging Face name.") from None
     except Exception as error:  # The hub's client passes on its HTTP library's.

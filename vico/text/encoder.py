@@ -44,7 +44,7 @@ class Encoder:
     def __init__(self, name: str | os.PathLike[str]) -> None:
         name = os.fspath(name)
         self.folder = hub.model_folder(name, SETTINGS_FILES, partial(read_layout, name))
-        self.name = str(self.folder) if Path(name).expanduser().is_dir() else name
+        self.name = hub.lasting_name(name)
         self.layout = read_layout(name, self.folder)
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vico._runtime.devices import usable_gpus
+from vico._runtime.devices import cpu_has_bfloat16, usable_gpus
 from vico.data import hub
 from vico.errors import VicoError
 from vico.text.layout import Layout, settings_in
@@ -64,7 +64,7 @@ class Network:
     @torch.inference_mode()
     def _forward(self, ids: Tensor) -> Tensor:
         # Where the processor has it, bfloat16 is several times as fast, at a cosine of 0.9998.
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        with torch.autocast("cpu", torch.bfloat16, enabled=cpu_has_bfloat16()):
             if self.layout.is_tower:
                 return self.model.get_text_features(input_ids=ids).pooler_output.float()
             states = self.model(input_ids=ids).last_hidden_state.float()

@@ -1,13 +1,9 @@
 """A frozen, pretrained image network from the Hugging Face hub or from a folder."""
 
-import hashlib
 import inspect
 import json
-import logging
-import os
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,19 +11,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vico._runtime.host import quiet_transformers
+from vico._runtime.devices import cpu_has_bfloat16
+from vico.data import hub
 from vico.errors import VicoError
 from vico_eval.images.vision.devices import pick_device
 from vico_eval.images.vision.pictures import Picture, read_pixels
-
-log = logging.getLogger("vico")
 
 # (images, width) of the central squares, or (images, rows, columns, width) of the whole images
 FeatureKind = Literal["pooled", "grid"]
 
 BATCH = 32
 SETTINGS_FILES = ("config.json", "preprocessor_config.json")
-WEIGHTS = "*.safetensors"  # The other formats are pickles, which can run code.
 
 
 class Backbone:
@@ -35,21 +29,14 @@ class Backbone:
 
     def __init__(self, name: str, image_size: int, device: str = "auto") -> None:
         self.image_size, self.device = image_size, pick_device(device)
-        local = Path(os.path.abspath(os.path.expanduser(name)))
-        self.name = str(local) if local.is_dir() else name
-        self.folder = local if local.is_dir() else _from_hub(name)
-        if missing := _missing_file(self.folder):
-            raise VicoError(f"{name} is not an image backbone: it has no {missing}.")
+        self.folder = hub.model_folder(name, SETTINGS_FILES, partial(_check_settings, name))
+        self.name = hub.lasting_name(name)
 
     @cached_property
     def fingerprint(self) -> str:
         """Of the weights and settings, since a name can come to mean other weights."""
-        digest = hashlib.sha256()
         settings = [self.folder / name for name in SETTINGS_FILES]
-        for path in settings + sorted(self.folder.glob(WEIGHTS)):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:16]
+        return hub.digest_of(settings + sorted(self.folder.glob(hub.WEIGHTS)))
 
     def size_for(self, kind: FeatureKind) -> int:
         """A grid takes whole cells: the network would leave out the right and bottom edges."""
@@ -99,19 +86,14 @@ class Backbone:
     def _network(self) -> Any:
         import transformers
 
-        # A private call, so a torch without it gets the slower float32.
-        has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-        is_fast = self.device.type == "cuda" or has_bfloat16()
-        try:
-            with quiet_transformers():
-                network = transformers.AutoModel.from_pretrained(
-                    self.folder,
-                    dtype=torch.bfloat16 if is_fast else torch.float32,
-                    use_safetensors=True,
-                    trust_remote_code=False,
-                )
-        except Exception as error:  # Each architecture and file format raises its own.
-            raise VicoError(f"{self.name} cannot be loaded: {_first_line(error)}") from error
+        is_fast = self.device.type == "cuda" or cpu_has_bfloat16()
+        with hub.loading(self.name):
+            network = transformers.AutoModel.from_pretrained(
+                self.folder,
+                dtype=torch.bfloat16 if is_fast else torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+            )
         return getattr(network, "vision_model", network).to(self.device).eval()
 
     @cached_property
@@ -123,34 +105,7 @@ class Backbone:
             raise VicoError(f"{self.name} states no image_mean and image_std.") from error
 
 
-def _from_hub(name: str) -> Path:
-    """A copy that is already here is used without asking the hub."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
-
-    def fetch(patterns: list[str], offline: bool = False) -> Path:
-        return Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
-
-    with suppress(OSError, ValueError):
-        if not _missing_file(folder := fetch([*SETTINGS_FILES, WEIGHTS], offline=True)):
-            return folder
-    try:
-        with disable_progress_bars():
-            folder = fetch([*SETTINGS_FILES])
-            if _missing_file(folder) in SETTINGS_FILES:
-                return folder  # Not an image model: spare its weights.
-            log.info("Downloading %s", name)
-            return fetch([WEIGHTS, f"{WEIGHTS}.index.json"])
-    except Exception as error:  # The hub's client passes on its HTTP library's.
-        raise VicoError(
-            f"The backbone {name} is not a folder, and the Hugging Face hub did not give it: "
-            f"{_first_line(error)}"
-        ) from error
-
-
-def _missing_file(folder: Path) -> str | None:
-    return next((name for name in (*SETTINGS_FILES, WEIGHTS) if not any(folder.glob(name))), None)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+def _check_settings(name: str, folder: Path) -> None:
+    for file in SETTINGS_FILES:
+        if not (folder / file).exists():
+            raise VicoError(f"{name} is not an image backbone: it has no {file}.")

@@ -121,7 +121,10 @@ def ask_for_own_code(folder):
         (lambda folder: (folder / "modules.json").unlink(), "not a text encoder: it is a bert"),
         (lambda folder: write_modules(folder, "Transformer", "LSTM"), "made of Transformer, LSTM"),
         (lambda folder: (folder / "config.json").write_text("{"), "settings of .* are damaged"),
-        (lambda folder: (folder / "model.safetensors").rename(folder / "a.bin"), "are pickles"),
+        (
+            lambda folder: (folder / "model.safetensors").rename(folder / "a.bin"),
+            "pickles are not opened",
+        ),
         (lambda folder: (folder / "model.safetensors").write_text("x"), "cannot be loaded"),
         (lambda folder: (folder / "tokenizer.json").unlink(), "tokenizer"),
         (drop_a_weight, "lack embeddings.word_embeddings"),
