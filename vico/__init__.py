@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from vico._runtime.host import left_as_found
 from vico.errors import VicoError
 
 if TYPE_CHECKING:
@@ -44,7 +45,9 @@ def __getattr__(name: str) -> Any:
         return import_module("vico.data.downloads")
     for module, names in _NAMES_IN.items():
         if name in names.split():
-            return getattr(import_module(f"vico.{module}"), name)
+            with left_as_found():  # rich draws a random number as it is imported.
+                globals()[name] = getattr(import_module(f"vico.{module}"), name)
+            return globals()[name]
     raise AttributeError(f"module 'vico' has no attribute {name!r}")
 
 
