@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -91,7 +92,17 @@ def _embedded(stack: ExitStack, verbose: bool) -> SparkContext:
             ) from error
         stack.enter_context(gateway.proc)  # Java exits as its standard input closes.
         stack.callback(gateway.close)
-        return stack.enter_context(SparkContext(conf=conf, gateway=gateway))
+        spark = SparkContext(conf=conf, gateway=gateway)
+    stack.callback(_stop, spark)
+    return spark
+
+
+def _stop(spark: SparkContext) -> None:
+    with warnings.catch_warnings(action="ignore"):  # of a Java that has died
+        try:
+            spark.stop()
+        except ConnectionError:
+            spark.stop()  # This time it skips Java, and frees the process for another context.
 
 
 def _embedded_settings(scratch: Path, verbose: bool) -> SparkConf:

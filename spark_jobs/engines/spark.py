@@ -53,7 +53,8 @@ class OnSpark:
 
 @contextmanager
 def on_spark(verbose: bool) -> Iterator[OnSpark]:
-    with _failures_explained(verbose), spark_context(verbose) as spark, ExitStack() as cleanup:
+    # In this order, since the text of a Java error is fetched from Java.
+    with spark_context(verbose) as spark, _failures_explained(verbose), ExitStack() as cleanup:
         # The session may be the caller's, which keeps nothing of ours.
         description: Any = spark.getLocalProperty("spark.job.description")
         cleanup.callback(spark.setJobDescription, description)

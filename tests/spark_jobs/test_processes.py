@@ -191,6 +191,15 @@ def test_a_bad_file_gives_one_line_and_no_output(write, tmp_path, vico_command):
     assert storage.list_names(tmp_path / "out") == []
 
 
+def test_a_java_that_dies_is_explained(sources, tmp_path):
+    with running([*ON_SPARK, *sources, "--out", tmp_path / "out"]) as job:
+        wait_until_halfway(job, tmp_path / "out")
+        children_running(job, "SparkSubmit")[0].kill()
+        log = job.communicate(timeout=60)[0]
+    assert job.returncode == 1
+    assert log.splitlines()[-1].startswith("error: Spark failed"), log
+
+
 def test_a_small_input_needs_no_java(write, tmp_path, vico_command):
     arguments = ["--annotations", write("a.csv", "image,object\n1,dog\n"), "--no-wordnet"]
     environment = os.environ | {"JAVA_HOME": str(tmp_path)}
