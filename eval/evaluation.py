@@ -110,12 +110,18 @@ def score(
     settings: EvalSettings = DEFAULTS,
     *,
     with_text: VectorsInput | None = None,
+    own_data: bool = False,
     cache: Uri | None = None,
     ray_address: str | None = None,
     verbose: bool = False,
 ) -> Evaluation:
-    """It writes only the finished cells, and only if it is given a `cache` folder for them."""
-    contenders, comparisons, skipped = plan(vectors, settings, with_text)
+    """It writes only the finished cells, and only if it is given a `cache` folder for them.
+
+    A model of a user's `own_data` is spared the paper's analogies and the advice on downloads.
+    """
+    tasks = [task for task in QUICK_TASKS if task != "analogies" or not own_data]
+    contenders, comparisons, skipped = plan(vectors, settings, with_text, tasks)
+    skipped = [one for one in skipped if not (own_data and one.fetch)]
     for line in tables.explain(skipped):
         log.info(line)
     cells = [list(comparison.cells()) for comparison in comparisons]
@@ -135,14 +141,17 @@ def score(
 
 
 def plan(
-    vectors: VectorsInput, settings: EvalSettings, with_text: VectorsInput | None = None
+    vectors: VectorsInput,
+    settings: EvalSettings,
+    with_text: VectorsInput | None = None,
+    default_tasks: Sequence[str] = QUICK_TASKS,
 ) -> tuple[list[Contender], list[Comparison], list[Skipped]]:
     """Read all the inputs, and settle what will be scored on which items."""
     sources, text = check_inputs(settings, vectors, with_text)
     if not (sources := inputs.with_models(sources)):
         raise VicoError("Give at least one model folder or vector file.")
     models = [one.vectors for one in sources if isinstance(one.vectors, Model)]
-    found, skipped = find_benchmarks(settings.task or QUICK_TASKS, settings, models)
+    found, skipped = find_benchmarks(settings.task or default_tasks, settings, models)
     _require(settings.task, {task for task, _ in found}, skipped)
 
     words = None
@@ -183,7 +192,7 @@ def check_inputs(
 ) -> tuple[list[Source], Source | None]:
     """Refuse a mistake before the long work. Returns the vectors and the text vectors, named."""
     sources = inputs.name_sources(vectors)
-    text = inputs.name_text(settings.with_text if with_text is None else with_text)
+    text = inputs.name_text(settings.with_text if with_text is None else with_text, sources)
     if settings.data and not storage.exists(settings.data):
         raise VicoError(f"The data folder {settings.data} does not exist.")
     every = [*sources, text] if text else sources

@@ -102,6 +102,7 @@ class RegionSettings(NetworkSettings, BenchmarkSettings):
 class Task(NamedTuple):
     module: str  # under vico_eval; task.py says what it holds
     title: str
+    about: str  # the question that it answers, in a line of the report
     settings: type[BenchmarkSettings] = BenchmarkSettings
     is_quick: bool = False  # It then runs by default, and a sweep may use it.
     section: str | None = None  # its part of the report, a file in report/templates
@@ -109,21 +110,84 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "clustering": Task("words.clustering", "Clustering", is_quick=True, section="curves.html"),
-    "partitioning": Task("words.partitioning", "Partitioning", is_quick=True),
-    "discriminative-attributes": Task(
-        "words.discriminative_attributes", "Discriminative attributes", is_quick=True
+    "clustering": Task(
+        "words.clustering",
+        "Clustering",
+        "Do the words of one category lie together?",
+        is_quick=True,
+        section="curves.html",
     ),
-    "similarity": Task("words.similarity", "Word similarity", OwnWordSettings, is_quick=True),
-    "analogies": Task("words.analogies", "Analogies", OwnWordSettings, is_quick=True),
-    "held-out": Task("words.held_out", "Held-out pairs", is_quick=True),
-    "hypernyms": Task("words.hypernyms", "Hypernyms"),
-    "zero-shot": Task("images.zero_shot", "Zero-shot", ZeroShotSettings, section="zero_shot.html"),
-    "retrieval": Task("images.retrieval", "Retrieval", CaptionSettings),
-    "captioning": Task("images.captioning", "Captioning", CaptionSettings),
-    "vqa": Task("images.vqa", "Question answering", RegionSettings),
-    "referring": Task("images.referring", "Referring expressions", RegionSettings),
-    "grounding": Task("images.grounding", "Grounding", RegionSettings, section="grounding.html"),
+    "partitioning": Task(
+        "words.partitioning",
+        "Partitioning",
+        "Can a decision tree sort the words into their categories?",
+        is_quick=True,
+    ),
+    "discriminative-attributes": Task(
+        "words.discriminative_attributes",
+        "Discriminative attributes",
+        "Does an attribute tell two things apart, as red does an apple and a banana?",
+        is_quick=True,
+    ),
+    "similarity": Task(
+        "words.similarity",
+        "Word similarity",
+        "Are word pairs ranked as people rank them?",
+        OwnWordSettings,
+        is_quick=True,
+    ),
+    "analogies": Task(
+        "words.analogies",
+        "Analogies",
+        "How often is “a is to b as c is to what?” answered rightly?",
+        OwnWordSettings,
+        is_quick=True,
+    ),
+    "held-out": Task(
+        "words.held_out",
+        "Held-out pairs",
+        "Does the model predict the pairs that were hidden from its training?",
+        is_quick=True,
+    ),
+    "hypernyms": Task("words.hypernyms", "Hypernyms", "Is one noun a kind of another?"),
+    "zero-shot": Task(
+        "images.zero_shot",
+        "Zero-shot",
+        "Can a classifier name classes that it never saw, from their vectors?",
+        ZeroShotSettings,
+        section="zero_shot.html",
+    ),
+    "retrieval": Task(
+        "images.retrieval",
+        "Retrieval",
+        "Does a network find a caption's image, and an image's caption?",
+        CaptionSettings,
+    ),
+    "captioning": Task(
+        "images.captioning",
+        "Captioning",
+        "Does a network write captions as people do?",
+        CaptionSettings,
+    ),
+    "vqa": Task(
+        "images.vqa",
+        "Question answering",
+        "Does a network answer questions about an image as people do?",
+        RegionSettings,
+    ),
+    "referring": Task(
+        "images.referring",
+        "Referring expressions",
+        "Does a network pick the box that a phrase describes?",
+        RegionSettings,
+    ),
+    "grounding": Task(
+        "images.grounding",
+        "Grounding",
+        "Does a network learn from captions alone where a phrase is in the image?",
+        RegionSettings,
+        section="grounding.html",
+    ),
 }
 QUICK_TASKS = tuple(name for name, task in TASKS.items() if task.is_quick)
 

@@ -78,7 +78,9 @@ class ResultRow:
     def is_best(self, vectors: str) -> bool:
         values = [score.value for score in self.scores.values()]
         best = min(values) if self.lower_is_better else max(values)
-        return len(values) > 1 and vectors in self.scores and self.scores[vectors].value == best
+        return (
+            len(set(values)) > 1 and vectors in self.scores and self.scores[vectors].value == best
+        )
 
 
 @dataclass(frozen=True)

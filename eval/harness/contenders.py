@@ -95,11 +95,10 @@ class Contender:
         return Embedding({word: row for row, word in enumerate(words)}, parts)
 
 
-def name_sources(given: VectorsInput, default: str | None = None) -> list[Source]:
-    """Each is called what the caller says, else `default`, else by as much of its path as tells it
-    apart. An object has no path, and is called by its kind."""
-    pairs = given.items() if isinstance(given, Mapping) else [(None, one) for one in _listed(given)]
-    sources = [_as_source(name, one) for name, one in pairs]
+def name_sources(given: VectorsInput) -> list[Source]:
+    """Each is called what the caller says, else by as much of its path as tells it apart.
+    An object has no path, and is called by its kind."""
+    sources = _as_sources(given)
     uris = [storage.absolute(one.uri) for one in sources if one.uri]
     if repeated := _repeated(uris):
         raise VicoError(f"{repeated} is given twice.")
@@ -107,15 +106,21 @@ def name_sources(given: VectorsInput, default: str | None = None) -> list[Source
     claims = Counter(name for names in choices for name in names)
     for at, (source, names) in enumerate(zip(sources, choices, strict=True)):
         free = next((name for name in names if claims[name] == 1), f"{names[-1]} {at + 1}")
-        sources[at] = replace(source, name=source.name or default or free)
+        sources[at] = replace(source, name=source.name or free)
     return sources
 
 
-def name_text(given: VectorsInput | None) -> Source | None:
-    sources = [] if given is None else name_sources(given, "text")
+def name_text(given: VectorsInput | None, others: Sequence[Source] = ()) -> Source | None:
+    """It is called what the caller says, else after its file, else just text."""
+    sources = [] if given is None else _as_sources(given)
     if len(sources) > 1:
         raise VicoError(f"with_text takes one set of vectors, not {len(sources)}.")
-    return sources[0] if sources else None
+    if not sources:
+        return None
+    name = _possible_names(sources[0])[0] if sources[0].uri else "text"
+    name = "GloVe" if name.lower().startswith("glove") else name
+    is_free = all(name != other.name for other in others)
+    return replace(sources[0], name=sources[0].name or (name if is_free else "text"))
 
 
 def with_models(sources: Sequence[Source]) -> list[Source]:
@@ -197,8 +202,12 @@ def _centred_and_raw(
     )
 
 
-def _listed(given: OneInput | Sequence[OneInput]) -> Sequence[OneInput]:
-    return given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+def _as_sources(given: VectorsInput) -> list[Source]:
+    if isinstance(given, Mapping):
+        return [_as_source(name, one) for name, one in given.items()]
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return [_as_source(None, one) for one in given]
+    return [_as_source(None, given)]
 
 
 def _as_source(name: str | None, given: object) -> Source:

@@ -11,9 +11,11 @@ from markupsafe import Markup
 from vico_eval.harness.comparison import Comparison
 from vico_eval.harness.contenders import Contender
 from vico_eval.registry import TASKS
-from vico_eval.report import tables
+from vico_eval.report import glossary, tables
+from vico_eval.report.counted import describe_counts
 from vico_eval.report.maps import word_maps
-from vico_eval.report.search import search_tables
+from vico_eval.report.search import irregular_forms, search_tables
+from vico_eval.report.verdict import verdict
 from vico_eval.results import Results
 from vico_eval.task import Overlay
 
@@ -26,18 +28,23 @@ def render_report(
     comparisons: Sequence[Comparison],
     overlays: Overlays,
 ) -> str:
-    models = {one.name: one.model.manifest for one in contenders if one.model is not None}
+    models = {one.name: one.model for one in contenders if one.model is not None}
     data = {
         "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
         "rows": [asdict(row) for row in results.rows if row.is_charted],
         "maps": word_maps(comparisons, contenders),
         "search": search_tables(contenders),
+        "irregular": irregular_forms(),
+        "types": glossary.TYPES,
         "losses": [
-            {"name": name, **manifest.statistics["losses"]}
-            for name, manifest in models.items()
-            if manifest.statistics.get("losses", {}).get("steps")
+            {"name": name, **losses}
+            for name, model in models.items()
+            if (losses := model.manifest.statistics["losses"])["steps"]
         ],
     }
+    counted = describe_counts(models)
+    sources = dict.fromkeys(source for one in counted for source in one.images)
+    given = [one.name for one in contenders if one.kind == "given"]
     return render_page(
         __name__,
         "page.html",
@@ -45,7 +52,10 @@ def render_report(
         tasks={row.task: TASKS[row.task] for row in results.rows},
         sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
         skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
-        counts=_count_statistics({name: one.statistics for name, one in models.items()}),
+        title=" + ".join(sources) if len(given) == 1 and sources else ", ".join(given),
+        verdict=verdict(results),
+        counted=counted,
+        explain_metric=glossary.explain_metric,
         overlays=overlays,
         data=data,
     )
@@ -67,15 +77,6 @@ def render_page(package: str, template: str, **values: Any) -> str:
         asset=lambda name: _asset(__name__, f"static/{name}"),
         **values,
     )
-
-
-def _count_statistics(statistics: dict[str, Any]) -> list[tuple[list[str], dict[str, Any]]]:
-    """Each set of counts once, with the names of the models that were trained on it."""
-    counts = {name: one["counts"] for name, one in statistics.items() if "counts" in one}
-    groups: dict[str, list[str]] = {}
-    for name, one in counts.items():
-        groups.setdefault(repr(one["types"]), []).append(name)
-    return [(names, counts[names[0]]) for names in groups.values()]
 
 
 def _asset(package: str, name: str) -> Markup:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from vico.model import Model
 from vico.queries.nearest import unit_length
@@ -14,6 +15,7 @@ from vico_eval.report.labels import frequent_labels, uses_of
 from vico_eval.words.categories import Categories
 
 MOST_WORDS, MOST_FREQUENT, FEWEST_WORDS = 600, 300, 4
+MOST_GROUPS = 12
 
 
 def word_maps(
@@ -28,16 +30,32 @@ def word_maps(
         words, categories = frequent_labels(models[0], MOST_FREQUENT) if models else [], None
     if len(words) < FEWEST_WORDS:
         return None
+    layouts = {
+        one.name: _layout(one.embed(words, seed=0).rows(words))
+        for one in contenders
+        if one.kind not in ("raw", "control") and one.known(words) == set(words)
+    }
+    if not layouts:
+        return None
+    own = next(one.name for one in contenders if one.name in layouts and (categories or one.model))
     return {
         "words": words,
         "categories": categories,
+        "clusters": None if categories else _named_clusters(words, layouts[own]),
         "roles": _roles(words, models),
-        "layouts": [
-            {"name": one.name, "points": _layout(one.embed(words, seed=0).rows(words))}
-            for one in contenders
-            if one.kind not in ("raw", "control") and one.known(words) == set(words)
-        ],
+        "layouts": [{"name": name, "points": points} for name, points in layouts.items()],
     }
+
+
+def _named_clusters(words: Sequence[str], points: list[list[float]]) -> list[str]:
+    """Each word's group on the map, named after its first two words, which are the commonest."""
+    count = min(MOST_GROUPS, max(2, len(words) // 10))
+    groups = fcluster(linkage(points, "ward"), count, "maxclust")
+    names = {
+        group: " · ".join(words[at] for at in np.flatnonzero(groups == group)[:2])
+        for group in set(groups)
+    }
+    return [names[group] for group in groups]
 
 
 def _coarsely_labelled(benchmark: Categories) -> tuple[list[str], list[str]]:
@@ -48,17 +66,20 @@ def _coarsely_labelled(benchmark: Categories) -> tuple[list[str], list[str]]:
 
 
 def _layout(vectors: Floats) -> list[list[float]]:
+    """Points from 0 to 1, both ways."""
     from sklearn.manifold import TSNE  # Slow to import, and a sweep draws no maps.
 
     if not np.ptp(unit := unit_length(vectors), axis=0).any():
-        return [[0.0, 0.0]] * len(vectors)
+        return [[0.5, 0.5]] * len(vectors)
     start = "pca" if vectors.shape[1] > 1 else "random"
     tsne = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=500, init=start, random_state=0)
-    return list(tsne.fit_transform(unit).astype(float).round(2).tolist())
+    points = tsne.fit_transform(unit).astype(float)
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-30)
+    return list(points.round(4).tolist())
 
 
 def _roles(words: Sequence[str], models: Sequence[Model]) -> list[str] | None:
-    """How each word is mostly used, by the first model whose counts are still there."""
+    """How each word is mostly used, by the first model that has objects and attributes."""
     for model in models:
         roles = {
             word: "attribute" if as_attribute > as_object else "object"
@@ -67,6 +88,6 @@ def _roles(words: Sequence[str], models: Sequence[Model]) -> list[str] | None:
             )
             if as_object or as_attribute
         }
-        if roles:
+        if len(set(roles.values())) > 1:
             return [roles.get(word, "neither") for word in words]
     return None

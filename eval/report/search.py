@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vico.model import Model
+from vico.text.computed import ComputedVectors
+from vico.text.joining import main_labels
+from vico.text.text_vectors import tabulated
 from vico.vectors import Vectors
 from vico_eval.harness.contenders import Contender
 from vico_eval.report.labels import frequent_labels
 
 MOST_NUMBERS = 8_000_000  # a byte each, over all the vectors
-SUGGESTIONS = 20
+COMMONEST = 12
 
 
 def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
@@ -25,22 +28,26 @@ def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
 
 
 def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
+    total = len(vectors) if isinstance(vectors, Model | ComputedVectors) else None
+    if isinstance(vectors, ComputedVectors):  # Encoding every word could take minutes.
+        vectors = tabulated(vectors, main_labels(vectors))
     types = vectors.type_arrays if isinstance(vectors, Model) else {}
     usage = np.zeros(len(vectors))  # With no types, a file's own order stands.
     for arrays in types.values():
         usage += arrays.frequency / max(1, arrays.frequency.sum())
     rows = np.argsort(-usage, kind="stable")[:most_words]
     table = vectors.vectors[rows]
-    # Cosines do not depend on a row's length, so each row can use the whole range of a byte.
-    largest = np.abs(table).max(axis=1, keepdims=True).clip(min=1e-30)
+    scales = np.abs(table).max(axis=1, keepdims=True).clip(min=1e-30) / 127
     words = [vectors.words[row] for row in rows]
-    labels = frequent_labels(vectors, SUGGESTIONS) if isinstance(vectors, Model) else []
+    labels = frequent_labels(vectors, COMMONEST) if isinstance(vectors, Model) else []
     return {
         "name": name,
         "words": words,
-        "suggestions": [label for label in labels if label in words],
-        "total": len(vectors) if types else None,
-        "vectors": _encode((127 * table / largest).round().astype(np.int8)),
+        "commonest": [label for label in labels if label in words],
+        "total": total,
+        "vectors": _encode((table / scales).round().astype(np.int8)),
+        "scales": _encode(scales.astype("<f4")),
+        "offered": _encode(np.ones(len(rows), bool)),
         "types": [
             {
                 "name": type_name,
@@ -50,6 +57,10 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
             for type_name, arrays in types.items()
         ],
     }
+
+
+def irregular_forms() -> list[tuple[str, str]]:
+    return []
 
 
 def _encode(array: NDArray[Any]) -> str:

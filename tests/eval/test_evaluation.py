@@ -33,17 +33,17 @@ def test_all_vectors_meet_the_same_items(compared):
     row = results["rows"][0]
     assert (row["task"], row["covered"], row["total"]) == ("clustering", 36, 40)
     assert {name: score["covers"] for name, score in row["scores"].items()} == {
-        "text": 36,
+        "GloVe": 36,
         "+SUM(1)|x": 40,
-        "text++SUM(1)|x": 40,
-        "text (raw)": 36,
+        "GloVe++SUM(1)|x": 40,
+        "GloVe (raw)": 36,
         "random(8)": 40,
-        "text+random(8)": 36,
+        "GloVe+random(8)": 36,
     }
     assert len(row["differences"]) == 15
     gain = row["differences"][0]
-    assert (gain["vectors"], gain["baseline"]) == ("+SUM(1)|x", "text")
-    assert gain["value"] == row["scores"]["+SUM(1)|x"]["value"] - row["scores"]["text"]["value"]
+    assert (gain["vectors"], gain["baseline"]) == ("+SUM(1)|x", "GloVe")
+    assert gain["value"] == row["scores"]["+SUM(1)|x"]["value"] - row["scores"]["GloVe"]["value"]
     assert 0 < gain["margin"] < gain["value"]
     # Words that the text vectors lack cost the model none of its held-out pairs.
     assert [row["covered"] for row in results["rows"] if row["task"] == "held-out"] == [200, 200]
@@ -180,9 +180,10 @@ def test_open_analogies_face_words_beyond_the_questions(world, tmp_path):
 
 def test_names_are_as_short_as_tells_them_apart():
     paths = ["a/model", "b/model/", "glove.6B.txt.gz", "x.txt", "x.bin", "Mine=s3://bucket/k=1"]
-    sources, text = name_sources(paths), name_text("glove.zip/glove.txt")
-    names = ["a/model", "b/model", "glove.6B", "x.txt", "x.bin", "Mine", "text"]
+    sources, text = name_sources(paths), name_text("glove.zip/glove.6B.txt")
+    names = ["a/model", "b/model", "glove.6B", "x.txt", "x.bin", "Mine", "GloVe"]
     assert [source.name for source in (*sources, text)] == names
+    assert [name_text(path, sources).name for path in ("cc.vec", "c/Mine")] == ["cc", "text"]
     with pytest.raises(VicoError, match="given twice"):
         name_sources(["a", "./a"])
 
@@ -193,7 +194,7 @@ def test_objects_score_as_their_files_do_and_nothing_is_written(world, tmp_path,
     model, text = vico.load(world.model), vico.load(world.text)
     monkeypatch.delattr(evaluation, "render_report")
     monkeypatch.delattr(storage, "write_bytes")
-    assert evaluate(model, None, settings, with_text=text).rows == stored.rows
+    assert evaluate(model, None, settings, with_text={"GloVe": text}).rows == stored.rows
 
     def names(vectors, **more):
         return [one.name for one in evaluate(vectors, None, settings, **more).vectors[:3]]

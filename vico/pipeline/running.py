@@ -82,7 +82,9 @@ def run(given: RunArguments) -> Run:
         log.warning(f"Without --with-text, {joined_uri} stays joined with the earlier model.")
     with ExitStack() as stack:
         model = _count_and_train(given, folder, stack)
-        scored = evaluation.score(Source(MODEL, model_uri, model), settings, cache=out)
+        scored = evaluation.score(
+            Source(MODEL, model_uri, model), settings, own_data=bool(given.annotations), cache=out
+        )
         if text and given.out:
             join(text.load(None), model).save(joined_uri, overwrite=may_replace, until=stack)
         evaluation.write(scored.render(), out, overwrite=True, first=stack.close)

@@ -18,8 +18,53 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const card = (title, ...content) =>
-  element("div", { className: "card" }, element("h3", {}, title), ...content);
+function card(title, ...content) {
+  const breakable = title.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
+  return element("div", { className: "card" }, element("h3", {}, ...breakable), ...content);
+}
+
+function decode(base64, ArrayType) {
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
+  return new ArrayType(bytes.buffer);
+}
+
+// Calls `apply` now and at each change. After Back, a browser would restore the control and tell
+// no script. So each has autocomplete="off", and its value is kept in the history entry instead.
+function control(selector, apply, { applyNow = true } = {}) {
+  const input = find(selector);
+  if (!input) return;
+  const property = input.type === "checkbox" ? "checked" : "value";
+  const kept = history.state?.[selector];
+  const isChoice = !input.options || [...input.options].some(({ value }) => value === kept);
+  if (kept !== undefined && isChoice) input[property] = kept;
+  controlValues[selector] = input[property];
+  input.addEventListener(input.tagName === "SELECT" ? "change" : "input", () => {
+    controlValues[selector] = input[property];
+    apply(input);
+    history.replaceState(controlValues, "");
+  });
+  if (applyNow) apply(input);
+}
+
+const controlValues = {};
+addEventListener("hashchange", () => history.replaceState(controlValues, ""));
+
+// A table scrolls sideways only if it must, since its headings then cannot stay in view.
+for (const table of findAll(".scrolls > table")) {
+  const holder = table.parentElement;
+  const fit = () => holder.classList.toggle("scrolls", table.offsetWidth > holder.offsetWidth);
+  for (const box of [table, holder]) new ResizeObserver(fit).observe(box);
+}
+
+function showLegend(section, names, colourOf) {
+  const items = names.map((name) => {
+    const swatch = element("i", { className: "swatch", style: `background: ${colourOf(name)}` });
+    return element("li", {}, swatch, name);
+  });
+  find(`${section} .legend`).replaceChildren(...items);
+}
 
 // Plotly reads some HTML in its labels.
 const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");

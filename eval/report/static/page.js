@@ -10,12 +10,12 @@ for (const swatch of findAll("[data-vectors]")) {
   swatch.style.background = vectorsColour(data.vectors[swatch.dataset.vectors].name);
 }
 
-find("#baseline").addEventListener("change", ({ target }) => {
+control("#baseline", (select) => {
   for (const difference of findAll("[data-baseline]")) {
-    difference.hidden = Number(difference.dataset.baseline) !== target.selectedIndex;
+    difference.hidden = Number(difference.dataset.baseline) !== select.selectedIndex;
   }
 });
 
-find("#all-metrics")?.addEventListener("change", ({ target }) => {
-  for (const group of findAll(".secondary")) group.hidden = !target.checked;
+control("#all-metrics", (box) => {
+  for (const group of findAll(".secondary")) group.hidden = !box.checked;
 });

@@ -1,14 +1,6 @@
 // The search box: a word's nearest neighbours in the shared space and in each type's.
 
 const NEIGHBOURS = 10;
-const plain = (word) => word.toLowerCase().normalize("NFC").replace(/[\s_]+/g, " ").trim();
-
-function decode(text, ArrayType) {
-  const binary = atob(text);
-  const bytes = new Uint8Array(binary.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  return new ArrayType(bytes.buffer);
-}
 
 function dot(left, leftRow, right, rightRow, width) {
   let sum = 0;
@@ -31,9 +23,10 @@ function makeSpace(name, vectors, dim, rows, head) {
   return { name, rows, table, width, lengths };
 }
 
-function makeSpaces({ words, vectors, types }) {
-  const numbers = Float32Array.from(decode(vectors, Int8Array));
-  const [dim, rows] = [numbers.length / words.length, [...words.keys()]];
+function makeSpaces({ words, vectors, scales, types }) {
+  const [bytes, scaleOf] = [decode(vectors, Int8Array), decode(scales, Float32Array)];
+  const [dim, rows] = [bytes.length / words.length, [...words.keys()]];
+  const numbers = new Float32Array(bytes).map((byte, at) => byte * scaleOf[Math.floor(at / dim)]);
   const typeSpaces = types.map((type) => {
     const present = decode(type.present, Uint8Array);
     const itsRows = rows.filter((row) => present[row]);
@@ -42,25 +35,31 @@ function makeSpaces({ words, vectors, types }) {
   return [makeSpace(types.length ? "shared" : "nearest", numbers, dim, rows), ...typeSpaces];
 }
 
-function neighbours({ rows, table, width, lengths }, own) {
-  const cosine = (place) => dot(table, own, table, place, width) / lengths[own] / lengths[place];
+// Every other word of the space by its cosine with the mean of `ownRows`; null if it lacks one.
+function ranked({ rows, table, width, lengths }, ownRows) {
+  const places = ownRows.map((row) => rows.indexOf(row));
+  if (places.includes(-1)) return null;
+  const query = new Float32Array(width).map((_, at) =>
+    places.reduce((sum, place) => sum + table[place * width + at], 0),
+  );
+  const length = Math.hypot(...query) || 1;
   return rows
-    .map((row, place) => ({ row, cosine: cosine(place) }))
-    .filter(({ row }) => row !== rows[own])
-    .sort((first, second) => second.cosine - first.cosine)
-    .slice(0, NEIGHBOURS);
+    .map((row, place) => ({ row, cosine: dot(query, 0, table, place, width) / length / lengths[place] }))
+    .filter(({ row }) => !ownRows.includes(row))
+    .sort((first, second) => second.cosine - first.cosine);
 }
 
 const wordItem = (word, ...rest) =>
   element("li", {}, element("button", { onclick: () => search(word) }, word), ...rest);
 
-function neighbourCard(space, row, words) {
-  const own = space.rows.indexOf(row);
-  if (own < 0) return card(space.name, element("p", {}, "Absent from this type."));
-  const items = neighbours(space, own).map((near) =>
-    wordItem(words[near.row], element("span", {}, near.cosine.toFixed(2))),
-  );
-  return card(space.name, element("ol", {}, ...items));
+function neighbourCard(name, nearest, { words, isOffered }) {
+  const about = element("small", {}, data.types[name] ?? (name === "shared" ? "all types together" : ""));
+  if (!nearest) return card(name, about, element("p", {}, "Absent from this type."));
+  const items = nearest
+    .filter(({ row }) => isOffered[row])
+    .slice(0, NEIGHBOURS)
+    .map((near) => wordItem(words[near.row], element("span", {}, near.cosine.toFixed(2))));
+  return card(name, about, element("ol", {}, ...items));
 }
 
 function describeScope({ words, total }) {
@@ -70,35 +69,62 @@ function describeScope({ words, total }) {
   return `the ${count} most frequent of ${total.toLocaleString("en")} words`;
 }
 
+function describeMatch(typed, meant) {
+  if (!typed) return "";
+  if (!meant.length) return `There is no “${typed}” here.`;
+  if (meant.length > 1) return `“${typed}” has no vector of its own: this is the mean of ${meant.join(" and ")}.`;
+  return plain(meant[0]) === plain(typed) ? "" : `Showing “${meant[0]}” for “${typed}”.`;
+}
+
 function showNeighbours() {
   const source = data.search[find("#searched").selectedIndex];
   source.spaces ??= makeSpaces(source);
-  source.plain ??= source.words.map(plain);
-  const { words, spaces } = source;
-  const typed = find("#word").value;
-  const query = plain(typed);
-  const row = words.includes(typed) ? words.indexOf(typed) : source.plain.indexOf(query);
+  source.vocabulary ??= new Vocabulary(source.words);
+  source.isOffered ??= decode(source.offered, Uint8Array);
+  const { words, spaces, vocabulary } = source;
+  const typed = find("#word").value.trim();
+  const rows = typed ? vocabulary.rowsOf(typed) : [];
+  const meant = rows.map((row) => words[row]);
+  const nearest = rows.length ? spaces.map((space) => ranked(space, rows)) : [];
 
-  find("#search-scope").textContent = `By cosine, among ${describeScope(source)}.`;
-  if (row >= 0) {
-    find(".lists").replaceChildren(...spaces.map((space) => neighbourCard(space, row, words)));
-    return;
+  const cards = nearest.map((list, at) => neighbourCard(spaces[at].name, list, source));
+  const alike = vocabulary.alike(typed, NEIGHBOURS + 1).filter((row) => !rows.includes(row));
+  if (alike.length) {
+    const title = rows.length ? "spelt alike" : typed ? "Did you mean" : "Try one of these";
+    const items = alike.slice(0, NEIGHBOURS).map((row) => wordItem(words[row]));
+    const about = element("small", {}, rows.length ? "not by meaning" : "");
+    cards.splice(1, 0, Object.assign(card(title, about, element("ol", {}, ...items)), { id: "alike" }));
   }
-  const similar = words.filter((_, at) => source.plain[at].startsWith(query)).slice(0, NEIGHBOURS);
-  const title = query ? `There is no “${typed.trim()}” here.` : "Try one of these.";
-  const list = element("ol", {}, ...similar.map((word) => wordItem(word)));
-  find(".lists").replaceChildren(card(title, list));
+  find("#search-scope").textContent = `The nearest words by cosine, among ${describeScope(source)}.`;
+  find("#search-match").textContent = describeMatch(typed, meant);
+  find("#neighbours .lists").replaceChildren(...cards);
+
+  if (!data.maps) return;
+  // The map marks a misspelt word's best match, and stands a neighbour in for a word that it lacks.
+  const shown = rows.length || !typed ? rows : alike.slice(0, 1);
+  const others = nearest[0] ?? (shown.length ? ranked(spaces[0], shown) : []);
+  markOnMaps(typed, shown.map((row) => words[row]).join(" "), others.map(({ row }) => words[row]));
 }
 
+// A word that was chosen by keyboard leaves the page, so the focus goes back to the box.
 function search(word) {
-  find("#word").value = word;
-  showNeighbours();
+  const box = find("#word");
+  const wasInList = document.activeElement.matches("#neighbours .lists :focus-visible");
+  box.value = word;
+  box.dispatchEvent(new Event("input"));
+  if (wasInList) box.focus();
 }
 
-if (data.search.length) {
-  find("#word").addEventListener("input", showNeighbours);
-  find("#searched").addEventListener("change", showNeighbours);
-  const { words, suggestions } = data.search[0];
-  find(".chips").append(...suggestions.map((word) => wordItem(word)));
-  search(suggestions[0] ?? (words.includes("dog") ? "dog" : words[0]));
+function setUpSearch() {
+  const { words, commonest } = data.search[0];
+  const box = find("#word");
+  find("#neighbours .chips").append(...commonest.map((word) => wordItem(word)));
+  box.value = commonest[0] ?? (words.includes("dog") ? "dog" : words[0]);
+  control("#searched", showNeighbours, { applyNow: false });
+  control("#word", showNeighbours);
+  box.addEventListener("keydown", ({ key }) => {
+    if (key === "Enter") find("#neighbours .lists > #alike:first-child button")?.click();
+  });
 }
+
+if (data.search.length) setUpSearch();

@@ -35,6 +35,11 @@ class Standing(msgspec.Struct):
     training_s: float
     scoring_s: float
 
+    @property
+    def is_tied(self) -> bool:
+        """Whether it is the winner, or so near that the sweep cannot tell the two apart."""
+        return self.behind is not None and self.behind <= (self.margin or 0)
+
 
 def rank(trials: Iterable[Trial], definition: Definition, out: str) -> list[Standing]:
     ordered = sorted(trials, key=_order, reverse=True)

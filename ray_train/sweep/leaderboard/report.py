@@ -16,7 +16,9 @@ from ray_train.sweep.records import TrialScore, label, shown
 from ray_train.sweep.scoring import LOSS
 from vico.model import Model
 from vico_eval.harness.intervals import CONFIDENCE
+from vico_eval.registry import TASKS
 from vico_eval.report import render_page
+from vico_eval.report.glossary import explain_metric
 from vico_eval.report.tables import heading
 
 TERMINAL_ROWS = 10
@@ -35,7 +37,9 @@ def render_report(
     # By split and whether joined, then by heading and benchmark: the key of that column's scores.
     tables: dict[Any, Any] = defaultdict(lambda: defaultdict(dict))
     for score in (score for standing in standings for score in standing.scores):
-        tables[score.split, score.joined][heading(score)][score.benchmark] = score.key
+        tables[score.split, score.joined][heading(score), _about(score)][score.benchmark] = (
+            score.key
+        )
     return render_page(
         "ray_train.sweep.leaderboard",
         "report.html",
@@ -44,6 +48,8 @@ def render_report(
             (standing, {score.key: score for score in standing.scores}) for standing in standings
         ],
         winner=standings[0] if standings[0].rank else None,
+        best=_best_scores(standings),
+        ties=_ties(standings),
         tables=sorted(tables.items()),
         text_name=text_name,
         text_scores={replace(score, joined=True).key: score for score in text_scores},
@@ -53,6 +59,32 @@ def render_report(
         label=label,
         gap=_gap,
     )
+
+
+def _about(score: TrialScore) -> str:
+    about = TASKS[score.task].about if score.task in TASKS else "What training minimised."
+    return f"{about} {explain_metric(score.metric)}"
+
+
+def _best_scores(standings: Sequence[Standing]) -> dict[object, float]:
+    """Of each column in which the trials differ."""
+    columns = defaultdict(list)
+    for score in (score for standing in standings for score in standing.scores):
+        columns[score.key, score.lower_is_better].append(score.value)
+    return {
+        key: min(values) if lower_is_better else max(values)
+        for (key, lower_is_better), values in columns.items()
+        if min(values) < max(values)
+    }
+
+
+def _ties(standings: Sequence[Standing]) -> str | None:
+    ranks = [standing.rank for standing in standings if standing.is_tied]
+    if len(ranks) < 2:
+        return None
+    is_top = ranks[-1] == len(ranks)
+    which = f"The top {len(ranks)} trials" if is_top else f"Trials {', '.join(map(str, ranks))}"
+    return f"{which} are tied: their gaps to the winner are too small to tell from chance."
 
 
 def _against(name: str, standings: Sequence[Standing], definition: Definition) -> dict[str, Any]:
@@ -102,6 +134,8 @@ def _print(standings: Sequence[Standing], console: Console) -> None:
     for standing in standings:
         for error in standing.errors:
             console.print(f"Failed: {label(standing.swept)}: {error}", soft_wrap=True)
+    if ties := _ties(standings):
+        console.print(ties)
     if _is_ranked_by_loss(standings):
         console.print(ON_LOSS)
 
@@ -118,7 +152,8 @@ def _print(standings: Sequence[Standing], console: Console) -> None:
 def _gap(standing: Standing) -> str:
     if standing.behind is None or standing.rank == 1:
         return ""
-    return f"{standing.behind:.4f}" + (f" ±{standing.margin:.4f}" if standing.margin else "")
+    margin = f" ±{standing.margin:.4f}" if standing.margin else ""
+    return f"{standing.behind:.4f}{margin}" + " (tied)" * standing.is_tied
 
 
 def _is_ranked_by_loss(standings: Sequence[Standing]) -> bool:

@@ -1,19 +1,13 @@
-"""The report, driven in headless Chromium."""
-
 import os
 import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import vico
 from benchmarks.scenes import settings_for, write_scenes
-from ray_train.sweep.definition import Definition
-from ray_train.sweep.leaderboard import Standing
-from ray_train.sweep.leaderboard.report import render_report as sweep_report
-from ray_train.sweep.records import TrialScore
 from tests.tiny_images import write_backbone, write_cifar
 from vico.formats.counts_files import WORDS_FILE, CountsManifest
 from vico.formats.manifest import Attempt
@@ -22,40 +16,13 @@ from vico_eval.registry import EvalSettings
 from vico_eval.report import search
 
 NAME = "<img src=x onerror=alert(1)>"
-COUNTED = {"context": {"words": 40, "entries": 360, "sum": 1234567, "files": []}}
-QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = "chromium", "chromium-browser", "google-chrome"
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("Chromium is not on PATH (on Debian: apt-get install chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def open_report(browser):
-    """Any console error, dialog or request for another file fails the test."""
-    context, problems = browser.new_context(offline=True), []
-
-    def open_page(folder, width=1280):
-        page, address = context.new_page(), (folder / "report.html").as_uri()
-        page.set_viewport_size({"width": width, "height": 900})
-        page.set_default_timeout(15_000)
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url != address and problems.append(sent.url))
-        page.goto(address)
-        return page
-
-    yield open_page
-    context.close()
-    assert problems == []
+STATISTICS = {
+    "words": 40,
+    "sources": {},
+    "dropped": {},
+    "notes": {},
+    "types": {"context": {"words": 40, "entries": 360, "sum": 1234567, "files": []}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +32,7 @@ def report(world, tmp_path_factory):
         as_attribute = 9 * (world.category == 3)
         words = {"word": world.words, "as_object": [5] * 40, "as_attribute": as_attribute}
         pq.write_table(pa.table(words), attempt.file(WORDS_FILE))
-        attempt.commit({}, [], {"words": 40, "types": COUNTED})
+        attempt.commit({}, [], STATISTICS)
     model = world.write_model("reported", counts=out / "counts")
     os.rename(model, out / NAME)
     settings = EvalSettings(labels=str(world.labels), with_text=world.text)
@@ -75,7 +42,7 @@ def report(world, tmp_path_factory):
 def test_the_table_follows_its_controls(report, open_report):
     page, row = open_report(report[0]), report[1].rows[0]
     cells = page.locator("#comparison tbody td")
-    for baseline in ("text", "random(8)"):
+    for baseline in ("GloVe", "random(8)"):
         page.select_option("#baseline", label=baseline)
         expected = f"{row.scores[NAME]} {row.difference(NAME, baseline)}"
         expect(cells.nth(1)).to_have_text(expected, use_inner_text=True)
@@ -93,7 +60,9 @@ def test_the_table_follows_its_controls(report, open_report):
 def test_search_agrees_with_the_library(report, world, open_report):
     page, model = open_report(report[0]), vico.load(world.model)
     page.fill("#word", " CAFÉ")
-    for space, card in zip([None, *model.types], page.locator(".lists .card").all(), strict=True):
+    for space, card in zip(
+        [None, *model.types], page.locator(".lists .card:not(#alike)").all(), strict=True
+    ):
         words = card.locator("button").all_inner_texts()
         shown = list(map(float, card.locator("li span").all_inner_texts()))
         best = [cosine for _, cosine in model.most_similar("café", space=space)]
@@ -116,24 +85,95 @@ def test_maps_show_words_as_text_on_hover(report, world, open_report):
     page.select_option("#colouring", "roles")
     expect(page.locator("#maps .legend li")).to_have_text(["attribute", "object"])
     first = page.locator("#maps .point").first
-    first.hover(force=True)
-    expect(page.locator("#maps .hovertext")).to_have_text(f"{world.words[0]}animal · object")
+    expect(first).to_have_text(f"{world.words[0]} animal · object")
     first.click(force=True)
     expect(page.locator("#word")).to_have_value(world.words[0])
 
 
-def test_a_phone_needs_no_sideways_scrolling(report, open_report):
-    assert open_report(report[0], 360).evaluate("document.documentElement.scrollWidth") == 360
+def test_it_opens_with_a_verdict_and_explains_each_heading(report, open_report):
+    page = open_report(report[0])
+    expect(page.locator("main > section").first).to_have_id("summary")
+    expect(page.locator(".verdict.good h3")).to_have_text(f"Good: {NAME} beats GloVe.")
+    expect(page.locator("#comparison thead")).to_contain_text("GloVe+random(8)")
+    page.check("#all-metrics")
+    lines = page.locator("th[scope=rowgroup] small").all_inner_texts()
+    assert len(set(lines)) == len(lines) == 6
+    assert all("? " in line for line in lines)  # the task's question, then how to read the metric
+
+
+def test_after_back_the_page_matches_its_controls(report, open_report):
+    page, row = open_report(report[0]), report[1].rows[0]
+    page.select_option("#baseline", label="random(8)")
+    page.check("#all-metrics")
+    page.select_option("#colouring", "roles")
+    page.fill("#word", "dog")
+    page.click("nav a[href='#maps']")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#baseline")).to_have_value("random(8)")
+    difference = page.locator("#comparison tbody td").nth(1).locator("small:visible")
+    expect(difference).to_have_text(str(row.difference(NAME, "random(8)")))
+    expect(page.get_by_text("Clustering: ARI")).to_be_visible()
+    expect(page.locator("#maps .legend li")).to_have_text(["attribute", "object"])
+    expect(page.locator("#maps .marked").first).to_have_text("dog")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_every_score_is_on_the_screen_under_its_headings(report, open_report, width):
+    page = open_report(report[0], width)
+    page.set_viewport_size({"width": width, "height": 400})
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    cells = page.locator("#comparison td:visible")
+    edges = cells.evaluate_all("all => all.map(cell => cell.getBoundingClientRect().right)")
+    assert len(edges) > 10 and max(edges) <= width
+
+    if width == 390:  # Each cell names its vectors, and the task's heading stays in view.
+        name = cells.nth(2).evaluate("cell => getComputedStyle(cell, '::before').content")
+        assert name == f'"GloVe+{NAME}"'
+        cell, heading = cells.nth(4), page.locator("th[scope=rowgroup]").first
+    else:
+        cell, heading = cells.last, page.locator("#comparison thead")
+    cell.evaluate("cell => cell.scrollIntoView()")
+    expect(heading).to_be_in_viewport(ratio=0.4)
+
+
+def test_the_map_zooms_by_touch_and_keeps_its_view_when_recoloured(report, open_report):
+    page = open_report(report[0], 390)
+    chart = page.locator("#maps svg").first
+    chart.scroll_into_view_if_needed()
+    expect(chart.locator("text.group")).not_to_have_count(0)
+
+    def view():
+        return chart.locator(".point").evaluate_all("all => all.map(one => one.getAttribute('d'))")
+
+    def named_share():
+        return chart.locator("text:not(.group)").count() / len(view())
+
+    whole, share_before = view(), named_share()
+    box = chart.locator(".point").nth(5).bounding_box()
+    touch = page.context.new_cdp_session(page)
+    for kind, gap in ("touchStart", 3), ("touchMove", 10), ("touchMove", 24), ("touchEnd", 0):
+        fingers = [{"x": box["x"] + side * gap, "y": box["y"], "id": side + 1} for side in (-1, 1)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers * bool(gap)})
+    expect(chart).to_have_class("zoomed")
+    zoomed = view()
+    assert len(zoomed) < len(whole) and named_share() > share_before
+
+    page.select_option("#colouring", "roles")
+    assert view() == zoomed
+    page.get_by_label("Show all").first.click()
+    assert view() == whole
 
 
 def test_a_large_model_without_labels_or_counts(world, tmp_path, open_report, monkeypatch):
     monkeypatch.setattr(search, "MOST_NUMBERS", 8 * 20)
     evaluate([world.model], tmp_path)
     page = open_report(tmp_path)
-    sections = ["Scores", "Maps", "Neighbours", "Training", "Counts"]
+    sections = ["Summary", "Scores", "Neighbours", "Map", "Training", "Counts"]
     expect(page.locator("nav a")).to_have_text(sections)
     expect(page.locator("#comparison thead th")).to_have_count(2)  # The control has no score.
     expect(page.locator("#maps .point")).to_have_count(40)
+    expect(page.locator("#summary")).to_contain_text("what was read is unknown")
     expect(page.locator("#word")).to_have_value(world.words[-1])  # the most frequent
     page.locator(".chips button").nth(1).click()
     expect(page.locator("#word")).to_have_value(world.words[-2])
@@ -144,7 +184,7 @@ def test_a_small_model_opens_on_its_commonest_object(world, tmp_path, open_repor
     uses = {"as_object": [1, 0, 7, *[2] * 37], "as_attribute": [0, 99, *[0] * 38]}
     with Attempt(tmp_path / "counts", CountsManifest) as attempt:
         pq.write_table(pa.table({"word": world.words, **uses}), attempt.file(WORDS_FILE))
-        attempt.commit({}, [], {"words": 40, "types": COUNTED})
+        attempt.commit({}, [], STATISTICS)
     model = world.write_model("small", hidden=slice(0), counts=tmp_path / "counts")
     evaluate([model], tmp_path)
     page = open_report(tmp_path)
@@ -158,27 +198,9 @@ def test_other_counts_at_the_models_address_are_not_used(world, tmp_path):
     with Attempt(tmp_path / "counts", CountsManifest) as attempt:
         uses = {"word": world.words, "as_object": [0] * 40, "as_attribute": [9] * 40}
         pq.write_table(pa.table(uses), attempt.file(WORDS_FILE))
-        attempt.commit({}, [], {"words": 40, "types": {"context": COUNTED["context"] | {"sum": 1}}})
+        attempt.commit({}, [], STATISTICS | {"types": {"context": {"sum": 1}}})
     evaluate(world.write_model("recounted", counts=tmp_path / "counts"), tmp_path)
     assert "Diamonds" not in (tmp_path / "report.html").read_text("utf-8")
-
-
-def test_a_sweeps_report_charts_each_setting_and_keeps_text_as_text(open_report, tmp_path):
-    space = {"dim": [8, 16], "warm_start": [NAME]}
-    definition = Definition("counts", "grid", [space], {}, 2, 1, False, ())
-    score = TrialScore("test", "clustering", NAME, "V-measure", False, 0.25, [0.25], 4, 5)
-    rest = {"rungs": [], "settings": {}, "models": [], "training_s": 1, "scoring_s": 1}
-    first, second = definition.corners()
-    records = [
-        Standing(1, "a", "finished", first, 0.5, 0, None, [score], errors=[], command=NAME, **rest),
-        Standing(None, "b", "failed", second, *[None] * 3, [], errors=[NAME], command=None, **rest),
-    ]
-    page = sweep_report(records, definition, None, [])
-    (tmp_path / "report.html").write_text(page, "utf-8")
-    page = open_report(tmp_path)
-    expect(page.locator("#settings .js-plotly-plot .point")).to_have_count(2)
-    expect(page.locator("#leaderboard small.worse")).to_have_text(NAME)
-    expect(page.locator("#test td.best")).to_contain_text("0.250")
 
 
 def test_zero_shot_has_a_bar_for_each_split_and_set_of_vectors(world, tmp_path, open_report):

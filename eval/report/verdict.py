@@ -1,0 +1,96 @@
+"""Whether the result is good, in plain words."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from vico_eval.results import Difference, ResultRow, Results
+
+FEWEST_ITEMS = 20  # A smaller benchmark illustrates, and does not measure.
+
+Tone = Literal["good", "mixed", "weak", "unknown"]
+
+
+class Verdict(NamedTuple):
+    tone: Tone
+    headline: str
+    details: list[str]
+
+
+class Tally(NamedTuple):
+    """On how many benchmarks `vectors` is better than `baseline`, worse, or too close to call."""
+
+    vectors: str
+    baseline: str
+    better: int
+    worse: int
+    total: int
+
+    def __str__(self) -> str:
+        parts = {
+            "better": self.better,
+            "worse": self.worse,
+            "too close to call": self.total - self.better - self.worse,
+        }
+        listed = ", ".join(f"{word} on {count}" for word, count in parts.items() if count)
+        benchmarks = "1 benchmark" if self.total == 1 else f"{self.total} benchmarks"
+        return f"{self.vectors} against {self.baseline}, on {benchmarks}: {listed}."
+
+    def judge(self) -> tuple[Tone, str]:
+        vectors, baseline, better, worse, total = self
+        where = "" if total in (better, worse) else " on most benchmarks"
+        if 2 * better > total:
+            return "good", f"Good: {vectors} beats {baseline}{where}."
+        if 2 * worse > total:
+            return "weak", f"Weak: {vectors} is behind {baseline}{where}."
+        if better or worse:
+            return "mixed", f"Mixed: between {vectors} and {baseline}, it depends on the benchmark."
+        return "mixed", f"No clear difference between {vectors} and {baseline}."
+
+
+def verdict(results: Results) -> Verdict:
+    rows = _deciding(results.rows)
+    names = [one.name for one in results.vectors if one.kind not in ("raw", "control")]
+    pairs = [(name, names[0]) for name in names[1:]]
+    if not pairs:  # A lone set of vectors has only the random control to beat.
+        pairs = [(names[0], one.name) for one in results.vectors if one.kind == "control"]
+    paired = [tally for pair in pairs if (tally := _against_vectors(rows, *pair)).total]
+    paired.sort(key=lambda tally: tally.worse - tally.better)
+    references = dict.fromkeys(name for row in rows for name in row.references)
+    unpaired = [
+        tally
+        for name in names
+        for reference in references
+        if (tally := _against_reference(rows, name, reference)).total
+    ]
+    if not (tallies := paired + unpaired):
+        return Verdict("unknown", "There is too little to score, so there is no verdict.", [])
+    return Verdict(*tallies[0].judge(), list(map(str, tallies)))
+
+
+def _deciding(rows: Sequence[ResultRow]) -> list[ResultRow]:
+    """Each benchmark's first headline metric."""
+    rows = [row for row in rows if row.headline and row.covered >= FEWEST_ITEMS]
+    first = {(row.task, row.benchmark): row.metric for row in reversed(rows)}
+    return [row for row in rows if row.metric == first[row.task, row.benchmark]]
+
+
+def _against_vectors(rows: Sequence[ResultRow], vectors: str, baseline: str) -> Tally:
+    outcomes = Counter(
+        row.verdict(difference)
+        for row in rows
+        if baseline in row.scores and (difference := row.difference(vectors, baseline))
+    )
+    return Tally(vectors, baseline, outcomes["better"], outcomes["worse"], outcomes.total())
+
+
+def _against_reference(rows: Sequence[ResultRow], vectors: str, reference: str) -> Tally:
+    """A reference, such as chance, has no interval. The widest that a share can have stands in."""
+    outcomes = Counter(
+        row.verdict(Difference(vectors, reference, gain, row.covered**-0.5))
+        for row in rows
+        if vectors in row.scores and reference in row.references
+        for gain in [row.scores[vectors].value - row.references[reference]]
+    )
+    baseline = f"the baseline “{reference}”"
+    return Tally(vectors, baseline, outcomes["better"], outcomes["worse"], outcomes.total())
