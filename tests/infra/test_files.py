@@ -54,7 +54,7 @@ def test_the_images_copy_files_that_exist():
     names = " ".join(copies).split()
     assert [name for name in names if not (ROOT / name).exists()] == []
     packages = {path.parent.name for path in ROOT.glob("*/__init__.py")}
-    assert packages - set(names) <= {"benchmarks"}
+    assert packages - set(names) <= {"benchmarks", "vico_eval"}  # The last is a link to eval/.
 
 
 def test_counting_needs_nothing_that_only_the_train_extra_has():

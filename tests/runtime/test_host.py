@@ -25,6 +25,13 @@ def test_a_users_program_keeps_its_settings(scenario, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
+def test_a_call_that_lacks_a_library_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    counts = vico.count(users_program.IMAGES, no_wordnet=True)
+    with pytest.raises(ModuleNotFoundError, match="ViCo's train extra"):
+        vico.sweep({"train": {"held_out": 0.2}, "grid": {"dim": [4]}}, counts=counts)
+
+
 def test_torch_is_imported_with_a_short_spin_unless_the_user_chose(monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     monkeypatch.setenv("KMP_BLOCKTIME", "7")

@@ -13,6 +13,7 @@ from spark_jobs.settings import Annotations, CountSettings
 from vico._runtime.host import left_as_found
 from vico._runtime.settings import Address, Settings, setting
 from vico.counts import Counts
+from vico.errors import explanation
 from vico.io.storage import Uri
 from vico.vectors import Vectors
 from vico_eval.registry import EvalSettings
@@ -31,8 +32,13 @@ def taking(
     def decorate(function: Callable[[Arguments], Result]) -> Callable[Keywords, Result]:
         @functools.wraps(function)
         def call(*values: Keywords.args, **keywords: Keywords.kwargs) -> Result:
-            with left_as_found():
-                return function(arguments(*values, **keywords))
+            try:
+                with left_as_found():
+                    return function(arguments(*values, **keywords))
+            except ModuleNotFoundError as error:
+                if advice := explanation(error):
+                    error.add_note(advice)
+                raise
 
         # So that Python's own message for a wrong keyword names the call.
         arguments.__init__.__qualname__ = f"vico.{function.__name__}"

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import torch
 from torch import Tensor, nn
 
+from vico._runtime.devices import cpu_has_bfloat16
 from vico_eval.images.multimodal.sentences import PADDING
 from vico_eval.images.vision.devices import seeded
 
@@ -101,4 +102,4 @@ def predicting(network: nn.Module) -> Iterator[None]:
 
 def _low_precision() -> torch.autocast:
     """Only on processors that have bfloat16, where it is three times as fast."""
-    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16())
