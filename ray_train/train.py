@@ -29,6 +29,7 @@ from vico._runtime.ray_cluster import (
     require_lasting,
 )
 from vico.errors import VicoError
+from vico.formats.label_files import LabelFiles, fit_in_a_model
 from vico.formats.manifest import Attempt
 from vico.formats.model_files import ModelManifest, ModelStatistics, write_arrays
 from vico.io.storage import Uri
@@ -65,10 +66,14 @@ def train_with(
                 f"Not resuming what is in {checkpoints.folder}: its settings or counts differ. "
                 "Delete it if you no longer need it."
             )
+        labels = LabelFiles.of(plan.counts) if fit_in_a_model(plan.counts) else None
         with progress("Training", plan.settings.schedule.steps) as advance:
             fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.file(), advance))
         write_arrays(attempt, fitted.arrays)
-        manifest = attempt.commit(plan.stored_settings, plan.inputs, _statistics(plan, fitted))
+        statistics = _statistics(plan, fitted)
+        if labels:
+            statistics["labels"] = labels.pruned_to(fitted.arrays.words).write(attempt)
+        manifest = attempt.commit(plan.stored_settings, plan.inputs, statistics)
     checkpoints.remove()
     return manifest
 

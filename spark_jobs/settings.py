@@ -14,13 +14,9 @@ Annotations: TypeAlias = Converted[object, tuple[str | InMemory, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountSettings(Settings):
-    """Sources."""
+class ReadingSettings(Settings):
+    """Annotations."""
 
-    visual_genome: Address = setting(None, "Visual Genome's folder, as downloaded.", metavar="DIR")
-    imagenet: Address = setting(
-        None, "ImageNet's image counts per synset, or a list of its image names.", metavar="FILE"
-    )
     annotations: Annotations = setting(
         (),
         "A file, folder or glob of labels: CSV, TSV, Excel, JSON Lines, Parquet, COCO, LVIS, GQA "
@@ -28,14 +24,6 @@ class CountSettings(Settings):
         metavar="PATH",
         convert=as_annotations,
     )
-    wordnet: Address = setting(
-        None, "WordNet 3.0, as a zip or folder. Default: the download cache.", metavar="PATH"
-    )
-    no_wordnet: bool = setting(False, "Count every label as one word, without WordNet.")
-    taxonomy: Address = setting(
-        None, "A child,parent table that gives your labels their hypernyms.", metavar="FILE"
-    )
-    synonyms: bool = setting(False, "Also count the synonym type, over all of WordNet.")
     image_column: str | None = setting(
         None, "A table's column of image or product ids.", metavar="NAME"
     )
@@ -69,9 +57,6 @@ class CountSettings(Settings):
     aliases: Address = setting(
         None, "An alias,label table that renames labels as they are counted.", metavar="FILE"
     )
-    engine: Literal["auto", "local", "spark"] = setting(
-        "auto", "Where to count. auto takes a running Spark, or starts one for a large input."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,9 +67,6 @@ class CountSettings(Settings):
             "".encode(self.encoding)
         except (LookupError, ValueError):
             raise VicoError(f"--encoding: no text encoding is called {self.encoding!r}.") from None
-        if self.no_wordnet and (self.wordnet or self.synonyms):
-            needs_it = "--wordnet" if self.wordnet else "--synonyms"
-            raise VicoError(f"--no-wordnet cannot go with {needs_it}.")
 
     @property
     def annotation_paths(self) -> list[str]:
@@ -93,6 +75,33 @@ class CountSettings(Settings):
     @property
     def tables(self) -> dict[str, InMemory]:
         return {item.name: item for item in self.annotations if isinstance(item, InMemory)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountSettings(ReadingSettings):
+    """Sources."""
+
+    visual_genome: Address = setting(None, "Visual Genome's folder, as downloaded.", metavar="DIR")
+    imagenet: Address = setting(
+        None, "ImageNet's image counts per synset, or a list of its image names.", metavar="FILE"
+    )
+    wordnet: Address = setting(
+        None, "WordNet 3.0, as a zip or folder. Default: the download cache.", metavar="PATH"
+    )
+    no_wordnet: bool = setting(False, "Count every label as one word, without WordNet.")
+    taxonomy: Address = setting(
+        None, "A child,parent table that gives your labels their hypernyms.", metavar="FILE"
+    )
+    synonyms: bool = setting(False, "Also count the synonym type, over all of WordNet.")
+    engine: Literal["auto", "local", "spark"] = setting(
+        "auto", "Where to count. auto takes a running Spark, or starts one for a large input."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.no_wordnet and (self.wordnet or self.synonyms):
+            needs_it = "--wordnet" if self.wordnet else "--synonyms"
+            raise VicoError(f"--no-wordnet cannot go with {needs_it}.")
 
     @property
     def has_sources(self) -> bool:

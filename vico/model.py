@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vico.errors import VicoError
+from vico.formats.label_files import LabelFiles
 from vico.formats.manifest import Attempt
 from vico.formats.model_files import ModelManifest, TypeArrays, read_arrays, write_arrays
 from vico.io import storage
 from vico.io.storage import Uri
+from vico.labels.jobs import LabelJobs
 from vico.vectors import Floats, Vectors, listed
 
 if TYPE_CHECKING:
     from vico.counts import Counts
 
 
-class Model(Vectors):
+class Model(Vectors, LabelJobs):
     def __init__(self, manifest: ModelManifest) -> None:
         self._arrays = read_arrays(manifest)
         super().__init__(self._arrays.words, self._arrays.vectors)
@@ -26,6 +28,8 @@ class Model(Vectors):
         self.manifest = manifest
         self.types = list(self.type_arrays)
         self._spaces: dict[str, TypeSpace] = {}
+        record = manifest.statistics.get("labels")
+        self._own_label_files = LabelFiles.read(manifest, self.words, record) if record else None
 
     @cached_property
     def counts(self) -> "Counts | None":
@@ -42,6 +46,16 @@ class Model(Vectors):
                         return counts
         return None
 
+    @property
+    def _visual(self) -> Vectors:
+        return self
+
+    @cached_property
+    def _found_label_files(self) -> LabelFiles | None:
+        if self._own_label_files is None and self.counts is not None:
+            return LabelFiles.of(self.counts.manifest).pruned_to(self.words)
+        return self._own_label_files
+
     def was_trained_on(self, counts: "Counts") -> bool:
         found = counts.manifest.statistics["types"]
         types = self.manifest.statistics["counts"]["types"]
@@ -51,6 +65,8 @@ class Model(Vectors):
         own = self.manifest
         with Attempt(uri, ModelManifest, overwrite=overwrite) as attempt:
             write_arrays(attempt, self._arrays)
+            if self._own_label_files:
+                self._own_label_files.write(attempt)
             attempt.commit(own.settings, own.inputs, {**own.statistics, "copy_of": own.data})
 
     def space(self, name: str | None) -> Vectors:

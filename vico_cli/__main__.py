@@ -8,9 +8,9 @@ import typer
 import vico
 from vico_cli.process import run_app
 
-COMMAND_MODULES = (
-    "running counting training querying exporting evaluating classifying sweeping fetching"
-)
+COMMAND_MODULES = """
+    running counting training querying labelling exporting evaluating classifying sweeping fetching
+"""
 
 app = typer.Typer(
     name="vico",

@@ -92,7 +92,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
     aliases = read_aliases(uris(InputKind.ALIASES), settings.encoding)
     lookups = Lookups(
         replace(settings, annotations=()),  # executors are not sent whole tables
-        Screen(aliases, settings.exclude, settings.min_confidence),
+        Screen(aliases, tuple(settings.exclude), settings.min_confidence),
         synset_maps.get(InputKind.OBJECT_SYNSETS),
         synset_maps.get(InputKind.ATTRIBUTE_SYNSETS),
         lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},

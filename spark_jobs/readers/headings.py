@@ -7,7 +7,7 @@ tables are tried with the wider headings.
 import re
 from collections.abc import Sequence
 
-from spark_jobs.settings import NONE, CountSettings
+from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
 from vico.io.tables import columns_called, plain_heading
 
@@ -33,7 +33,7 @@ _QUALITIES = {"color", "colors", "colour", "colours", "material", "materials", "
               "texture", "finish", "attribute1", "color1", "colour1", "material1"}  # fmt: skip
 
 
-def named_columns(settings: CountSettings) -> dict[str, Sequence[str]]:
+def named_columns(settings: ReadingSettings) -> dict[str, Sequence[str]]:
     """The headings that flags give, for each use that has any."""
     named = {
         "image": [settings.image_column] if settings.image_column else [],
@@ -44,7 +44,7 @@ def named_columns(settings: CountSettings) -> dict[str, Sequence[str]]:
     return {use: names for use, names in named.items() if names}
 
 
-def column_uses(header: Sequence[str], settings: CountSettings, file_name: str) -> Uses | None:
+def column_uses(header: Sequence[str], settings: ReadingSettings, file_name: str) -> Uses | None:
     """None unless this is a header: with an image, an object, and each column that is named."""
     named: Uses = {}
     for use, names in named_columns(settings).items():

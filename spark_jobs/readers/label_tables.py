@@ -78,7 +78,7 @@ def from_columns(
         found = [
             labels_in(
                 cells[at] if among is None else cells[at].take(among),
-                lookups.settings.separator,
+                tuple(lookups.settings.separator),
                 f"{split.name}: the column {header[at]!r}",
             )
             for at in uses[use]

@@ -87,14 +87,17 @@ def read_pairs(manifest: CountsManifest, type_name: str) -> Iterator[Pairs]:
                 yield Pairs(*(batch[column].to_numpy() for column in PAIR_SCHEMA.names))
 
 
-def write_pairs(folder: str, type_name: str, part: int, upper: sparse.coo_matrix) -> PairFile:
-    name = f"{type_name}-{part:05}.parquet"
-    _write(
-        storage.join(folder, name),
+def pairs_as_parquet(upper: sparse.coo_matrix) -> bytes:
+    return _as_parquet(
         pa.table([upper.row, upper.col, upper.data], schema=PAIR_SCHEMA),
         use_dictionary=["count"],
         column_encoding=dict.fromkeys(["row", "column"], "DELTA_BINARY_PACKED"),
     )
+
+
+def write_pairs(folder: str, type_name: str, part: int, upper: sparse.coo_matrix) -> PairFile:
+    name = f"{type_name}-{part:05}.parquet"
+    storage.write_bytes(storage.join(folder, name), pairs_as_parquet(upper))
     diagonal = upper.data[upper.row == upper.col]
     has_word = np.zeros(upper.shape[0], bool)
     has_word[upper.row] = has_word[upper.col] = True
@@ -161,6 +164,10 @@ def describe_reasons(counts: Mapping[tuple[Any, str], int]) -> dict[str, ReasonS
 
 def _write(uri: str, table: pa.Table, **options: Any) -> None:
     # In one piece, so that a task that is run twice leaves a whole file either way.
+    storage.write_bytes(uri, _as_parquet(table, **options))
+
+
+def _as_parquet(table: pa.Table, **options: Any) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", **options)
-    storage.write_bytes(uri, sink.getvalue().to_pybytes())
+    return bytes(sink.getvalue())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
+from vico.formats.label_files import LabelRecord
 from vico.formats.manifest import Attempt, Manifest
 from vico.io import storage
 
@@ -35,6 +36,7 @@ class ModelStatistics(TypedDict):
     pairs_per_worker: list[int]
     counts: CountsRecord
     losses: LossCurves
+    labels: NotRequired[LabelRecord]  # the counts of whole labels that it carries
     copy_of: NotRequired[str]  # the `data` of the model that was saved here
 
 

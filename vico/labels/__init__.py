@@ -1,0 +1,1 @@
+"""Jobs on a label set: suggesting labels, auditing images, and finding duplicates."""

@@ -1,0 +1,106 @@
+"""Whether two labels keep the same company, and whether they avoid each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from vico.labels.counts import MIN_IMAGES, Ids, LabelCounts
+from vico.queries.nearest import unit_length
+from vico.vectors import Floats
+
+MOST_SEARCHED = 16_384  # rarer labels are paired only by their spelling or meaning
+MOST_TOGETHER = 0.15  # of the rarer one's uses; beyond it, two labels are companions
+NEIGHBORS = 10
+_MOST_LEAD = 2
+_MOST_PARTNERS = 4096
+_PROFILE_WIDTH = 1024
+_LABELS_PER_BATCH = 512
+_ENTRIES_PER_BATCH = 1 << 20
+
+
+class Evidence(NamedTuple):
+    together: Floats  # how often the two are used together
+    expected: Floats  # and how often their company says that they would be
+    difference: Floats  # in their company: 1 is what chance gives to two parts of one label
+
+
+class Company:
+    """A label's partners are the other objects of its images, and what shares its regions."""
+
+    def __init__(self, counts: LabelCounts) -> None:
+        self.uses: Floats = counts.as_object + counts.as_attribute
+        self._pairs = counts.context
+        if counts.as_attribute.any():
+            self._pairs = self._pairs + counts.object_attribute + counts.attribute_attribute
+        by_use = np.argsort(-self.uses, kind="stable")
+        self.rank = np.argsort(by_use)  # of each label, from the most used
+        self.common = by_use[: min(int(np.count_nonzero(self.uses >= MIN_IMAGES)), MOST_SEARCHED)]
+        self._partners = by_use[:_MOST_PARTNERS]
+        self._profiles = self._pairs[:, self._partners]
+        self._profiles[self._partners, np.arange(len(self._partners))] = 0  # no one's own partner
+        self._profiles.eliminate_zeros()
+        self._profiles.sort_indices()
+        self._total = max(counts.images, float(self.uses.max())) + 1
+
+    def neighbors(self) -> tuple[Ids, Ids, Floats]:
+        """Each common label with the commoner ones of likest company that it seldom meets.
+
+        Also each pair's lead: its likeness over the mean of that label's other pairs.
+        """
+        uses, profiles = self.uses[self.common], self._profiles[self.common]
+        rarity = np.log(self._total / self.uses[self._partners])
+        # Rare partners share columns, so that the product is dense and small.
+        profiles.data = np.sqrt(profiles.data) * rarity[profiles.indices]
+        folded = profiles.data, profiles.indices % _PROFILE_WIDTH, profiles.indptr
+        directions = unit_length(sparse.csr_array(folded, (len(uses), _PROFILE_WIDTH)).toarray())
+        # A common label's profile has little noise, which would make it everyone's neighbour.
+        damped = directions * uses[:, None] ** -0.1
+
+        best = np.zeros((len(uses), NEIGHBORS), np.intp)
+        likeness = np.zeros(best.shape, np.float32)
+        for start in range(0, len(uses), _LABELS_PER_BATCH):
+            batch = slice(start, end := start + _LABELS_PER_BATCH)
+            block = np.tril(directions[batch] @ damped[:end].T, start - 1)
+            together = self._pairs[self.common[batch]][:, self.common[:end]].toarray()
+            block[together > MOST_TOGETHER * uses[batch, None]] = 0
+            width = min(NEIGHBORS, block.shape[1])
+            best[batch, :width] = np.argpartition(block, -width)[:, -width:]
+            likeness[batch, :width] = np.take_along_axis(block, best[batch, :width], axis=1)
+        rivals = np.maximum(np.count_nonzero(likeness, axis=1, keepdims=True) - 1, 1)
+        of_rivals = (likeness.sum(axis=1, keepdims=True) - likeness) / rivals
+        is_pair = likeness > 0
+        leads = likeness[is_pair] / np.maximum(of_rivals, likeness / _MOST_LEAD)[is_pair]
+        return self.common[np.nonzero(is_pair)[0]], self.common[best[is_pair]], leads
+
+    def together(self, rarer: Ids, commoner: Ids) -> Floats:
+        return np.asarray(self._pairs[rarer, commoner])
+
+    def evidence(self, rarer: Ids, commoner: Ids) -> Evidence:
+        lengths = np.diff(self._profiles.indptr).astype(np.int64)
+        batch = np.cumsum(lengths[rarer] + lengths[commoner]) // _ENTRIES_PER_BATCH
+        ends = np.flatnonzero(np.diff(batch)) + 1
+        parts = map(self._evidence, np.split(rarer, ends), np.split(commoner, ends))
+        return Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _evidence(self, rarer: Ids, commoner: Ids) -> Evidence:
+        # One complex sum lines up the two labels' counts with each partner.
+        both = (self._profiles[rarer] + self._profiles[commoner] * np.complex64(1j)).tocoo()
+        partner = self._partners[both.col]
+        kept = (partner != rarer[both.row]) & (partner != commoner[both.row])
+        pair, partner = both.row[kept], partner[kept]
+        first, second = both.data.real[kept], both.data.imag[kept]
+
+        def per_pair(values: Floats) -> Floats:
+            return np.bincount(pair, values, len(rarer)).astype(np.float32)
+
+        # Were the two one label, each partner's count would be split between them at random.
+        uses = self.uses[rarer] + self.uses[commoner]
+        share, total, draws = (self.uses[rarer] / uses)[pair], uses[pair], first + second
+        variance = draws * share * (1 - share) * np.maximum(total - draws, 1) / (total - 1)
+        chi_squares, weights = (first - draws * share) ** 2 / variance, np.log(draws)
+        difference = (per_pair(chi_squares * weights) + 1) / (per_pair(weights) + 1)
+
+        # Each shared partner gives an estimate of how often the two would meet through it.
+        expected = per_pair(first * second / self.uses[partner]) / (1 + per_pair(draws) / uses)
+        return Evidence(self.together(rarer, commoner), expected, difference)

@@ -1,0 +1,129 @@
+"""Finding pairs of labels that stand for one thing."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from vico.labels import spelling
+from vico.labels.company import MOST_TOGETHER, Company
+from vico.labels.counts import Ids, LabelCounts
+from vico.queries.nearest import nearest, unit_length
+from vico.vectors import Floats
+
+MIN_SCORE = 0.01
+MOST_READ = 5000  # labels that a text encoder is given, from the most used
+MOST_PAIRS = 200_000  # of one kind, likewise
+_MEANINGS = 8  # for one label
+
+
+class Duplicate(NamedTuple):
+    alias: str  # the less used of the two
+    label: str
+    score: float
+    reason: str
+
+
+class _Pairs(NamedTuple):
+    """Pairs that one sign brought up, with the log odds that it gives before their counts."""
+
+    sign: str
+    first: Ids
+    second: Ids
+    odds: Floats
+    # What the log odds gain from the logarithm of each of these:
+    per_use: float  # the rarer label's uses
+    per_difference: float  # how far their company differs
+    per_avoidance: float  # how much less they meet than their company says
+    per_place: float = 0  # how many better pairs have this sign, in tens
+
+
+def duplicates(
+    counts: LabelCounts, topn: int, text_vectors: Callable[[list[str]], Floats] | None = None
+) -> list[Duplicate]:
+    """Each alias comes once, and is rarer than its label, so the pairs are valid as `--aliases`."""
+    company = Company(counts)
+    signs = [_alike_in_company(counts, company), *_alike_in_spelling(counts, company)]
+    if text_vectors:
+        signs += _alike_in_meaning(counts, company, text_vectors)
+    found: dict[str, Duplicate] = {}
+    scored = [pair for pairs in signs for pair in _best(pairs, counts, company, topn)]
+    for pair in sorted(scored, key=lambda pair: -pair.score):
+        found.setdefault(pair.alias, pair)
+    return list(found.values())[:topn]
+
+
+def _alike_in_company(counts: LabelCounts, company: Company) -> _Pairs:
+    """The weights were fitted to labels that were split in two at random."""
+    first, second, leads = company.neighbors()
+    odds = -10.8 + 4.8 * np.log(leads) - 1.3 * np.log(company.uses[second] / company.uses[first])
+    # Attributes such as `red` and `blue` exclude each other anyway.
+    is_attribute = counts.as_attribute > counts.as_object
+    odds[is_attribute[first] | is_attribute[second]] = -np.inf
+    return _Pairs("in the same company, but seldom together", first, second, odds, 2.7, -13.8, 3.8)
+
+
+def _alike_in_spelling(counts: LabelCounts, company: Company) -> list[_Pairs]:
+    """Such labels are often used together, or by different people, so company counts for less."""
+    by_use = np.argsort(company.rank)
+    labels = [counts.labels[label] for label in by_use.tolist()]
+
+    def ids(pairs: set[spelling.Pair]) -> Ids:
+        return by_use[np.array(sorted(pairs)[:MOST_PAIRS], np.intp).reshape(-1, 2).T]
+
+    same, slips = ids(spelling.same_words(labels)), ids(spelling.slips(labels))
+    lengths = np.array([len(counts.labels[label]) for label in slips[0]], np.float32)
+    ratios = company.uses[slips[1]] / company.uses[slips[0]]
+    slip_odds = -5.6 + 0.35 * np.minimum(lengths, 10) + 0.4 * np.log(ratios)
+    same_odds = np.full(same.shape[1], -0.4, np.float32)
+    # Plurals by the hundred are a convention, and slips by the hundred are names of places.
+    return [
+        _Pairs("the same words", same[0], same[1], same_odds, 0.8, -1.5, 0, per_place=-1.3),
+        _Pairs("one letter apart", slips[0], slips[1], slip_odds, 0.8, -2.5, 0, per_place=-1.3),
+    ]
+
+
+def _alike_in_meaning(
+    counts: LabelCounts, company: Company, text_vectors: Callable[[list[str]], Floats]
+) -> list[_Pairs]:
+    read = np.argsort(company.rank)[:MOST_READ]
+    labels = [counts.labels[label] for label in read.tolist()]
+    directions = unit_length(text_vectors(labels))
+    neighbors = nearest(directions, directions, _MEANINGS, [[row] for row in range(len(read))])
+    cosine_of = {
+        (max(row, other), min(row, other)): cosine
+        for row, found in enumerate(neighbors)
+        for other, cosine in zip(*found, strict=True)
+        if spelling.are_unrelated(labels[row], labels[other])
+    }
+    if not cosine_of:
+        return []
+    first, second = read[np.array(list(cosine_of), np.intp).reshape(-1, 2).T]
+    odds = -9.5 + 10 * np.array(list(cosine_of.values()), np.float32)
+    odds[company.together(first, second) > MOST_TOGETHER * company.uses[first]] = -np.inf
+    return [_Pairs("alike in meaning", first, second, odds, 0.8, -3.5, 1.0)]
+
+
+def _best(pairs: _Pairs, counts: LabelCounts, company: Company, topn: int) -> list[Duplicate]:
+    """The best pair of each of the `topn` best aliases."""
+    if not len(pairs.first):
+        return []
+    together, expected, difference = company.evidence(pairs.first, pairs.second)
+    odds = (
+        pairs.odds
+        + pairs.per_use * np.log(company.uses[pairs.first])
+        + pairs.per_difference * np.log(np.maximum(difference, 1))
+        + pairs.per_avoidance * np.log((expected + 0.5) / (together + 0.5))
+    )
+    order = np.argsort(-odds, kind="stable")
+    _, firsts = np.unique(pairs.first[order], return_index=True)
+    best = order[np.sort(firsts)[:topn]]
+    scores = expit(odds[best] + pairs.per_place * np.log1p(np.arange(len(best)) / 10))
+    found = []
+    for at, score in zip(best, scores[scores >= MIN_SCORE].tolist(), strict=False):
+        alias, label = pairs.first[at], pairs.second[at]
+        uses = f"{company.uses[alias]:.0f} and {company.uses[label]:.0f} uses"
+        reason = f"{pairs.sign}: {uses}, {together[at]:.0f} together"
+        found.append(Duplicate(counts.labels[alias], counts.labels[label], score, reason))
+    return found
