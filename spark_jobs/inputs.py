@@ -1,33 +1,31 @@
 """From the paths that a user gave to the files that they stand for. Needs no Spark."""
 
+import dataclasses
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 from pyarrow import fs
 
+from spark_jobs.listing.choosing import list_annotations
+from spark_jobs.listing.documents import FEW_EXPORTS, Document
+from spark_jobs.listing.fingerprints import checksum_of_many, common_glob
+from spark_jobs.listing.scopes import assign_scopes
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.formats.counts_files import CountsManifest
-from vico.io import file_tree, storage, workbooks
+from vico.io import file_tree, storage
 from vico.io.checksums import OF_THE_END, checksum
 
 # Raise it when the same inputs and settings come to give other counts, so that none are reused.
 METHOD_VERSION = 1
-ANNOTATION_SUFFIXES = (
-    ".jsonl",
-    ".ndjson",
-    ".json",
-    ".parquet",
-    ".csv",
-    ".tsv",
-    *workbooks.SUFFIXES,
-)
 PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names", "aliases")
 _ROW_BYTES = 50  # stands in for the size of a table in memory
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
@@ -58,6 +56,10 @@ class InputFile:
     size: int
     modified_ns: int
     checksum: str = ""
+    # The rest is not recorded. A zip or a folder's many small files can be one input.
+    exports: Sequence[Document] = field(default=(), compare=False)
+    members: Sequence[str] = field(default=(), compare=False)  # the tables in a zip
+    passed_over: Counter[tuple[str, str]] = field(default_factory=Counter, compare=False)
 
 
 def find_inputs(settings: CountSettings) -> list[InputFile]:
@@ -74,8 +76,7 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
         if pattern := getattr(settings, kind):
             files += _files(kind, pattern)
     taken = {file.uri for file in files if file.kind not in SOURCES}
-    annotations = {file for pattern in settings.annotation_paths for file in _annotations(pattern)}
-    files += _without_copies(file for file in sorted(annotations) if file.uri not in taken)
+    files += _annotations(settings, taken)
     for name, table in settings.tables.items():  # Dated now, so never taken for an earlier input.
         rows = table.rows.count() if table.is_on_spark else len(table.rows)
         files.append(InputFile(InputKind.ANNOTATIONS, name, rows * _ROW_BYTES, time.time_ns()))
@@ -107,7 +108,8 @@ def recorded_settings(settings: CountSettings) -> dict[str, Any]:
 
 
 def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:
-    return [asdict(file) for file in files]
+    recorded = [one for one in dataclasses.fields(InputFile) if one.compare]
+    return [{one.name: getattr(file, one.name) for one in recorded} for file in files]
 
 
 def is_current(manifest: CountsManifest, settings: CountSettings, certainly: bool = False) -> bool:
@@ -120,21 +122,13 @@ def is_current(manifest: CountsManifest, settings: CountSettings, certainly: boo
     return same_settings and manifest.inputs == recorded_inputs(find_inputs(settings))
 
 
-def holds_annotations(name: str) -> bool:
-    """Whether to read a file that is found in a folder or archive, rather than named."""
-    plain = storage.plain_name(name)
-    # Excel keeps a ~$ file beside one that is open. The last two are COCO's.
-    if plain.startswith((".", "_", "~$", "captions_", "person_keypoints_")):
-        return False
-    return plain.endswith(ANNOTATION_SUFFIXES) or name.lower().endswith(".zip")
-
-
 def _visual_genome(folder: str) -> list[InputFile]:
     if storage.file_info(folder).type != fs.FileType.Directory:
         raise VicoError(f"--visual-genome takes a folder, and {folder} is not one.")
     # In reverse order, so that objects.json wins over a slower objects.json.zip beside it.
     entries = sorted(file_tree.entries(storage.absolute(folder)), reverse=True)
-    found = {storage.plain_name(e[0]).removesuffix(".json"): e for e in entries if e[1].is_file}
+    files_here = (entry.uri for entry in entries if not entry.is_folder)
+    found = {storage.plain_name(uri).removesuffix(".json"): uri for uri in files_here}
     names = found.keys() & {"objects", "attributes"}
     if len(names) < 2 and "scene_graphs" in found:
         names = {"scene_graphs"}
@@ -144,15 +138,45 @@ def _visual_genome(folder: str) -> list[InputFile]:
             "`vico fetch visual-genome` downloads them."
         )
     maps = (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS)
-    files = [_input(InputKind.VISUAL_GENOME, *found[name]) for name in names]
-    return files + [_input(kind, *found[kind]) for kind in maps if kind in found]
+    files = [_input(InputKind.VISUAL_GENOME, found[name]) for name in names]
+    return files + [_input(kind, found[kind]) for kind in maps if kind in found]
 
 
-def _annotations(pattern: str) -> list[InputFile]:
-    return [
-        replace(file, kind=InputKind.CLASS_NAMES) if _CLASS_NAMES_FILE.search(file.uri) else file
-        for file in _files(InputKind.ANNOTATIONS, pattern, holds_annotations)
-    ]
+def _annotations(settings: CountSettings, taken: set[str]) -> list[InputFile]:
+    listings = [list_annotations(path, settings, taken) for path in settings.annotation_paths]
+    tables = {one.path: one for listing in listings for one in listing.tables}
+    exports = {one.path: one for listing in listings for one in listing.exports}
+    assign_scopes(list(exports.values()))
+
+    bundles: defaultdict[bool, list[Document]] = defaultdict(list)  # local, and on S3
+    by_uri: defaultdict[str, list[Document]] = defaultdict(list)
+    for path in sorted(exports) + sorted(tables):
+        one = exports.get(path) or tables[path]
+        if not one.member and (one.classes or (len(exports) > FEW_EXPORTS and path in exports)):
+            bundles[path.startswith("s3://")].append(one)
+        else:
+            by_uri[one.uri].append(one)
+
+    def as_input(uri: str) -> InputFile:
+        kind = InputKind.CLASS_NAMES if _CLASS_NAMES_FILE.search(uri) else InputKind.ANNOTATIONS
+        documents = by_uri[uri]
+        known = checksum_of_many(documents) if documents[0].member else None
+        return replace(
+            _input(kind, uri, known),
+            exports=[one for one in documents if one.path in exports],
+            members=[one.member for one in documents if one.member and one.path in tables],
+        )
+
+    files = _without_copies(_in_threads(as_input, sorted(by_uri)))
+    for bundle in bundles.values():
+        size, modified_ns = sum(one.size for one in bundle), max(one.stamp for one in bundle)
+        fingerprint = (common_glob(bundle), size, modified_ns, checksum_of_many(bundle))
+        files.append(InputFile(InputKind.ANNOTATIONS, *fingerprint, exports=bundle))
+    passed_over = sum((listing.passed_over for listing in listings), Counter())
+    read = {one.name for one in (*tables.values(), *exports.values()) if one.is_named}
+    for file in [file for file in files if file.kind == InputKind.ANNOTATIONS][:1]:
+        file.passed_over.update({key: n for key, n in passed_over.items() if key[1] not in read})
+    return files
 
 
 def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
@@ -169,24 +193,20 @@ def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
     return list(first_of_name.values())
 
 
-def _files(
-    kind: InputKind, pattern: str, is_wanted: Callable[[str], bool] = bool
-) -> list[InputFile]:
-    """The files that a path or glob names, and the wanted ones within the folders that it names."""
-    found = [
-        entry
-        for uri, info in file_tree.matches(pattern)
-        for entry in ([(uri, info)] if info.is_file else file_tree.walk(uri))
-        if info.is_file or is_wanted(entry[1].base_name)
-    ]
+def _files(kind: InputKind, pattern: str) -> list[InputFile]:
+    found = [entry.uri for entry in file_tree.files_matching(pattern)]
     if not found:
-        raise VicoError(f"{pattern} holds no file of a kind that ViCo reads.")
-    with ThreadPoolExecutor(8) as threads:  # On S3, each checksum is a request.
-        return list(threads.map(lambda entry: _input(kind, *entry), found))
+        raise VicoError(f"{pattern} holds no files.")
+    return _in_threads(partial(_input, kind), found)
 
 
-def _input(kind: InputKind, uri: str, info: fs.FileInfo) -> InputFile:
-    modified_ns = info.mtime_ns or 0
-    if uri.startswith("s3://"):
-        modified_ns -= modified_ns % 10**9  # listings are more exact than single look-ups
-    return InputFile(kind, uri, info.size, modified_ns, checksum(uri, info.size))
+def _in_threads(as_input: Callable[[str], InputFile], uris: list[str]) -> list[InputFile]:
+    with ThreadPoolExecutor(8) as threads:  # On S3, each takes two requests.
+        return list(threads.map(as_input, uris))
+
+
+def _input(kind: InputKind, uri: str, known_checksum: str | None = None) -> InputFile:
+    info = storage.file_info(uri)
+    return InputFile(
+        kind, uri, info.size, info.mtime_ns or 0, known_checksum or checksum(uri, info.size)
+    )

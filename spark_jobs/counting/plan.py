@@ -1,23 +1,30 @@
 """Dividing the input among tasks, and reading the small tables that those tasks share."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from spark_jobs.counting.lexicon import Lexicon
 from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.inputs import SOURCES, InputFile, InputKind, find_inputs
+from spark_jobs.listing import yolo
+from spark_jobs.listing.documents import FEW_EXPORTS, Document
 from spark_jobs.readers import annotations, frames, imagenet, label_tables, visual_genome
+from spark_jobs.readers.exports.joining import image_keys
 from spark_jobs.readers.screening import Screen, read_aliases, require_short
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
 from vico.io import storage, workbooks
 
+_OPENING_BYTES = 1_000  # what could be parsed while a file is opened
+_IMAGE_BYTES = 10 << 20  # few files for one image are larger
 _SMALL_ROWS = 1_500_000  # what one core counts while Spark would start
 
 
@@ -45,7 +52,9 @@ class Plan:
         tables = self.lexicon.settings.tables
         splits: list[FileSplit] = []
         for file in self.data:
-            if file.uri not in tables:
+            if file.exports or file.members:
+                splits += map(FileSplit, _parts(file, sizes, cores))
+            elif file.uri not in tables:
                 splits += [FileSplit(file, 0, *bounds) for bounds in _ranges(file, split_bytes)]
             elif not tables[file.uri].is_on_spark:
                 splits += frames.local_splits(file, tables[file.uri].rows)
@@ -76,9 +85,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
             "such a list, and is not alone."
         )
     classes = [row for uri in tables for row in imagenet.read_counts(uri)]
-    class_names = [
-        label_tables.read_class_names(uri, settings.encoding) for uri in uris(InputKind.CLASS_NAMES)
-    ]
+    class_names = [_class_names(uri, settings.encoding) for uri in uris(InputKind.CLASS_NAMES)]
     synset_maps = {
         kind: visual_genome.read_synset_map(uri)
         for kind in (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS)
@@ -97,10 +104,25 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
         synset_maps.get(InputKind.ATTRIBUTE_SYNSETS),
         lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},
         {key: name for names in class_names for key, name in names.items()} or None,
+        image_keys(
+            [one for file in files for one in file.exports],
+            any(
+                file.members or not file.exports
+                for file in files
+                if file.kind == InputKind.ANNOTATIONS
+            ),
+        ),
     )
 
     data = [file for file in files if file.kind in SOURCES and file.uri not in tables]
     return Plan(data, lookups, lexicon, classes)
+
+
+def _class_names(uri: str, encoding: str) -> Mapping[str, str]:
+    """From an id,name table, or from YOLO's list of names."""
+    is_list = yolo.CLASS_LIST.match(uri)
+    classes = yolo.read_classes(Document(uri, None, 0, 0), encoding) if is_list else None
+    return classes.names if classes else label_tables.read_class_names(uri, encoding)
 
 
 def read_mentions(settings: CountSettings) -> Iterator[pa.Table]:
@@ -131,7 +153,25 @@ def _ranges(file: InputFile, split_bytes: int) -> Iterator[tuple[int, float]]:
     return zip(starts, [*starts[1:], math.inf], strict=True)
 
 
+def _parts(file: InputFile, sizes: Partitioning, cores: int) -> Iterator[InputFile]:
+    """Of a zip or a folder's small files. Each part holds only its own share of the list."""
+    ends = np.cumsum([_OPENING_BYTES + one.size for one in file.exports])
+    share = ends[-1:].sum() // cores + 1
+    part_of = (ends - 1) // min(max(share, sizes.min_split_bytes), sizes.max_split_bytes)
+    edges = [*np.flatnonzero(np.diff(part_of, prepend=-1)), len(ends)]
+    parts = [replace(file, exports=file.exports[a:b], members=()) for a, b in pairwise(edges)]
+    parts += [replace(file, exports=(), members=[member]) for member in file.members]
+    yield parts[0]
+    yield from (replace(part, passed_over=Counter()) for part in parts[1:])
+
+
 def _likely_rows(file: InputFile) -> float:
+    if len(file.exports) > FEW_EXPORTS or (storage.is_zip(file.uri) and file.exports):
+        # Not the images in a zip, or in labelme's files.
+        sizes = (
+            one.size if one.size > _IMAGE_BYTES else min(one.size, 1_000) for one in file.exports
+        )
+        return sum(sizes) / 100 + bool(file.members) * file.size / 2
     size = file.size * (7 if storage.is_compressed(file.uri) else 1)
     if file.kind == InputKind.VISUAL_GENOME:
         return size / 100

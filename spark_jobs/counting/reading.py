@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers import annotations, frames, imagenet, visual_genome
+from spark_jobs.readers.exports.joining import as_exports_know_them
 from spark_jobs.readers.splits import FileSplit, Lookups
 
 _READER_OF_SOURCE = {
@@ -16,5 +17,8 @@ _READER_OF_SOURCE = {
 
 
 def screened_mentions(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    reader = _READER_OF_SOURCE[split.file.kind] if split.rows is None else frames.read
-    return (lookups.screen.screened(rows, split.name) for rows in reader(split, lookups) if rows)
+    if split.rows is None:
+        tables = _READER_OF_SOURCE[split.file.kind](split, lookups)
+    else:
+        tables = as_exports_know_them(frames.read(split, lookups), lookups.image_keys, split.name)
+    return (lookups.screen.screened(rows, split.name) for rows in tables if rows)

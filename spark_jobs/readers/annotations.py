@@ -7,8 +7,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spark_jobs.inputs import holds_annotations
-from spark_jobs.readers import documents, frames, label_tables, records
+from spark_jobs.listing.documents import Document
+from spark_jobs.readers import frames, label_tables, records
+from spark_jobs.readers.exports import documents, label_studio
+from spark_jobs.readers.exports.joining import as_exports_know_them
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage
@@ -19,13 +21,13 @@ SPLITTABLE_SUFFIXES = (*LINES_SUFFIXES, ".parquet")
 
 
 def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    packed = storage.open_zip(split.file.uri).members if storage.is_zip(split.file.uri) else {}
-    members = [*filter(holds_annotations, packed)]
-    if not members:
-        yield from _read_file(split, lookups)
-    for member in members:
-        split.member = member
-        yield from _read_file(split, lookups)
+    file = split.file
+    if not split.start:
+        split.diagnostics.dropped.update(file.passed_over)
+    if file.exports:
+        return documents.read(file.exports, split, lookups)
+    split.member = next(iter(file.members), None)  # A split has at most one.
+    return _read_file(split, lookups)
 
 
 def _read_file(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
@@ -34,17 +36,24 @@ def _read_file(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
         head = stream.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
     is_json = not name.endswith((".csv", ".tsv")) and head.startswith((b"{", b"["))
     is_whole_list = head.startswith(b"[") and not split.start and split.end > split.file.size
+    has_records = head.startswith(b"{") and re.search(rb'"regions"\s*:', head)
     if name.endswith(".parquet") or head.startswith(b"PAR1"):
-        yield from _read_parquet(split, lookups)
-    elif is_json or name.endswith((".json", *LINES_SUFFIXES)):
-        has_records = head.startswith(b"{") and re.search(rb'"regions"\s*:', head)
-        if not is_whole_list and (has_records or name.endswith(LINES_SUFFIXES)):
-            with storage.open_stream(split.file.uri, split.member) as stream:
-                yield from records.read_lines(stream, split)
-        else:
-            yield from documents.read(_whole(split, "Split it, or save it as JSON Lines."), split)
+        tables = _read_parquet(split, lookups)
+    elif not is_whole_list and (name.endswith(LINES_SUFFIXES) or (is_json and has_records)):
+        tables = _read_lines(split)
+    elif is_json:
+        document = Document(split.file.uri, split.member, split.file.size, 0, is_named=True)
+        return documents.read([document], split, lookups)
+    elif label_studio.is_csv(head, lookups.settings):
+        return label_studio.read_csv(split, lookups)
     else:
-        yield from label_tables.read_text(split, lookups)
+        tables = label_tables.read_text(split, lookups)
+    return as_exports_know_them(tables, lookups.image_keys, split.name)
+
+
+def _read_lines(split: FileSplit) -> Iterator[pa.Table]:
+    with storage.open_stream(split.file.uri, split.member) as stream:
+        yield from records.read_lines(stream, split)
 
 
 def _read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:

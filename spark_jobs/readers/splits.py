@@ -31,6 +31,7 @@ class Lookups:
     attribute_synsets: Mapping[str, str] | None = None
     synset_aliases: Mapping[str, str] = field(default_factory=dict)
     class_names: Mapping[str, str] | None = None
+    image_keys: Mapping[str, str | None] | None = None  # see `as_exports_know_them`
 
 
 @dataclass
@@ -112,15 +113,15 @@ def blocks(
         offset, pending = offset + match.end(), pending[match.end() :]
 
 
-def json_error(split: FileSplit, error: Exception, offset: int, length: int) -> VicoError:
+def json_error(name: str, error: Exception, offset: int, length: int) -> VicoError:
     """Name the place in the file of an error in decoding `length` bytes from `offset`."""
     cause = str(error)
     if isinstance(error, UnicodeDecodeError):
-        return VicoError(f"{split.name} is not UTF-8 text, near {error.object[:60]!r}.")
+        return VicoError(f"{name} is not UTF-8 text, near {error.object[:60]!r}.")
     if found := re.search(r" \(byte (\d+)\)", cause):
         place, cause = f"byte {offset + int(found[1]):,}", cause.replace(found[0], "")
     elif "truncated" in cause:
         place, cause = f"byte {offset + length:,}", "the file is cut off"
     else:
         place = f"counting records from byte {max(offset, 0):,}"
-    return VicoError(f"{split.name}, {place}: {cause}.")
+    return VicoError(f"{name}, {place}: {cause}.")

@@ -54,7 +54,7 @@ def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
             try:
                 images = _DECODER.decode(b"".join([opening, block, b"" if is_last else b"]"]))
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise json_error(split, error, offset - len(opening), len(block)) from None
+                raise json_error(split.name, error, offset - len(opening), len(block)) from None
             ids = [image.id if image.image_id is None else image.image_id for image in images]
             if None in ids:
                 raise VicoError(f"{split.name}, after byte {offset:,}: an image has no image_id.")

@@ -7,7 +7,7 @@ from vico.io import file_tree, storage
 
 
 def matched(pattern):
-    return sorted(info.base_name for _, info in file_tree.matches(pattern))
+    return sorted(entry.uri.rpartition("/")[2] for entry in file_tree.matches(pattern))
 
 
 def test_a_folder_and_its_zip_hold_the_same_files(tmp_path):

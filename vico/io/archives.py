@@ -9,7 +9,8 @@ from typing import IO
 
 from vico.errors import VicoError
 
-HIDDEN = (".", "__MACOSX", "_SUCCESS", "_temporary")  # what macOS and Spark leave among data
+# What macOS and Spark leave among data.
+HIDDEN = (".", "__MACOSX", "_SUCCESS", "_temporary", "_delta_log")
 
 
 class Archive:

@@ -19,8 +19,9 @@ def checksum(uri: str, size: int) -> str:
             with filesystem.open_input_file(path) as remote:
                 return str(remote.metadata().get("ETag", b"").decode().strip('"'))
         if storage.is_zip(uri):
-            members = storage.open_zip(uri).members.values()
-            return hashlib.sha256(repr([member.CRC for member in members]).encode()).hexdigest()
+            members = storage.open_zip(uri).members.items()
+            listed = repr([(path, member.CRC) for path, member in members])
+            return hashlib.sha256(listed.encode()).hexdigest()
         with open(path, "rb") as file:
             is_partial = size > (TAIL_BYTES if uri.lower().endswith(".parquet") else WHOLE_BYTES)
             file.seek(size - TAIL_BYTES if is_partial else 0)

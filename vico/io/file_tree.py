@@ -18,7 +18,13 @@ KEY_BYTES = 16
 MEMORY_PER_BYTE = 5  # of a file that is read whole, and then decoded or parsed
 _WILDCARD = re.compile(r"[*?[]")
 
-Entry = tuple[str, fs.FileInfo]  # a URI, and what is there
+
+class Entry(NamedTuple):
+    uri: str
+    is_folder: bool
+    size: int = 0
+    modified_ns: int = 0
+    changed_ns: int = 0  # of a listed local file: unlike `modified_ns`, no program can set it
 
 
 class File(NamedTuple):
@@ -33,7 +39,7 @@ def matches(pattern: str) -> list[Entry]:
     """The file or folder at a path, or else those that it matches as a glob. At least one."""
     whole = storage.absolute(pattern)
     if storage.exists(whole) if storage.is_s3(whole) else os.path.exists(whole):  # Windows: no *
-        return [(whole, storage.file_info(whole))]
+        return [_entry(whole, storage.file_info(whole))]
     if not _WILDCARD.search(pattern) or not (wildcard := _WILDCARD.search(whole)):
         raise VicoError(f"{pattern} does not exist.")
     root = whole[: whole.rindex("/", 0, wildcard.start()) + 1]
@@ -43,23 +49,31 @@ def matches(pattern: str) -> list[Entry]:
 
 
 def entries(folder: str) -> list[Entry]:
+    start = storage.join(folder, "")
     with storage.located(folder) as (filesystem, path):
+        if not storage.is_s3(folder):
+            return list(_local_entries(start, path)) if os.path.isdir(path) else []
         infos = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
-    named = ((storage.join(folder, info.base_name), info) for info in infos)
-    return [entry for entry in named if not entry[1].base_name.startswith(archives.HIDDEN)]
+    shown = (info for info in infos if not info.base_name.startswith(archives.HIDDEN))
+    return [_entry(start + info.base_name, info) for info in shown]
 
 
-def walk(folder: str) -> Iterator[Entry]:
+def walk(folder: str) -> list[Entry]:
     """The files at any depth."""
-    for uri, info in entries(folder):
-        if info.type == fs.FileType.Directory:
-            yield from walk(uri)
-        elif info.is_file:
-            yield uri, info
+    found = entries(folder)
+    below = [file for entry in found if entry.is_folder for file in walk(entry.uri)]
+    return [entry for entry in found if not entry.is_folder] + below
+
+
+def files_matching(pattern: str) -> list[Entry]:
+    """The files that a path or glob names, and those within the folders that it names."""
+    return [
+        file for one in matches(pattern) for file in (walk(one.uri) if one.is_folder else [one])
+    ]
 
 
 def file_at(uri: str) -> File:
-    return _loose_file(uri, storage.require_file(uri, storage.file_info(uri)))
+    return _loose_file(_entry(uri, storage.require_file(uri, storage.file_info(uri))))
 
 
 def files_under(uri: str) -> dict[str, File]:
@@ -67,7 +81,7 @@ def files_under(uri: str) -> dict[str, File]:
     if storage.file_info(uri).type != fs.FileType.Directory:
         return dict(sorted(_in_zip(uri)))
     root = storage.join(uri, "")
-    return {at.removeprefix(root): _loose_file(at, info) for at, info in sorted(walk(uri))}
+    return {entry.uri.removeprefix(root): _loose_file(entry) for entry in sorted(walk(uri))}
 
 
 def require_room(name: str, size: int) -> None:
@@ -83,17 +97,36 @@ def _glob(folder: str, globs: list[str]) -> Iterator[Entry]:
     if first == "**" and rest:
         yield from _glob(folder, rest)
     match = fnmatchcase if storage.is_s3(folder) else fnmatch  # Windows ignores letter case
-    for uri, info in entries(folder):
-        if info.base_name == first or match(info.base_name, first):
+    for entry in entries(folder):
+        if (name := entry.uri.rpartition("/")[2]) == first or match(name, first):
             if not rest:
-                yield uri, info
-            elif info.type == fs.FileType.Directory:
-                yield from _glob(uri, globs if first == "**" else rest)
+                yield entry
+            elif entry.is_folder:
+                yield from _glob(entry.uri, globs if first == "**" else rest)
 
 
-def _loose_file(uri: str, info: fs.FileInfo) -> File:
-    identity = (storage.absolute(uri), info.size, info.mtime_ns)
-    return _file(uri, info.size, identity, partial(storage.read_bytes, uri))
+def _entry(uri: str, info: fs.FileInfo) -> Entry:
+    return Entry(uri, info.type == fs.FileType.Directory, info.size or 0, info.mtime_ns or 0)
+
+
+def _local_entries(start: str, path: str) -> Iterator[Entry]:
+    """Twice as fast as Arrow's listing, which tells when there is a file for each image."""
+    with os.scandir(path) as found:
+        for entry in found:
+            if (name := entry.name).startswith(archives.HIDDEN):
+                continue
+            if not name.isascii() and name != name.encode(errors="replace").decode():
+                raise VicoError(f"The name of {start + name!r} is not UTF-8. Rename it.")
+            if entry.is_file():
+                stat = entry.stat()
+                yield Entry(start + name, False, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            elif entry.is_dir():
+                yield Entry(start + name, True)
+
+
+def _loose_file(entry: Entry) -> File:
+    identity = (storage.absolute(entry.uri), entry.size, entry.modified_ns)
+    return _file(entry.uri, entry.size, identity, partial(storage.read_bytes, entry.uri))
 
 
 def _in_zip(uri: str) -> Iterator[tuple[str, File]]:

@@ -111,7 +111,9 @@ def open_zip(uri: Uri) -> Archive:
 
 
 @contextmanager
-def open_stream(uri: Uri, member: str | None = None) -> Iterator[IO[bytes]]:
+def open_stream(
+    uri: Uri, member: str | None = None, *, buffer_bytes: int = _BUFFER_BYTES
+) -> Iterator[IO[bytes]]:
     """Read a user's file, decompressed as its suffix says. An uncompressed one can seek.
 
     A zip archive must hold one file, unless `member` names one, with or without its folders.
@@ -121,7 +123,7 @@ def open_stream(uri: Uri, member: str | None = None) -> Iterator[IO[bytes]]:
         if codec == "zip":
             yield stack.enter_context(stack.enter_context(closing(open_zip(uri))).open(member))
         else:
-            yield stack.enter_context(_open(uri, codec, _BUFFER_BYTES))
+            yield stack.enter_context(_open(uri, codec, buffer_bytes))
 
 
 def read_whole(

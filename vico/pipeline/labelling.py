@@ -68,7 +68,7 @@ def check_output(
     if not storage.plain_name(out).endswith(".csv") or out.lower().endswith(".zip"):
         raise VicoError(f"--out is written as CSV, so its name should end in .csv, unlike {out}.")
     paths = [*settings.annotation_paths, *filter(None, map(vars(settings).get, PATH_SETTINGS))]
-    read = [uri for path in paths for uri, _ in file_tree.matches(path)]
+    read = [one.uri for path in paths for one in file_tree.matches(path)]
     outputs.require_apart([out], [*read, *map(counted.get, PATH_SETTINGS)])
     for folder in read:
         if storage.absolute(out).startswith(storage.join(storage.absolute(folder), "")):

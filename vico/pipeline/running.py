@@ -137,7 +137,7 @@ def _check_training(given: FitArguments, out: str) -> None:
 
 def _require_apart(given: FitArguments, out: str, *names: str) -> None:
     paths = [*given.annotation_paths, *filter(None, map(vars(given).get, inputs.PATH_SETTINGS))]
-    matches = [uri for path in paths for uri, _ in file_tree.matches(path)]
+    matches = [one.uri for path in paths for one in file_tree.matches(path)]
     read = [*matches, given.part(TrainSettings).warm_start]
     outputs.require_apart([storage.join(out, name) for name in names], read)
 

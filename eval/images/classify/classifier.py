@@ -73,7 +73,10 @@ class Classifier:
         if out is not None and storage.exists(out):
             sources = [vectors_uri, *([str(backbone.folder)] if backbone else [])]
             sources += [
-                uri for one in sources if not storage.file_info(one).is_file for uri, _ in walk(one)
+                its.uri
+                for one in sources
+                if not storage.file_info(one).is_file
+                for its in walk(one)
             ]
             outputs.require_apart([out], [*sources, *(one.name for one in images.pictures)])
         is_informed = head == "ss-voc"

@@ -1,0 +1,106 @@
+"""Each tool's reader against only parsing the same files with their usual library.
+
+python -m benchmarks.readers [--images 100000] [--captions flickr30k-captions.tsv.gz] [LAYOUT...]
+
+ViCo's time runs from the folder's path to the labels that counting takes. Both are CPU times of one
+thread, with the garbage collector paused.
+"""
+
+import argparse
+import csv
+import json
+import os
+import random
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from benchmarks.exports import WRITERS, Images
+from spark_jobs.counting.plan import read_mentions
+from spark_jobs.settings import CountSettings
+from vico._runtime.garbage import collector_paused
+from vico.io import storage
+
+
+def parse_yolo(path: str) -> object:
+    with open(path) as file:
+        return [list(map(float, line.split())) for line in file]
+
+
+def parse_json(path: str) -> object:
+    with open(path, "rb") as file:
+        return json.load(file)
+
+
+def parse_csv(path: str) -> object:
+    with open(path, newline="") as file:
+        return [json.loads(row["label"] or "[]") for row in csv.DictReader(file)]
+
+
+PARSERS = {".txt": parse_yolo, ".xml": ElementTree.parse, ".json": parse_json, ".csv": parse_csv}
+
+
+def parse_all(folder: str) -> None:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            if parser := PARSERS.get(name[name.rfind(".") :]):
+                parser(f"{parent}/{name}")  # type: ignore[operator]
+
+
+def read_all(path: str) -> None:
+    deque(read_mentions(CountSettings(annotations=path, no_wordnet=True)), 0)
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    with collector_paused():
+        started = time.process_time()
+        work()
+        return time.process_time() - started
+
+
+def random_images(count: int) -> Images:
+    """As in COCO, seven objects of 80 classes. One in three has an attribute."""
+    rng = random.Random(0)
+    return [
+        [
+            (f"class {rng.randrange(80)}", [f"look {rng.randrange(20)}"] * (rng.random() < 1 / 3))
+            for _ in range(rng.randint(1, 13))
+        ]
+        for _ in range(count)
+    ]
+
+
+def write_layout(layout: str, images: Images, folder: str) -> None:
+    for path, text in WRITERS[layout](images):
+        (file := Path(folder, path)).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("layouts", nargs="*", default=list(WRITERS))
+    parser.add_argument("--images", type=int, default=100_000)
+    parser.add_argument("--captions", help="a TSV file with a header, and a caption on each line")
+    arguments = parser.parse_args()
+    images = random_images(arguments.images)
+    print("| layout | ViCo | parsing alone | ratio |\n|---|--:|--:|--:|")
+    for layout in arguments.layouts:
+        with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as folder:
+            write_layout(layout, images[:3], small)
+            read_all(small)  # so that imports are not timed
+            write_layout(layout, images, folder)
+            ours, theirs = (cpu_seconds(partial(work, folder)) for work in (read_all, parse_all))
+        print(f"| {layout} | {ours:.1f} s | {theirs:.1f} s | {ours / theirs:.2f} |", flush=True)
+    if arguments.captions:
+        seconds = cpu_seconds(partial(read_all, arguments.captions))
+        with storage.open_stream(arguments.captions) as stream:
+            count = sum(1 for _ in stream) - 1
+        print(f"{count:,} captions at {count / seconds:,.0f} a second, with the tagger's loading")
+
+
+if __name__ == "__main__":
+    main()

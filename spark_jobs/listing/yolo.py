@@ -1,0 +1,103 @@
+"""Finding YOLO's label files, which are plain .txt, and the list that names their classes."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from spark_jobs.listing.documents import Document, YoloClasses, loose_files
+from spark_jobs.settings import CountSettings
+from vico.errors import VicoError
+from vico.io import file_tree
+from vico.io.tables import open_text
+
+YAML_SUFFIXES = (".yaml", ".yml")
+# Ultralytics, Darknet, Roboflow's Darknet, and labelImg or Label Studio.
+CLASS_LIST = re.compile(r".*(\.ya?ml|\.names|\.labels|/class(es|_names)\.txt)$", re.IGNORECASE)
+_FIRST_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d[\d.e+]*([ \t]+[-+\d.,eE]+){4}")
+_FILES_TRIED = 5  # in each folder
+_FOLDERS_ABOVE = 3  # as from labels/train/a/
+_MOST_CHARACTERS = 4 << 20
+
+
+def find_labels(
+    by_suffix: Mapping[str, list[Document]], walked: tuple[str, ...], settings: CountSettings
+) -> tuple[list[Document], set[str]]:
+    """The label files, each given its classes, and the paths of the class lists that were used.
+
+    `walked` holds the folders whose files are all in `by_suffix`, each with a final slash.
+    """
+    by_folder: dict[str, list[Document]] = {}
+    lists: dict[str, list[Document]] = {}
+    for suffix in ("yaml", "yml", "names", "labels", "txt"):
+        for document in by_suffix.get(suffix, ()):
+            folder, _, name = document.path.rpartition("/")
+            is_list = suffix != "txt" or name.lower() in ("classes.txt", "class_names.txt")
+            (lists if is_list else by_folder).setdefault(folder, []).append(document)
+
+    labels: list[Document] = []
+    known: dict[str, YoloClasses | None] = {}
+
+    def classes_of(folder: str, is_loose: bool) -> YoloClasses:
+        for document in _lists_above(folder, lists, is_loose, walked):
+            if document.path not in known:
+                known[document.path] = read_classes(document, settings.encoding)
+            if classes := known[document.path]:
+                return classes
+        raise VicoError(
+            f"{folder} holds YOLO labels, but no data.yaml, classes.txt or .names file in or above "
+            "it names their classes. Give that file with --class-names."
+        )
+
+    for folder, documents in by_folder.items():
+        tried = islice((one for one in documents if one.size), _FILES_TRIED)
+        if any(_FIRST_LINE.match(one.head(256)) for one in tried):
+            is_loose = not documents[0].member
+            classes = YoloClasses({}) if settings.class_names else classes_of(folder, is_loose)
+            for document in documents:
+                document.classes = classes
+            labels += documents
+    return labels, {path for path, classes in known.items() if classes}
+
+
+def read_classes(document: Document, encoding: str) -> YoloClasses | None:
+    """None for a YAML file that is about something else."""
+    is_yaml = document.path.lower().endswith(YAML_SUFFIXES)
+    with open_text(document.uri, document.member, encoding) as file:
+        text = file.read(_MOST_CHARACTERS)
+    if not is_yaml:
+        return YoloClasses({str(at): name for at, name in enumerate(text.rstrip().splitlines())})
+
+    import yaml
+
+    try:  # With this loader a class called "no" or "007" stays text.
+        fields = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = " ".join(str(error).split())
+        raise VicoError(f"{document.path} is not valid YAML: {cause}") from None
+    match fields:
+        case {"names": list(listed)}:
+            names = {str(at): name for at, name in enumerate(listed)}
+        case {"names": dict(names)}:
+            pass
+        case _:
+            return None
+    if not all(isinstance(name, str) for name in names.values()):
+        raise VicoError(f"{document.path}: each of its `names` should be one text.")
+    match fields.get("kpt_shape"):
+        case [str(points), str(values)] if (points + values).isdecimal() and points and values:
+            return YoloClasses(names, int(points) * int(values))
+    return YoloClasses(names)
+
+
+def _lists_above(
+    folder: str, listed: Mapping[str, list[Document]], is_loose: bool, walked: tuple[str, ...]
+) -> Iterator[Document]:
+    """The nearest first. They may be outside the folder that the user named."""
+    for steps in range(folder.count("/") - 2 * folder.startswith("s3://")):
+        found = listed.get(folder, [])
+        if is_loose and steps <= _FOLDERS_ABOVE and not f"{folder}/".startswith(walked):
+            entries = file_tree.entries(folder)
+            found = loose_files([entry for entry in entries if CLASS_LIST.match(entry.uri)])
+        yield from sorted(found, key=lambda one: (one.stem not in ("data", "dataset"), one.path))
+        folder = posixpath.dirname(folder)

@@ -1,0 +1,1 @@
+"""What annotation tools export: a module for each tool, and what they share."""

@@ -1,0 +1,80 @@
+"""Matching a table's image ids with the images of the exports that are counted beside it."""
+
+import heapq
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
+
+import pyarrow as pa
+
+from spark_jobs.listing.documents import FEW_EXPORTS, Document
+from spark_jobs.readers.exports import coco
+from spark_jobs.readers.exports.identity import image_name
+from spark_jobs.readers.exports.opening import Opener
+from spark_jobs.readers.exports.syntax import JsonFile
+from vico.errors import VicoError
+
+ImageKeys = Mapping[str, str | None]  # None for an id or a name that could be several images
+
+_MOST_OPENED = 1_000  # Beyond the largest, files describe one image each.
+_COCO = re.compile(rb'"(images|annotations|categories|licenses)"\s*:\s*\[')
+_OTHER_TOOL = re.compile(rb'<annotations?[\s>]|"shapes"|"annotator"')
+
+
+def image_keys(documents: Sequence[Document], has_tables: bool) -> ImageKeys | None:
+    """What the ids and file names of COCO files stand for. None unless tables meet exports."""
+    if not has_tables and not 1 < len(documents) <= FEW_EXPORTS:
+        return None
+    coco_files, has_exports = [], False
+    for opener, document, head in _heads(
+        heapq.nlargest(_MOST_OPENED, documents, attrgetter("size"))
+    ):
+        if _COCO.search(head):
+            coco_files.append((opener, document, head))
+        elif document.classes or _OTHER_TOOL.search(head):
+            has_exports = True
+        else:
+            has_tables = has_tables or b'"image_id"' in head  # ViCo's records, or COCO's results
+    if not has_tables or not (has_exports or coco_files):
+        return None
+    key_of: dict[str, str | None] = {}
+    for opener, document, head in coco_files:
+        try:
+            file = JsonFile(document.path, opener.whole(document, head))
+            images = file.decode(coco.Images, coco.LAYOUT).images
+        except VicoError:
+            continue  # It is something else, or its own task will say what is wrong.
+        for id_, key in coco.keys_of(images, document.scope).items():
+            for known_as in (id_, key.removeprefix(document.scope)):
+                key_of[known_as] = key if key_of.get(known_as, key) == key else None
+    return {known_as: key for known_as, key in key_of.items() if known_as != key}
+
+
+def as_exports_know_them(
+    tables: Iterable[pa.Table], key_of: ImageKeys | None, place: str
+) -> Iterator[pa.Table]:
+    """A table may give an image's id in a COCO file, or its file name."""
+
+    def key(image: str) -> str:
+        name = image_name(image)
+        if (found := (key_of or {}).get(name, name)) is None:
+            raise VicoError(
+                f"{place}: the image {image!r} could be one of several in the COCO files, which "
+                "each number their own. Count it with only the COCO file that it describes."
+            )
+        return found
+
+    for table in tables:
+        if key_of is not None and len(table):
+            images = table["image"].chunk(0)
+            keys = pa.array(map(key, images.dictionary.to_pylist()), pa.string())
+            table = table.set_column(
+                0, "image", pa.DictionaryArray.from_arrays(images.indices, keys)
+            )
+        yield table
+
+
+def _heads(documents: list[Document]) -> Iterator[tuple[Opener, Document, bytes]]:
+    for archive in {one.member and one.uri for one in documents}:
+        opener = Opener([one for one in documents if (one.member and one.uri) == archive])
+        yield from ((opener, *opened) for opened in opener.heads())

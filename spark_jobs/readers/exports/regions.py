@@ -1,0 +1,119 @@
+"""Turning the shapes that a tool exports into mentions, and their properties into attributes."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
+from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, terms
+from vico.lexicon.words import normalize
+
+UNNAMED = "class ids with no name"
+Attributes = tuple[str, ...]
+
+# About the drawing, not the thing.
+_BOOKKEEPING = {"occluded", "truncated", "difficult", "keyframe", "outside", "generated"}
+_BOOKKEEPING |= {"track id", "is crowd", "iscrowd", "username", "comment", "note", "notes"}
+_YES = {"true", "yes"}
+_NOTHING = {"", "false", "no", "none", "n/a", "undefined", "unspecified", "unknown"}
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
+_MOST_WORDS = 4  # Longer values are free text.
+_ROWS_PER_TABLE = 200_000
+
+
+class Regions:
+    """Gathers images one by one, so that many small files make one table."""
+
+    def __init__(self) -> None:
+        self._clear()
+
+    def add(
+        self,
+        image: str,
+        labels: Sequence[str],
+        attributes: Mapping[int, Attributes] | None = None,
+        confidences: Mapping[int, float] | None = None,
+    ) -> None:
+        """`attributes` and `confidences` go by position, and only some labels need have them."""
+        first = len(self.labels)
+        if attributes:
+            for at, described in attributes.items():
+                self.attributes[first + at] = described
+        if confidences:
+            self.confidences |= {first + at: value for at, value in confidences.items()}
+        self.images.append(image)
+        self.sizes.append(len(labels))
+        self.labels += labels
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.labels) > _ROWS_PER_TABLE
+
+    def flush(self) -> Iterator[pa.Table]:
+        if self.images:
+            image = np.repeat(np.arange(len(self.sizes)), self.sizes)
+            confidence = np.full(len(image), np.nan, np.float32)
+            confidence[list(self.confidences)] = list(self.confidences.values())
+            labels = terms(self.labels, normalize)
+            yield from region_mentions(self.images, image, labels, self.attributes, confidence)
+        self._clear()
+
+    def _clear(self) -> None:
+        self.images: list[str] = []
+        self.sizes: list[int] = []
+        self.labels: list[str] = []
+        self.attributes: dict[int, Attributes] = {}  # by position among the labels
+        self.confidences: dict[int, float] = {}
+
+
+def region_mentions(
+    images: Sequence[str],
+    image: np.ndarray,
+    labels: pa.DictionaryArray,
+    attributes: dict[int, Attributes],
+    confidence: np.ndarray,
+) -> Iterator[pa.Table]:
+    """A region is known as its image's second red cup, say, so a repeated export adds none."""
+    ids = as_ids(pa.array(images, pa.string()))
+    described = np.fromiter(attributes, np.int64, len(attributes))
+    lists = pa.array(attributes.values(), pa.list_(pa.string()), size=len(attributes))
+    description = np.zeros(len(image), np.uint64)
+    description[described] = hashed(pc.binary_join(lists, "\t"))
+    kind = mixed(hashed(labels), description)
+    region = as_region_ids(mixed(kind, _ranks(mixed(kind, image))))
+
+    yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
+    yield mentions(ids, image, Role.OBJECT, region, labels, confidence=confidence)
+    at, words = flatten(lists)
+    owner = described[at]
+    yield mentions(ids, image[owner], Role.ATTRIBUTE, region[owner], terms(words, str))
+
+
+def _ranks(keys: np.ndarray) -> np.ndarray:
+    """Numbers equal keys from 0."""
+    order = np.argsort(keys)
+    ranks = np.empty(len(keys), np.int64)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
+
+
+def attributes_of(properties: Iterable[tuple[str, object]]) -> Attributes:
+    found: Attributes = ()
+    for name, value in properties:
+        if value is True or isinstance(value, str):
+            found += attribute_of(name, "true" if value is True else value)
+    return found
+
+
+@lru_cache(maxsize=1 << 16)
+def attribute_of(name: str | None, value: str | None) -> Attributes:
+    """One or none. A chosen value is one, and so is the name of a ticked box. A number is not."""
+    name, value = normalize(name or ""), normalize(value or "")
+    is_label = value not in _NOTHING and value.count(" ") < _MOST_WORDS
+    if name in _BOOKKEEPING or not is_label or _NUMBER.fullmatch(value):
+        return ()
+    return (name if value in _YES else value,)
