@@ -1,5 +1,6 @@
 """Annotations that a Python caller passes as objects rather than paths."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -57,15 +58,28 @@ def _rows(item: Any, name: str) -> Any:
     if hasattr(kind, "to_frame"):  # a Series
         item = item.to_frame(item.name or "labels")
     if hasattr(kind, "iloc"):  # pandas
-        index = item.index.to_frame()
-        columns = [(key, cells) for key, cells in index.items() if key in item.index.names]
-        columns = [(key, cells) for key, cells in columns if key not in item] + [*item.items()]
-        return pa.table([_column(c) for _, c in columns], [str(key) for key, _ in columns])
+        return _from_pandas(item)
     if hasattr(kind, "with_format") and hasattr(kind, "num_rows"):  # a Hugging Face Dataset
         return item.with_format("arrow")[:]
     if hasattr(kind, "collect"):  # Polars' LazyFrame
         item = item.collect()
     return pa.table(item) if hasattr(item, "__arrow_c_stream__") else _from_list(list(item), name)
+
+
+def _from_pandas(frame: Any) -> "pa.Table":
+    """Column by column, since Arrow refuses a whole frame for one column of mixed types."""
+    import pyarrow as pa
+
+    index = {
+        f"__index_level_{level}__" if key is None else str(key): frame.index.get_level_values(level)
+        for level, key in enumerate(frame.index.names)
+        if key not in frame.columns and (key is not None or not hasattr(frame.index, "step"))
+    }
+    columns = [*index.items(), *frame.items()]
+    metadata = {"pandas": json.dumps({"index_columns": list(index)})}  # as Parquet has it
+    return pa.table(
+        [_column(c) for _, c in columns], [str(key) for key, _ in columns], metadata=metadata
+    )
 
 
 def _from_list(rows: list[Any], name: str) -> Any:

@@ -85,7 +85,7 @@ def _run(
     return {
         "words": len(words),
         "types": counts_files.describe_types(pair_files),
-        "lexicon": plan.lexicon.description(),
+        "lexicon": plan.lexicon.description() | plan.lookups.screen.description(),
         "sources": {
             source: {
                 "images": totals.images[source],

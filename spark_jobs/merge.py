@@ -90,8 +90,8 @@ def _digest(batch: Counts) -> str:
 
 def _check_compatible(first: CountsManifest, second: CountsManifest, shares_batch: bool) -> None:
     both = f"{first.uri} and {second.uri}"
-    for name, value in first.statistics["lexicon"].items():
-        if value != second.statistics["lexicon"].get(name):
+    for name in first.statistics["lexicon"] | second.statistics["lexicon"]:
+        if first.statistics["lexicon"].get(name) != second.statistics["lexicon"].get(name):
             raise VicoError(
                 f"{both} were counted with different {flag_of(name)} settings, so their counts "
                 "mean different things. Recount one with the other's."

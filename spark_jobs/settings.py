@@ -8,6 +8,7 @@ from vico._runtime.settings import Address, Converted, Repeatable, Settings, set
 from vico.errors import VicoError
 
 NONE = "none"  # in place of a separator or a column
+MIN_CONFIDENCE = 0.5
 
 # A path, a table, an iterable of label lists or of records, or several paths or tables.
 Annotations: TypeAlias = Converted[object, tuple[str | InMemory, ...]]
@@ -25,7 +26,9 @@ class ReadingSettings(Settings):
         convert=as_annotations,
     )
     image_column: str | None = setting(
-        None, "A table's column of image or product ids.", metavar="NAME"
+        None,
+        f"A table's column of image or product ids, or '{NONE}' if each row is an image.",
+        metavar="NAME",
     )
     object_column: Repeatable[str] = setting(
         (), "A table's column of objects or tags. Repeatable.", metavar="NAME"
@@ -37,9 +40,13 @@ class ReadingSettings(Settings):
         (), "A table's column of English captions or alt text. Repeatable.", metavar="NAME"
     )
     region_column: str | None = setting(None, "A table's column of region ids.", metavar="NAME")
+    confidence_column: str | None = setting(
+        None, f"A table's column of confidences, or '{NONE}'.", metavar="NAME"
+    )
     separator: Repeatable[str] = setting(
         (),
-        f"What separates several labels in a table's cell, or '{NONE}'. Repeatable.",
+        f"What separates several labels in a table's cell, or '{NONE}'; COLUMN=TEXT for one "
+        "column. Repeatable. Default: judged from the cells.",
         metavar="TEXT",
     )
     class_names: Address = setting(
@@ -49,7 +56,11 @@ class ReadingSettings(Settings):
         "utf-8", "The encoding of CSV and TSV files, such as cp1252 or utf-16.", metavar="NAME"
     )
     min_confidence: float = setting(
-        0.5, "A label with a lower confidence is absent.", metavar="C", at_least=0, at_most=1
+        MIN_CONFIDENCE,
+        "A label with a lower confidence is absent.",
+        metavar="C",
+        at_least=0,
+        at_most=1,
     )
     exclude: Repeatable[str] = setting(
         (), "A label to leave out; * stands for any text. Repeatable.", metavar="LABEL"
@@ -60,9 +71,8 @@ class ReadingSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if NONE in (self.image_column, *self.object_column):
-            flag = "--image-column" if self.image_column == NONE else "--object-column"
-            raise VicoError(f"{flag} cannot be '{NONE}': every table needs that column.")
+        if NONE in self.object_column:
+            raise VicoError(f"--object-column cannot be '{NONE}': name a column, or leave it out.")
         try:
             "".encode(self.encoding)
         except (LookupError, ValueError):

@@ -14,12 +14,19 @@ from vico.formats.counts_files import CountsManifest
 from vico.lexicon.words import normalize
 
 _EXAMPLES_SHOWN = 4
+_HEADINGS_SHOWN = 8
 _READ_AS = {
     "image": "image ids",
     "object": "objects",
     "attribute": "attributes",
+    "object flag": "objects, present or not",
+    "attribute flag": "attributes, present or not",
+    "caption": "captions",
+    "spare id": "ids where those are blank",
+    "display name": "names of class ids",
     "region": "region ids",
     "confidence": "confidence",
+    "presence": "yes or no",
 }
 _WHY_LEFT_OUT = {
     "object_attribute": "no region has both an object and an attribute",
@@ -55,13 +62,29 @@ def summary(manifest: CountsManifest) -> str:
 
 def _column_lines(columns: list[tuple[str, str]]) -> Iterator[str]:
     listed = {
-        use: ", ".join(repr(heading) for _, heading in group)
+        use: _some([heading for _, heading in group])
         for use, group in groupby(columns, itemgetter(0))
     }
     if read := [f"{listed[use]} as {what}" for use, what in _READ_AS.items() if use in listed]:
         yield f"Read the columns {'; '.join(read)}."
+    if "row per image" in listed:
+        yield "Each row is an image. If a column holds image ids, name it with --image-column."
+    for use, headings in listed.items():
+        if use.startswith("split at"):
+            yield f"Split {headings}{use.removeprefix('split')}."
+    if "printed lists" in listed:
+        yield f"Parsed the lists in {listed['printed lists']}."
+    if "commas kept" in listed:
+        yield f"Kept the commas in {listed['commas kept']} as parts of labels. See --separator."
     if "unread" in listed:
         yield f"Not read: {listed['unread']}. See --object-column and --attribute-column."
+
+
+def _some(headings: list[str]) -> str:
+    more = len(headings) - _HEADINGS_SHOWN
+    return ", ".join(map(repr, headings[:_HEADINGS_SHOWN])) + (
+        f" and {more:,} more" if more > 0 else ""
+    )
 
 
 def reason_lines(reasons: Mapping[str, Any]) -> Iterator[str]:

@@ -15,8 +15,9 @@ from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.inputs import SOURCES, InputFile, InputKind, find_inputs
 from spark_jobs.listing import yolo
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
-from spark_jobs.readers import annotations, frames, imagenet, label_tables, visual_genome
+from spark_jobs.readers import annotations, imagenet, visual_genome
 from spark_jobs.readers.exports.joining import image_keys
+from spark_jobs.readers.label_tables import frames, sheets
 from spark_jobs.readers.screening import Screen, read_aliases, require_short
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
@@ -49,7 +50,7 @@ class Plan:
         """Those that the driver hands out, and an RDD of splits for each Spark DataFrame."""
         share = sum(file.size for file in self.data) // (2 * cores) + 1
         split_bytes = min(max(share, sizes.min_split_bytes), sizes.max_split_bytes)
-        tables = self.lexicon.settings.tables
+        tables, settings = self.lexicon.settings.tables, self.lookups.settings
         splits: list[FileSplit] = []
         for file in self.data:
             if file.exports or file.members:
@@ -57,10 +58,12 @@ class Plan:
             elif file.uri not in tables:
                 splits += [FileSplit(file, 0, *bounds) for bounds in _ranges(file, split_bytes)]
             elif not tables[file.uri].is_on_spark:
-                splits += frames.local_splits(file, tables[file.uri].rows)
+                splits += frames.local_splits(file, tables[file.uri].rows, settings)
         on_spark = [f for f in self.data if f.uri in tables and tables[f.uri].is_on_spark]
         rdds = [
-            frames.spark_splits(file, tables[file.uri].rows, len(splits) + at, len(on_spark))
+            frames.spark_splits(
+                file, tables[file.uri].rows, settings, len(splits) + at, len(on_spark)
+            )
             for at, file in enumerate(on_spark)
         ]
         return [replace(split, number=number) for number, split in enumerate(splits)], rdds
@@ -96,7 +99,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
         require_short(row.name, tables[0])
     for child, parents in lexicon.taxonomy.parents.items() if lexicon.taxonomy else ():
         require_short(max(child, *parents, key=len), f"{settings.taxonomy}")
-    aliases = read_aliases(uris(InputKind.ALIASES), settings.encoding)
+    aliases = read_aliases(uris(InputKind.ALIASES))
     lookups = Lookups(
         replace(settings, annotations=()),  # executors are not sent whole tables
         Screen(aliases, tuple(settings.exclude), settings.min_confidence),
@@ -122,7 +125,7 @@ def _class_names(uri: str, encoding: str) -> Mapping[str, str]:
     """From an id,name table, or from YOLO's list of names."""
     is_list = yolo.CLASS_LIST.match(uri)
     classes = yolo.read_classes(Document(uri, None, 0, 0), encoding) if is_list else None
-    return classes.names if classes else label_tables.read_class_names(uri, encoding)
+    return classes.names if classes else sheets.read_class_names(uri, encoding)
 
 
 def read_mentions(settings: CountSettings) -> Iterator[pa.Table]:

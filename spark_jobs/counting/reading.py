@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from spark_jobs.inputs import InputKind
-from spark_jobs.readers import annotations, frames, imagenet, visual_genome
+from spark_jobs.readers import annotations, imagenet, visual_genome
 from spark_jobs.readers.exports.joining import as_exports_know_them
+from spark_jobs.readers.label_tables import frames
 from spark_jobs.readers.splits import FileSplit, Lookups
 
 _READER_OF_SOURCE = {

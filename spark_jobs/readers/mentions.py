@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from spark_jobs.readers.hashing import hashed
+from vico.lexicon.words import normalize
 
 NO_REGION = np.iinfo(np.int64).min
 SYNSET_MARK = "_"
@@ -53,6 +54,14 @@ def as_ids(ids: Iterable[Any]) -> pa.Array:
     if pc.any(pc.match_substring(texts.filter(pc.ends_with(texts, "0")), ".")).as_py():  # seldom
         texts = pc.replace_substring_regex(texts, r"^(\d+)\.0+$", r"\1")
     return texts
+
+
+def normalized(labels: pa.Array) -> pa.Array:
+    """`normalize` for an array. Arrow does the labels that are plain ASCII."""
+    words = pc.ascii_lower(pc.utf8_trim(pc.replace_substring(labels, "_", " "), " "))
+    is_other = pc.invert(pc.match_substring_regex(words, r"^([!-~]+( [!-~]+)*)?$"))
+    others = pa.array(map(normalize, labels.filter(is_other).to_pylist()), pa.string())
+    return pc.replace_with_mask(words, is_other, others) if len(others) else words
 
 
 def terms(labels: pa.Array | Sequence[str], term_of: Callable[[str], str]) -> pa.DictionaryArray:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spark_jobs.readers.hashing import Hashes, as_region_ids, hashed, mixed
 from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, flatten, mentions, terms
 from spark_jobs.readers.splits import FileSplit, blocks
 from vico.errors import VicoError
@@ -108,15 +109,25 @@ def _mentions(
     ids = as_ids(raw_ids)
     if None in raw_ids or pc.any(pc.equal(ids, "")).as_py():
         raise VicoError(f"{split.name}: a record has an empty image_id.")
-    key = split.new_regions(len(image))
     yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
-    owner, labels = flatten(attributes)
-    yield mentions(ids, image[owner], Role.ATTRIBUTE, key[owner], terms(labels, normalize))
+    (owner, labels), (sense_owner, senses) = flatten(names), flatten(synsets)
+    described, qualities = flatten(attributes)
+    words, qualities = terms(labels, normalize), terms(qualities, normalize)
 
-    owner, labels = flatten(names)
-    sense_owner, senses = flatten(synsets)
+    # Regions have no ids, and an image may come again. So a region is known by what it says: the
+    # second red car of one record is the second red car of another.
+    thing = _summed(owner, words, len(image)) + _summed(
+        sense_owner, senses.fill_null(""), len(image)
+    )
+    key = _numbered_within(image, mixed(thing, _summed(described, qualities, len(image))))
+    yield mentions(ids, image[described], Role.ATTRIBUTE, key[described], qualities)
+    statement = _numbered_within(
+        image[described], mixed(hashed(qualities), thing[described]), key[described]
+    )
+    yield mentions(ids, image[described], Role.MERGED, statement, merged_into=key[described])
+
     if not len(senses):
-        yield mentions(ids, image[owner], Role.OBJECT, key[owner], terms(labels, normalize))
+        yield mentions(ids, image[owner], Role.OBJECT, key[owner], words)
         return
     # Equally many names and synsets pair up in order. Otherwise the first synset serves all.
     name_count = np.bincount(owner, minlength=len(image))
@@ -126,13 +137,29 @@ def _mentions(
     chosen += np.where((name_count == sense_count)[owner], rank, 0)
     paired = senses.take(pa.array(chosen, mask=sense_count[owner] == 0))
     nameless = name_count[sense_owner] == 0
-    for regions, words, meanings in (
+    for regions, given, meanings in (
         (owner, labels, paired),
         (sense_owner[nameless], "", senses.filter(nameless)),
     ):
-        joined = pc.binary_join_element_wise(words, meanings, "\0", null_handling="replace")
+        joined = pc.binary_join_element_wise(given, meanings, "\0", null_handling="replace")
         objects = terms(joined, lambda pair: word_with_sense(*pair.rsplit("\0", 1)))
         yield mentions(ids, image[regions], Role.OBJECT, key[regions], objects)
+
+
+def _summed(region: np.ndarray, labels: pa.Array, regions: int) -> Hashes:
+    """A hash of each region's labels, in whatever order they come."""
+    sums = np.zeros(regions, np.uint64)
+    np.add.at(sums, region, hashed(labels))
+    return sums
+
+
+def _numbered_within(record: np.ndarray, hashes: Hashes, *order_by: np.ndarray) -> np.ndarray:
+    """Ids that tell apart equal hashes in one record, and are the same in another record."""
+    group = mixed(hashes, record)
+    order = np.lexsort([*order_by, group]) if order_by else np.argsort(group)
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    return as_region_ids(mixed(hashes, rank))
 
 
 def _line_error(split: FileSplit, offset: int, block: bytes, cause: Exception) -> VicoError:

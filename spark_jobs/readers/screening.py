@@ -1,13 +1,17 @@
 """What is done to every reader's labels: confidence, aliases, exclusions, a limit on length."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.mentions import NO_REGION, SCHEMA, SENSE_MARK, Role
+from spark_jobs.settings import MIN_CONFIDENCE
 from vico.errors import VicoError
 from vico.io.tables import read_columns
 from vico.lexicon.words import normalize
@@ -20,8 +24,23 @@ class Screen:
         self, aliases: Mapping[str, str], exclude: Sequence[str], min_confidence: float
     ) -> None:
         self.aliases, self.min_confidence = aliases, min_confidence
-        patterns = (".*".join(map(re.escape, normalize(label).split("*"))) for label in exclude)
+        self.exclude = sorted(set(map(normalize, exclude)))
+        patterns = (".*".join(map(re.escape, label.split("*"))) for label in self.exclude)
         self.exclusion = re.compile("|".join(patterns)) if exclude else None
+
+    def description(self) -> dict[str, Any]:
+        """What must agree between counts that are merged. Defaults are left out."""
+        aliases = json.dumps(sorted(self.aliases.items())).encode()
+        described = {
+            "aliases": self.aliases and hashlib.sha256(aliases).hexdigest()[:16],
+            "exclude": self.exclude,
+            "min_confidence": self.min_confidence != MIN_CONFIDENCE and str(self.min_confidence),
+        }
+        return {name: value for name, value in described.items() if value}
+
+    def is_absent(self, confidence: np.ndarray) -> np.ndarray:
+        """Zero says no, whatever the least confidence."""
+        return (confidence.astype(np.float32) < np.float32(self.min_confidence)) | (confidence <= 0)
 
     def excludes(self, term: str) -> bool:
         return bool(self.exclusion and self.exclusion.fullmatch(term.partition(SENSE_MARK)[0]))
@@ -49,7 +68,7 @@ class Screen:
             is_excluded = np.array([*map(self.excludes, label.dictionary.to_pylist())])
             role[is_excluded[label.indices.to_numpy()]] = Role.EXCLUDED
         if "confidence" in table.column_names:
-            role[table["confidence"].to_numpy() < np.float32(self.min_confidence)] = Role.ABSENT
+            role[self.is_absent(table["confidence"].to_numpy())] = Role.ABSENT
         if first == Role.ATTRIBUTE:  # Only a dropped object takes its region's attributes along.
             columns["region"] = np.where(role == first, columns["region"], NO_REGION)
         lengths = pc.utf8_length(label.dictionary).to_numpy()
@@ -68,12 +87,12 @@ def require_short(label: str, place: str) -> None:
         )
 
 
-def read_aliases(uris: Iterable[str], encoding: str) -> dict[str, str]:
+def read_aliases(uris: Iterable[str]) -> dict[str, str]:
     """Each alias's label, at the end of its chain."""
     step: dict[str, str] = {}
     columns, advice = {"alias": ["alias"], "label": ["label"]}, "Its header should be alias,label."
     for uri in uris:
-        for batch in read_columns(uri, columns, advice=advice, encoding=encoding):
+        for batch in read_columns(uri, columns, advice=advice):
             for alias, label in zip(*(map(_unguarded, batch[key]) for key in columns), strict=True):
                 if not (alias and label):
                     raise VicoError(f"{uri}: the row of {alias or label!r} has an empty cell.")
@@ -96,4 +115,4 @@ def read_aliases(uris: Iterable[str], encoding: str) -> dict[str, str]:
 
 def _unguarded(cell: str) -> str:
     """Less the apostrophe that keeps a spreadsheet from taking a label for a formula."""
-    return normalize(re.sub(r"^'(?=[=+@-])", "", cell))
+    return normalize(re.sub(r"^'(?='*[=+@-])", "", cell))

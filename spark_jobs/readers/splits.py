@@ -58,7 +58,7 @@ class FileSplit:
     member: str | None = None  # of a zip archive
     regions_numbered: int = 0
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
-    rows: Any = None  # in place of a file: an Arrow table, or a list of records
+    rows: Any = None  # in place of a file: a batch of a table, or a list of records
 
     @property
     def name(self) -> str:

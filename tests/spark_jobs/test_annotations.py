@@ -42,7 +42,7 @@ def table(header="image,object,attribute", delimiter=",", end="\n"):
 
 def parquet(rows):
     buffer = io.BytesIO()
-    pq.write_table(pa.Table.from_pylist(rows), buffer)
+    pq.write_table(pa.Table.from_pylist(rows) if isinstance(rows, list) else rows, buffer)
     return buffer.getvalue()
 
 
@@ -118,8 +118,7 @@ def test_columns_can_be_named_and_regions_kept_apart(counted, write):
 @pytest.mark.parametrize("cell", ["bowl,broccoli,orange", "['bowl', 'broccoli', 'orange']"])
 def test_lists_in_cells(counted, write, cell):
     path = write("a.tsv", f"image\ttags\n1\t{cell}\n")
-    with pytest.raises(VicoError, match=r"holds lists.*--separator ','"):
-        counted(path)
+    assert counted(path).words == ["bowl", "broccoli", "orange"]
     assert counted(path, separator=",").words == ["bowl", "broccoli", "orange"]
     assert counted(path, separator="none").words == [cell]
 

@@ -13,7 +13,7 @@ from spark_jobs.inputs import is_current
 from spark_jobs.settings import CountSettings
 from tests.runtime.users_program import unchanged
 from tests.spark_jobs import naive
-from tests.spark_jobs.test_spreadsheets import HEADER, ROWS, workbook
+from tests.spark_jobs.label_tables.test_spreadsheets import HEADER, ROWS, workbook
 from vico import VicoError
 
 

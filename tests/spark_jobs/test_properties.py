@@ -49,9 +49,13 @@ def write_labels(rng, write, images):
     """Scatter the regions of each image over three files of three layouts."""
     lines, nested, rows = [], [], ["image,region,object,attribute\n"]
     for image_id, regions in enumerate(images):
+        recorded = set()  # The same names and attribute in two records would be a repeat.
         for number, (names, attributes) in enumerate(regions):
             record = {"image_id": image_id, "regions": [{"names": names, "attributes": attributes}]}
-            if (layout := rng.randrange(3)) == 0:
+            said = {(frozenset(names), attribute) for attribute in attributes or [None]}
+            layout = 2 if said & recorded else rng.randrange(3)
+            recorded |= said
+            if layout == 0:
                 lines.append(json.dumps(record | {"image_id": str(image_id)}) + "\n")
             elif layout == 1:
                 nested.append(record)

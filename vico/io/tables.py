@@ -1,62 +1,69 @@
 """CSV, TSV and workbooks as people and spreadsheets save them. Every cell stays text."""
 
-import csv
 import io
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
 
 from vico.errors import VicoError
 from vico.io import storage, workbooks
+from vico.io.delimited import (
+    HEADER_SEARCH_LINES,
+    MAX_LINE_BYTES,
+    Row,
+    TextFile,
+    TextSheet,
+    require_short_lines,
+)
 from vico.io.storage import Uri
-
-DELIMITERS = "\t,;|"
-HEADER_SEARCH_LINES = 30
-MAX_LINE_CHARACTERS = 1 << 20
-_BATCH_ROWS = 2_000  # few enough to stay in the processor's cache
+from vico.io.workbooks import Worksheet
 
 Names = Mapping[str, Sequence[str]]
-Row = list[str]
-LeastCells = Callable[[Row], int | None]
-Batches = Iterator[tuple[Row, list[Row]]]
-_Layout = tuple[int, str, Row]  # how many rows come before, the delimiter, and a row
+Sheet = TextSheet | Worksheet  # a header, and the rows under it
 
 log = logging.getLogger("vico")
 
 
 @contextmanager
 def open_text(
-    uri: Uri, member: str | None = None, encoding: str = "utf-8"
+    uri: Uri, member: str | None = None, encoding: str | None = None
 ) -> Iterator[io.TextIOWrapper]:
+    file = TextFile(uri, member, encoding)
     with storage.open_stream(uri, member) as stream:
         try:
-            yield io.TextIOWrapper(
-                stream, encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=""
-            )
-        except UnicodeDecodeError as error:
-            near = error.object[max(0, error.start - 20) : error.end + 20]
-            is_csv = storage.plain_name(uri).endswith(".csv")
-            remedy = "Save it as UTF-8" + (' (in Excel, as "CSV UTF-8").' if is_csv else ".")
-            raise VicoError(f"{uri} is not UTF-8 text, near {near!r}. {remedy}") from None
+            yield io.TextIOWrapper(stream, "utf-8-sig" if file.is_utf8 else encoding, newline="")
+        except UnicodeError as error:
+            raise file.undecodable(error) from None
 
 
 def lines_of(text: io.TextIOWrapper, uri: Uri) -> Iterator[str]:
     """Like iterating over `text`, which would hold a line of any length."""
+    while line := text.readline(MAX_LINE_BYTES + 1):
+        require_short_lines(line.encode(), str(uri))
+        yield line
 
-    def next_lines() -> list[str]:
-        lines = io.StringIO(text.read(1 << 16), newline="").readlines()
-        if lines and not lines[-1].endswith("\n"):
-            lines[-1:] = io.StringIO(lines[-1] + text.readline(MAX_LINE_CHARACTERS), newline="")
-            if len(lines[-1]) >= MAX_LINE_CHARACTERS:
-                raise VicoError(
-                    f"{uri} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters; "
-                    f"it starts {lines[-1][:60]!r}."
-                )
-        return lines
 
-    return chain.from_iterable(iter(next_lines, []))
+def possible_sheets(file: TextFile) -> dict[str, Sequence[Sheet]]:
+    """By each sheet's name, the ways to take one of its first rows for the header."""
+    if not storage.plain_name(file.member or file.uri).endswith(workbooks.SUFFIXES):
+        return {"": file.sheets()}
+    return {
+        name: [Worksheet(row, rows, at + 1) for at, row in enumerate(rows[:HEADER_SEARCH_LINES])]
+        for name, rows in workbooks.visible_sheets(file.uri, file.member)
+        if rows
+    }
+
+
+def no_header(
+    name: str, sheets: Mapping[str, Sequence[Sheet]], wanted: Row, advice: str
+) -> VicoError:
+    rows = (",".join(way.header).strip(", ") for ways in sheets.values() for way in ways)
+    if not (first := next(filter(None, rows), None)):
+        return VicoError(f"{name} is empty.")
+    listed = " and ".join(map(repr, wanted))
+    cause = f"{name} has no header with the columns {listed}; it starts {first[:100]!r}."
+    return VicoError(f"{cause} {advice}".strip())
 
 
 def read_columns(
@@ -66,87 +73,37 @@ def read_columns(
     *,
     is_data: Callable[[Row], bool] | None = None,
     advice: str = "",
-    encoding: str = "utf-8",
+    encoding: str | None = None,
 ) -> Iterator[dict[str, list[str]]]:
     """Batches of the wanted columns, each given as a key and the headings it may have.
 
-    Without a header, a first row that `is_data` accepts starts a table whose columns are the
-    required ones, in order.
+    Title rows and empty rows are skipped. Without a header, a first row that `is_data` accepts
+    starts a table whose columns are the required ones, in order.
     """
-
-    def positions(header: Row) -> dict[str, int]:
-        return _find_columns(header, required, optional or {}, uri)
-
-    def least_cells(header: Row) -> int | None:
-        found = positions(header)
-        return 1 + max(found[key] for key in required) if found else None
-
-    def warn(sheet: str) -> None:
-        log.warning(f"Passed over the sheet {sheet!r} of {uri}: it lacks the columns.")
-
     wanted = [names[0] for names in required.values()]
-    for header, rows in read_rows(
-        uri, least_cells, wanted, warn, is_data=is_data, advice=advice, encoding=encoding
-    ):
-        yield {key: [row[at] for row in rows] for key, at in positions(header).items()}
 
-
-def read_rows(
-    uri: Uri,
-    least_cells: LeastCells,
-    wanted: Row,
-    on_skipped_sheet: Callable[[str], None],
-    *,
-    is_data: Callable[[Row], bool] | None = None,
-    advice: str = "",
-    member: str | None = None,
-    encoding: str = "utf-8",
-) -> Batches:
-    """A header, and a batch of rows as wide as it. Title rows and empty rows are skipped.
-
-    The header is the first row for which `least_cells` says how many cells a row must have.
-    `wanted` is the header that errors ask for, and that a table without one is given.
-    """
-
-    def find_header(candidates: list[_Layout]) -> _Layout | None:
-        for index, delimiter, row in candidates:
-            if least_cells(row):
-                return index + 1, delimiter, row
-        for index, delimiter, row in candidates:
-            if is_data and len(row) >= len(wanted) and is_data(row):
-                return index, delimiter, wanted + [""] * (len(row) - len(wanted))
+    def chosen(ways: Sequence[Sheet]) -> Sheet | None:
+        for way in ways:
+            if _find_columns(way.header, required, optional or {}, uri):
+                return way
+        for way in ways:
+            if is_data and (spare := len(way.header) - len(wanted)) >= 0 and is_data(way.header):
+                return way.as_data(wanted + [""] * spare)
         return None
 
-    def no_header(head: Iterable[str]) -> VicoError:
-        if not (first := next(filter(None, map(str.strip, head)), None)):
-            return VicoError(f"{uri} is empty.")
-        listed = " and ".join(map(repr, wanted))
-        cause = f"{uri} has no header with the columns {listed}; it starts {first[:100]!r}."
-        return VicoError(f"{cause} {advice}".strip())
-
-    if storage.plain_name(member or uri).endswith(workbooks.SUFFIXES):
-        sheets = {name: rows for name, rows in workbooks.visible_sheets(uri, member) if rows}
-        headers = {
-            name: find_header([(at, "", row) for at, row in enumerate(rows[:HEADER_SEARCH_LINES])])
-            for name, rows in sheets.items()
-        }
-        if not any(headers.values()):
-            raise no_header(",".join(row).strip(",") for row in chain(*sheets.values()))
-        for name, found in headers.items():
-            if found:
-                yield from _batches(sheets[name][found[0] :], found[2])
-            else:
-                on_skipped_sheet(name)
-        return
-
-    with open_text(uri, member, encoding) as text:
-        lines = lines_of(text, uri)
-        head = list(islice(lines, HEADER_SEARCH_LINES))
-        if not (found := find_header(list(_candidate_rows(head)))):
-            raise no_header(head)
-        skipped, _, header = found
-        rows = _whole_rows(uri, chain(head[skipped:], lines), found, least_cells(header) or 0)
-        yield from _batches(rows, header)
+    possible = possible_sheets(TextFile(uri, None, encoding))
+    sheets = {name: chosen(ways) for name, ways in possible.items()}
+    if not any(sheets.values()):
+        raise no_header(str(uri), possible, wanted, advice)
+    for name, sheet in sheets.items():
+        if not sheet:
+            log.warning(f"Passed over the sheet {name!r} of {uri}: it lacks the columns.")
+            continue
+        positions = _find_columns(sheet.header, required, optional or {}, uri)
+        for batch in sheet.rows(least=1 + max(positions[key] for key in required)):
+            # The header comes again where files were joined end to end.
+            if rows := [row for row in batch if row != sheet.header]:
+                yield {key: [row[at] for row in rows] for key, at in positions.items()}
 
 
 def plain_heading(cell: str) -> str:
@@ -160,39 +117,6 @@ def columns_called(header: Sequence[str], names: Sequence[str]) -> list[int]:
     return [at for at, heading in enumerate(headings) if heading in wanted]
 
 
-def _whole_rows(uri: Uri, lines: Iterable[str], layout: _Layout, least: int) -> Iterator[Row]:
-    skipped, delimiter, header = layout
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line, most = 0, len(header)
-    try:
-        for row in rows:
-            line = rows.line_num
-            if len(row) != most and "".join(row).strip():
-                if len(row) < least or "".join(row[most:]).strip():
-                    raise VicoError(
-                        f"{uri}, line {skipped + line}: {len(row)} cells where the table has "
-                        f"{most} columns: {delimiter.join(row)[:80]!r}. The file is cut off, "
-                        f"or a cell that holds {delimiter!r} needs quotes."
-                    )
-                row += [""] * (most - len(row))
-            yield row
-    except csv.Error as error:
-        cause = f"a quote is left open or misplaced ({error})"
-        if "field limit" in str(error):
-            limit = f"{csv.field_size_limit():,} characters"
-            cause = f"a cell is past the limit of {limit}, or a quote is left open"
-        raise VicoError(f"{uri}, line {skipped + line + 1}: {cause}.") from None
-
-
-def _batches(rows: Iterable[Row], header: Row) -> Batches:
-    # The header comes again where files were joined end to end.
-    data = (
-        row for row in rows if row and (row[0].strip() or "".join(row).strip()) and row != header
-    )
-    while batch := list(islice(data, _BATCH_ROWS)):
-        yield header, batch
-
-
 def _find_columns(header: Row, required: Names, optional: Names, uri: Uri) -> dict[str, int]:
     """Each key's position, if all the required are there."""
     wanted = {**required, **optional}
@@ -204,11 +128,3 @@ def _find_columns(header: Row, required: Names, optional: Names, uri: Uri) -> di
             rivals = " and ".join(repr(header[index]) for index in found)
             raise VicoError(f"{uri}: the columns {rivals} could each be the {key} column.")
     return {key: found[0] for key, found in matches.items()}
-
-
-def _candidate_rows(head: list[str]) -> Iterator[_Layout]:
-    for index, line in enumerate(head):
-        for delimiter in DELIMITERS:
-            if delimiter in line and len(line) < csv.field_size_limit():
-                row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                yield index, delimiter, row

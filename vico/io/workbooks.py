@@ -1,14 +1,47 @@
 """The sheets of an Excel workbook, as rows of text."""
 
 import io
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pyarrow as pa
 
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.storage import Uri
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
+_SAMPLE_ROWS = 5_000
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
+
+
+@dataclass(frozen=True)
+class Worksheet:
+    """The rows under a header, with the methods of `delimited.TextSheet`."""
+
+    header: list[str]
+    cells: list[list[str]]
+    first_row: int
+
+    def as_data(self, header: list[str]) -> Self:
+        return replace(self, header=header, first_row=self.first_row - 1)
+
+    def sample(self) -> list[list[str]]:
+        return self._filled()[:_SAMPLE_ROWS]
+
+    def rows(self, least: int) -> Iterator[list[list[str]]]:
+        yield self._filled()
+
+    def columns(
+        self, positions: Sequence[int], least: int, start: int = 0, end: float = math.inf
+    ) -> Iterator[dict[int, pa.Array]]:
+        rows = self._filled()
+        yield {at: pa.array([row[at] for row in rows], pa.string()) for at in positions}
+
+    def _filled(self) -> list[list[str]]:
+        return [row for row in self.cells[self.first_row :] if "".join(row).strip()]
 
 
 def visible_sheets(uri: Uri, member: str | None) -> Iterator[tuple[str, list[list[str]]]]:

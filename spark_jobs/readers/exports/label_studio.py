@@ -13,7 +13,8 @@ from spark_jobs.readers.exports.regions import Attributes, Regions, attributes_o
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
-from vico.io.tables import read_rows
+from vico.io.delimited import TextFile
+from vico.io.tables import no_header
 from vico.lexicon.words import normalize
 
 LAYOUT = "a Label Studio export"
@@ -131,19 +132,12 @@ def read_csv(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
 
 
 def _csv_records(split: FileSplit, lookups: Lookups) -> Iterator[dict[str, Any]]:
-    def least_cells(header: list[str]) -> int | None:
-        return 2 if set(map(_field, header)) >= FLAT_FIELDS else None
-
-    for header, rows in read_rows(
-        split.file.uri,
-        least_cells,
-        sorted(FLAT_FIELDS),
-        lambda sheet: None,  # only a workbook has sheets
-        member=split.member,
-        encoding=lookups.settings.encoding,
-    ):
-        fields = list(map(_field, header))
-        yield from (dict(zip(fields, row, strict=True)) for row in rows)
+    ways = TextFile(split.file.uri, split.member, lookups.settings.encoding).sheets()
+    if not (sheet := next((w for w in ways if set(map(_field, w.header)) >= FLAT_FIELDS), None)):
+        raise no_header(split.name, {"": ways}, sorted(FLAT_FIELDS), "")
+    fields = list(map(_field, sheet.header))
+    for rows in sheet.rows(least=2):
+        yield from (dict(zip(fields, row, strict=True)) for row in rows if row != sheet.header)
 
 
 def _field(heading: str) -> str:

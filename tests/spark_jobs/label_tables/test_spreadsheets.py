@@ -69,8 +69,9 @@ def test_the_summary_says_what_became_of_each_column(counted, write):
     assert "'SKU' as image ids; 'Category', 'Tags' as objects; 'Colour', 'Material' as attr" in said
     assert "Not read: 'Name', 'Price'." in said
     assert "No image has two objects" not in said
-    hashtags = counted(write("b.csv", "sku,tags\n1,#red #shoes\n"))
-    assert "No image has two objects" in summary(hashtags.manifest)
+    assert "Split 'Tags' at ','." in said
+    slashed = counted(write("b.csv", "sku,tags\n1,red/shoes\n"))
+    assert "No image has two objects" in summary(slashed.manifest)
 
 
 def test_a_look_up_sheet_is_passed_over_and_recorded(counted, write):
@@ -101,8 +102,6 @@ def test_a_product_in_two_batches_counts_once(counted, write, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "sku,tags\n1,shoes;sale\n", "'tags' holds lists.*--separator ';'"),
-        ("a.csv", 'sku,tags\n1,"shoes\nsale"\n', r"--separator '\\n'"),
         ("a.csv", "image,name,category\n1,dog,animal\n", "'name' and 'category' could each be"),
         ("a.csv", "image,label,class_name\n1,7,dog\n", "Choose with --object-column"),
         ("a.csv", "sku,product_id,tags\n1,2,dog\n", "Choose with --image-column"),

@@ -1,0 +1,313 @@
+"""The mentions in some rows of a label table."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spark_jobs.readers import captions
+from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
+from spark_jobs.readers.label_tables import headings
+from spark_jobs.readers.label_tables.cells import separators
+from spark_jobs.readers.label_tables.cells.labels import (
+    WIDE_FORMS,
+    Labels,
+    Reading,
+    are_printed,
+    holds,
+    labels_in,
+)
+from spark_jobs.readers.label_tables.cells.numbers import numbers_in
+from spark_jobs.readers.label_tables.layout import (
+    Layout,
+    distinct_cells,
+    maybe_lists,
+    no_confidence,
+)
+from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, normalized
+from spark_jobs.readers.splits import FileSplit, Lookups
+from spark_jobs.settings import NONE
+from vico.errors import VicoError
+
+_CLASS_ID = r"^\s*/[mg]/\w+\s*$"  # Open Images'
+_ROUNDED_ID = r"^\d[.,]\d+[Ee]\+\d+$"  # what a spreadsheet makes of a long number
+
+
+@dataclass
+class Rows:
+    split: FileSplit
+    lookups: Lookups
+    layout: Layout
+    cells: Mapping[int, pa.Array]  # of each column that has a use, by its position
+    ids: pa.Array | None = None  # in place of a column
+    regions: np.ndarray | None = None  # likewise
+
+    def mentions(self) -> Iterator[pa.Table]:
+        self._describe()
+        ids, image = self._images()
+        yield mentions(ids, np.flatnonzero(np.asarray(pc.not_equal(ids, ""))), Role.IMAGE)
+        row, objects, confidence = self._labels("object")
+        self._require_ids(ids, image[row], objects)
+        words, is_unnamed = self._words(objects)
+        of_row, confidence = self._confidence(row, confidence)
+        is_absent = self.lookups.screen.is_absent(confidence)
+        is_blank = np.asarray(pc.equal(words.dictionary, ""))[words.indices.to_numpy()]
+
+        # Without a region id, the rows of an image that name one object describe one region.
+        key, given = as_region_ids(hashed(words)), self._regions()
+        if given is not None:
+            key = np.where(given[row] < 0, key, given[row])
+        for role, chosen in (
+            (Role.OBJECT, ~is_blank & ~is_absent & ~is_unnamed),
+            (Role.ABSENT, ~is_blank & is_absent),
+            (Role.UNNAMED, ~is_absent & is_unnamed),
+        ):
+            if chosen.any():
+                kept = slice(None) if chosen.all() else np.flatnonzero(chosen)
+                labels = words if chosen.all() else words.take(kept)
+                yield mentions(ids, image[row[kept]], role, key[kept], labels)
+
+        is_present = ~self.lookups.screen.is_absent(of_row)
+        if "attribute" in self.layout.uses:
+            # Each object on a row takes its attributes; a row with none is a region of its own.
+            bare = np.flatnonzero(
+                is_present & (np.bincount(row[~is_blank], minlength=len(image)) == 0)
+            )
+            own = self.split.new_regions(len(bare))
+            own = own if given is None else np.where(given[bare] < 0, own, given[bare])
+            owners = np.concatenate([row[~is_blank & ~is_absent], bare])
+            keys = np.concatenate([key[~is_blank & ~is_absent], own])
+            yield from self._attributes(ids, image, owners, keys)
+        for at in self.layout.uses.get("caption", []):
+            row, texts, _ = self._captions(at)
+            texts, row = texts.filter(is_present[row]), row[is_present[row]]
+            self._require_ids(ids, image[row], texts)
+            yield from captions.mentions_in(self.split, ids, image[row], texts)
+
+    def _attributes(
+        self, ids: pa.Array, image: np.ndarray, owners: np.ndarray, keys: np.ndarray
+    ) -> Iterator[pa.Table]:
+        row, texts, confidence = self._labels("attribute")
+        self._require_ids(ids, image[row], texts)
+        words = self._words(texts)[0]
+        filled = np.flatnonzero(
+            np.asarray(pc.not_equal(words.dictionary, ""))[words.indices.to_numpy()]
+        )
+        filled = filled[np.argsort(row[filled], kind="stable")]
+        per_row = np.bincount(row[filled], minlength=len(image))
+        owner = np.repeat(np.arange(len(owners)), per_row[owners])
+        rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
+        chosen = filled[(np.cumsum(per_row) - per_row)[owners[owner]] + rank]
+        scores = None if confidence is None else confidence[chosen]
+        yield mentions(
+            ids,
+            image[row[chosen]],
+            Role.ATTRIBUTE,
+            keys[owner],
+            words.take(chosen),
+            confidence=scores,
+        )
+
+    def _column(self, use: str) -> pa.Array:
+        return self.cells[self.layout.uses[use][0]].fill_null("")
+
+    def _images(self) -> tuple[pa.Array, np.ndarray]:
+        cells = self._column("image") if self.ids is None else self.ids
+        if "spare id" in self.layout.uses:
+            spare = pc.utf8_trim_whitespace(self._column("spare id"))
+            spare = pc.if_else(
+                pc.equal(spare, ""), "", pc.binary_join_element_wise("ID", as_ids(spare), " ")
+            )
+            cells = pc.if_else(pc.equal(pc.utf8_trim_whitespace(cells), ""), spare, cells)
+        # An image's rows are mostly adjacent, and an id that comes again later does no harm.
+        starts = np.concatenate([[True], np.asarray(pc.not_equal(cells[1:], cells[:-1]))])
+        ids = as_ids(cells.filter(starts))
+        if holds(ids, "+") and len(
+            rounded := ids.filter(pc.match_substring_regex(ids, _ROUNDED_ID))
+        ):
+            raise VicoError(
+                f"{self.split.name}: the image id {rounded[0]} was rounded by a spreadsheet, so "
+                "images cannot be told apart. Export that column as text."
+            )
+        return ids, np.cumsum(starts, dtype=np.int32) - 1
+
+    def _require_ids(self, ids: pa.Array, image: np.ndarray, labels: pa.Array) -> None:
+        if (is_blank := np.asarray(pc.equal(ids, ""))).any():
+            for label in distinct_cells(labels.filter(is_blank[image])):
+                raise VicoError(f"{self.split.name}: a row with {label[:80]!r} has no image id.")
+
+    def _labels(self, use: str) -> Labels:
+        found = [self._labels_of(at) for at in self.layout.uses.get(use, [])]
+        if len(found) == 1:
+            return found[0]
+        row = np.concatenate([np.zeros(0, np.int64), *(part.row for part in found)])
+        texts = pa.concat_arrays([pa.array([], pa.string()), *(part.texts for part in found)])
+        if all(part.confidence is None for part in found):
+            return Labels(row, texts)
+        scores = [
+            np.full(len(p.row), np.nan) if p.confidence is None else p.confidence for p in found
+        ]
+        return Labels(row, texts, np.concatenate(scores))
+
+    def _labels_of(self, at: int) -> Labels:
+        cells, reading = self.cells[at], self.layout.readings[at]
+        place, heading = self.layout.place(self.split.name, at), self.layout.header[at].strip()
+        if reading.is_flag:
+            return self._flagged(at)
+        if pa.types.is_string(cells.type):
+            cells = self._with_display_names(at, cells.fill_null(""))
+            self._refuse_late_lists(at, cells)
+            said = self.split.diagnostics.columns
+            is_printed = are_printed(cells, reading)
+            plain = cells.filter(~is_printed) if is_printed.any() else cells
+            said.update([("printed lists", heading)] if is_printed.any() else [])
+            for mark in {*reading.separators, ","}:
+                if holds(plain, mark, *WIDE_FORMS.get(mark.strip(" "), "")):
+                    if mark in reading.separators:
+                        said.add((f"split at {mark!r}", heading))
+                    elif ", " not in reading.separators:
+                        said.add(("commas kept", heading))
+        row, texts, confidence = labels_in(cells, reading, place)
+        if confidence is not None and np.nanmax(confidence) > 10:
+            confidence = confidence / 100
+        return Labels(row, texts.fill_null(""), confidence)
+
+    def _flagged(self, at: int) -> Labels:
+        try:
+            values = numbers_in(self.cells[at])
+            if self.lookups.settings.object_column and (values > 1).any():  # class ids after all
+                raise ValueError(f"{values[values > 1][0]:g}")
+        except ValueError as error:
+            raise VicoError(
+                f"{self.layout.place(self.split.name, at)} starts with flags, but then holds "
+                f"{str(error)[:80]!r}. Correct that cell, or add "
+                f"{self.layout.separator_flag(at, NONE)} if the cells themselves are the labels."
+            ) from None
+        row = np.flatnonzero(~np.isnan(values) & ~self.lookups.screen.is_absent(values))
+        return Labels(row, pa.repeat(self.layout.header[at], len(row)))
+
+    def _refuse_late_lists(self, at: int, cells: pa.Array) -> None:
+        """Earlier rows, perhaps another task's, have been read as single labels."""
+        reading = self.layout.readings[at]
+        if reading.unseen and holds(cells, *reading.unseen):
+            plain = distinct_cells(cells.filter(~are_printed(cells, reading))[::-1])
+            verdict = separators.judge(
+                plain, headings.is_plural(self.layout.header[at]), is_long=True
+            )
+            for mark in verdict.separators:
+                if mark[0] in reading.unseen:
+                    cell = next((cell for cell in plain if mark in cell), plain[0])
+                    raise maybe_lists(self.layout, self.split.name, at, mark, cell)
+
+    def _with_display_names(self, at: int, cells: pa.Array) -> pa.Array:
+        """Open Images' point labels give some classes by name alone."""
+        if "display name" not in self.layout.uses or at not in self.layout.uses["object"]:
+            return cells
+        names = self._column("display name")
+        is_needed = pc.equal(cells, "")
+        if self.lookups.class_names is None:
+            is_needed = pc.or_(is_needed, pc.match_substring_regex(cells, _CLASS_ID))
+        return pc.if_else(pc.and_(is_needed, pc.not_equal(names, "")), names, cells)
+
+    def _captions(self, at: int) -> Labels:
+        cells = self.cells[at]
+        if pa.types.is_string(cells.type):
+            row, texts = np.arange(len(cells)), cells
+            if pc.all(pc.match_substring_regex(cells, r"""(?s)^(\[['"].*['"]\]|\[\])?$""")).as_py():
+                row, texts, _ = labels_in(cells, Reading(), self.layout.place(self.split.name, at))
+        else:
+            row, texts = flatten(cells)
+        is_filled = np.asarray(pc.not_equal(pc.utf8_trim_whitespace(texts.fill_null("")), ""))
+        return Labels(row[is_filled], texts.filter(is_filled))
+
+    def _words(self, labels: pa.Array) -> tuple[pa.DictionaryArray, np.ndarray]:
+        """Also which of them are class ids with no name."""
+        encoded, class_names = labels.dictionary_encode(), self.lookups.class_names
+        distinct, is_id = encoded.dictionary, np.zeros(len(encoded.dictionary), bool)
+        if class_names is not None:
+            names = (
+                class_names.get(re.sub(r"^(\d+)\.0$", r"\1", c.strip()), c)
+                for c in distinct.to_pylist()
+            )
+            distinct = pa.array(names, pa.string())
+        if holds(distinct, "/m/", "/g/"):
+            is_id = np.asarray(pc.match_substring_regex(distinct, _CLASS_ID))
+        if is_id.any() and class_names is None:
+            raise VicoError(
+                f"{self.split.name} has class ids such as {distinct.filter(is_id)[0].as_py()!r}. "
+                "Give the table of their names (Open Images' class-descriptions.csv) with "
+                "--class-names."
+            )
+        names = (
+            pc.if_else(is_id, pc.utf8_trim_whitespace(distinct), normalized(distinct))
+            if is_id.any()
+            else normalized(distinct)
+        )
+        words = pa.DictionaryArray.from_arrays(encoded.indices, names, safe=False)
+        return self.lookups.screen.with_aliases(words), is_id[encoded.indices.to_numpy()]
+
+    def _confidence(self, row: np.ndarray, own: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """That of each row, and of each object. NaN where none is given."""
+        uses, rows = self.layout.uses, len(next(iter(self.cells.values())))
+        of_row = np.full(rows, np.nan, np.float32)
+        if own is None and not uses.keys() & {"confidence", "presence"}:
+            return of_row, np.broadcast_to(np.float32(np.nan), len(row))
+        for at in uses.get("confidence", []):
+            cells, scored = self.cells[at], None
+            if reading := self.layout.readings.get(at):
+                scored, cells, _ = labels_in(cells, reading, self.layout.place(self.split.name, at))
+            try:
+                values = numbers_in(cells) / self.layout.full_confidence
+                if (values > 1.001).any():
+                    raise ValueError(cells[int(np.nanargmax(values))].as_py())
+            except ValueError as error:
+                raise no_confidence(self.layout, self.split.name, str(error)) from None
+            if scored is None:
+                of_row[:] = values
+            else:
+                own = self._in_step(row, scored, values, rows)
+        for at in uses.get("presence", []):
+            try:
+                of_row[numbers_in(self.cells[at]) <= 0] = 0
+            except ValueError as error:
+                place = self.layout.place(self.split.name, at)
+                raise VicoError(f"{place} holds {str(error)[:80]!r}, not yes or no.") from None
+        return of_row, of_row[row] if own is None else np.fmin(of_row[row], own)
+
+    def _in_step(
+        self, row: np.ndarray, scored: np.ndarray, values: np.ndarray, rows: int
+    ) -> np.ndarray:
+        """Each object's entry in its row's list of scores. A single score serves the whole row."""
+        labels, scores = np.bincount(row, minlength=rows), np.bincount(scored, minlength=rows)
+        if ((labels != scores) & (scores > 1)).any() or len(self.layout.uses["object"]) > 1:
+            place = self.layout.place(self.split.name, self.layout.uses["confidence"][0])
+            raise VicoError(f"{place} does not hold one score for each label of its row.")
+        rank = (np.arange(len(row)) - np.searchsorted(row, row)) * (scores[row] > 1)
+        at = np.where(scores[row] > 0, (np.cumsum(scores) - scores)[row] + rank, len(values))
+        return np.append(values, np.nan)[at]
+
+    def _regions(self) -> np.ndarray | None:
+        """Each row's region id, or -1."""
+        if "region" not in self.layout.uses:
+            return self.regions
+        names = as_ids(self._column("region"))
+        keys = as_region_ids(mixed(hashed(names)))  # mixed again, so that ids never meet words
+        return np.where(np.asarray(pc.equal(names, "")), -1, keys)
+
+    def _describe(self) -> None:
+        header, uses, readings = self.layout.header, self.layout.uses, self.layout.readings
+        for use, positions in (uses | {"unread": headings.unread_columns(header, uses)}).items():
+            for at in positions:
+                kind = f"{use} flag" if at in readings and readings[at].is_flag else use
+                self.split.diagnostics.columns.add((kind, header[at].strip()))
+        if "image" not in uses:
+            self.split.diagnostics.columns.add(("row per image", ""))
+
+
+def numbered_rows(name: str, first: int, count: int) -> pa.Array:
+    """Image ids for a table that has none. Those of two tables never meet."""
+    numbers = pa.array(np.arange(first, first + count)).cast(pa.string())
+    return pc.binary_join_element_wise(f"{name}, row", numbers, " ")
