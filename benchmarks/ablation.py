@@ -36,7 +36,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "start alone": {"steps": 1, "learning_rate": 0},
     "no anchor": {"optimiser.ANCHOR_PAIRS": 0},
     "no centring": {"start._centred": lambda vectors, _: functional.normalize(vectors)},
-    "no importance": {"start.IMPORTANCE_POWER": 0.0},
+    "no importance": {"start.PARTNERS_POWER": 0.0, "start.USES_POWER": 0.0},
     "no pull to partners": {
         "start.ROLES": {name: Role(role.weight) for name, role in ROLES.items()}
     },

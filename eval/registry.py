@@ -32,6 +32,17 @@ class OwnWordSettings(BenchmarkSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NeighborSettings(BenchmarkSettings):
+    """Neighbours."""
+
+    judge: str = setting(
+        "sentence-transformers/all-mpnet-base-v2",
+        "The text encoder that tells whether a neighbour is related.",
+        metavar="NAME|DIR",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ZeroShotSettings(ClassifierSettings, BenchmarkSettings):
     """Zero-shot."""
 
@@ -149,6 +160,12 @@ TASKS = {
         "Does the model predict the pairs that were hidden from its training?",
         is_quick=True,
     ),
+    "neighbors": Task(
+        "words.neighbors",
+        "Neighbours",
+        "Are the words nearest to the commonest labels related to them?",
+        NeighborSettings,
+    ),
     "hypernyms": Task("words.hypernyms", "Hypernyms", "Is one noun a kind of another?"),
     "zero-shot": Task(
         "images.zero_shot",
@@ -219,6 +236,11 @@ class TaskSettings(BenchmarkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class EvalSettings(
-    RegionSettings, CaptionSettings, ZeroShotSettings, OwnWordSettings, TaskSettings
+    RegionSettings,
+    CaptionSettings,
+    ZeroShotSettings,
+    NeighborSettings,
+    OwnWordSettings,
+    TaskSettings,
 ):
     """Every flag of `vico eval`."""

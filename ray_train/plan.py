@@ -11,7 +11,7 @@ from vico.formats.model_files import ModelManifest
 from vico.io.storage import Uri
 
 # Raise it when the same counts and settings come to give another model, so that none is reused.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 GUESSED_HYPERNYMS = {"object_hypernym": 0.05}
 # Lower bounds, so that nothing is refused that would fit.
 BYTES_PER_ENTRY, BYTES_PER_ENTRY_READ, BYTES_PER_VECTOR_NUMBER = 45, 8, 20

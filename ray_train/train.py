@@ -28,10 +28,11 @@ from vico._runtime.ray_cluster import (
     ray_session,
     require_lasting,
 )
+from vico.counts import Counts
 from vico.errors import VicoError
 from vico.formats.label_files import LabelFiles, fit_in_a_model
 from vico.formats.manifest import Attempt
-from vico.formats.model_files import ModelManifest, ModelStatistics, write_arrays
+from vico.formats.model_files import ModelArrays, ModelManifest, ModelStatistics, write_arrays
 from vico.io.storage import Uri
 
 log = logging.getLogger("vico")
@@ -69,7 +70,7 @@ def train_with(
         labels = LabelFiles.of(plan.counts) if fit_in_a_model(plan.counts) else None
         with progress("Training", plan.settings.schedule.steps) as advance:
             fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.file(), advance))
-        write_arrays(attempt, fitted.arrays)
+        write_arrays(attempt, _with_labels(fitted.arrays, Counts(plan.counts)))
         statistics = _statistics(plan, fitted)
         if labels:
             statistics["labels"] = labels.pruned_to(fitted.arrays.words).write(attempt)
@@ -123,6 +124,14 @@ def _fit_on(
         if address:
             layout = lay_out_on_cluster(resources, cluster_capacity())
         return fit_on_ray(layout, plan, checkpoints, report)
+
+
+def _with_labels(arrays: ModelArrays, counts: Counts) -> ModelArrays:
+    """What the counts know of the words that training kept."""
+    kept = set(arrays.words)
+    uses = counts.roles.sum(axis=1)[[word in kept for word in counts.words]]
+    senses = {name: word for name, word in counts.senses.items() if word in kept}
+    return arrays._replace(uses=uses, senses=senses)
 
 
 def _statistics(plan: Plan, fitted: Fitted) -> ModelStatistics:

@@ -25,7 +25,7 @@ from vico.io import file_tree, storage
 from vico.io.checksums import OF_THE_END, checksum
 
 # Raise it when the same inputs and settings come to give other counts, so that none are reused.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names", "aliases")
 _ROW_BYTES = 50  # stands in for the size of a table in memory
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images
@@ -103,6 +103,7 @@ def recorded_settings(settings: CountSettings) -> dict[str, Any]:
     paths = {*map(storage.absolute, settings.annotation_paths)}
     return fields | {
         "annotations": [*sorted(paths), *settings.tables],
+        "words": settings.words or "labels",
         "method_version": METHOD_VERSION,
     }
 

@@ -2,14 +2,18 @@
 
 1. Read splits of the files, and shuffle their rows so that each image is whole in one bucket.
 2. Count pairs of terms in each bucket. The driver learns only the vocabulary and its totals.
-3. Shuffle those pairs to blocks of words, which sum them, expand them to words and write them.
+3. With WordNet, choose senses by the pairs among the commonest labels.
+4. Shuffle those pairs to blocks of words, which sum them, expand them to words and write them.
 """
 
 from contextlib import ExitStack
 from functools import partial
 from operator import add, attrgetter
+from typing import Any
 
-from spark_jobs.counting import stages
+from scipy import sparse
+
+from spark_jobs.counting import groups, stages
 from spark_jobs.counting.expansion import expand
 from spark_jobs.counting.plan import Partitioning, Plan, is_small, make_plan
 from spark_jobs.counting.tally import Totals
@@ -53,21 +57,31 @@ def count(
 def _run(
     engine: Engine, plan: Plan, sizes: Partitioning, folder: str
 ) -> counts_files.CountsStatistics:
+    lexicon, settings = plan.lexicon, plan.lookups.settings
     sources = plan.buckets(sizes, engine.cores)
     buckets = engine.shuffle(
         engine.spread(*plan.splits(sizes, engine.cores)),
         partial(stages.read, plan.lookups, sources),
         len(sources),
-        partial(stages.count_bucket, folder, sources, plan.lookups.settings.no_wordnet),
+        partial(stages.count_bucket, folder, sources, settings.counts_synsets),
     )
     totals = engine.fold(buckets, attrgetter("totals"), Totals(), Totals.add, "Reading annotations")
 
-    groups = plan.lexicon.groups(totals, plan.classes)
+    uses = lexicon.uses(totals, plan.classes)
     dropped = counts_files.describe_reasons(totals.dropped)
-    if not (totals.as_object or totals.as_attribute or groups["object_hypernym"]):
+    if not (totals.as_object or totals.as_attribute or uses):
         causes = "; ".join(reason_lines(dropped))
         raise VicoError("The sources hold no labels to count." + (causes and f" Dropped {causes}."))
-    expansion, words, roles = expand(totals, groups, plan.lexicon, sizes, engine.cores)
+    if lexicon.wordnet and settings.words != "paper":
+        context_among = partial(_context_among, engine, buckets)
+        grouping = groups.by_senses(lexicon.wordnet, uses, settings.synonyms, context_among)
+        counts_files.write_senses(folder, grouping.word_of_sense)
+    else:
+        grouping = groups.by_parts(lexicon.wordnet, uses, settings.synonyms)
+        grouping.notes.update(lexicon.unknown_synsets(totals))
+    if settings.words != "paper" and not settings.no_wordnet:
+        counts_files.write_uses(folder, uses)
+    expansion, words, roles = expand(totals, grouping, lexicon, sizes, engine.cores)
     written = engine.shuffle(
         buckets,
         partial(stages.ship, expansion),
@@ -85,7 +99,7 @@ def _run(
     return {
         "words": len(words),
         "types": counts_files.describe_types(pair_files),
-        "lexicon": plan.lexicon.description() | plan.lookups.screen.description(),
+        "lexicon": lexicon.description() | plan.lookups.screen.description(),
         "sources": {
             source: {
                 "images": totals.images[source],
@@ -96,5 +110,12 @@ def _run(
         },
         "columns": sorted(totals.columns),
         "dropped": dropped,
-        "notes": counts_files.describe_reasons(plan.lexicon.notes),
+        "notes": counts_files.describe_reasons(grouping.notes),
     }
+
+
+def _context_among(engine: Engine, buckets: Any, labels: list[str]) -> sparse.csr_matrix:
+    nothing = groups.pairs_among(labels, [], None)
+    return engine.fold(
+        buckets, partial(stages.context_among, labels), nothing, add, "Choosing senses"
+    )

@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, combinations
+from functools import partial
+from itertools import chain, combinations, compress
 from typing import Any, Literal
 
 import numpy as np
@@ -12,20 +13,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from spark_jobs.counting import groups
+from spark_jobs.counting.lexicon import load_wordnet
 from spark_jobs.inputs import SOURCES, InputKind
 from vico._runtime.progress import progress
 from vico._runtime.settings import flag_of
 from vico.counts import Counts, load_counts
 from vico.errors import VicoError
 from vico.formats import counts_files
-from vico.formats.counts_files import CountsManifest
+from vico.formats.counts_files import CountsManifest, Use
 from vico.formats.manifest import Attempt
-from vico.io import outputs
+from vico.io import outputs, storage
 from vico.io.storage import Uri
 
 
 def merge_counts(
-    uris: Sequence[Uri], out: Uri, *, separate_images: bool = False, overwrite: bool = False
+    uris: Sequence[Uri],
+    out: Uri,
+    *,
+    separate_images: bool = False,
+    wordnet: str | None = None,
+    overwrite: bool = False,
 ) -> CountsManifest:
     if len(uris) < 2:
         raise VicoError("Merging takes at least two counts folders.")
@@ -34,25 +42,27 @@ def merge_counts(
     digests = [batch.manifest.statistics.get("batches") or [_digest(batch)] for batch in batches]
     for (first, ours), (second, theirs) in combinations(zip(batches, digests, strict=True), 2):
         _check_compatible(first.manifest, second.manifest, shares_batch=bool({*ours} & {*theirs}))
+    manifests = [batch.manifest for batch in batches]
+    uses, wordnet = _merge_uses(manifests), wordnet or _recorded_wordnet(manifests)
+    database = load_wordnet(wordnet) if any(map(_has_senses, manifests)) else None
     with Attempt(out, CountsManifest, overwrite=overwrite) as attempt, progress("Merging"):
         folder = attempt.file()
         sources = _merge_sources(batches, folder, separate_images)
-        words = sorted(set().union(*(batch.words for batch in batches)))
-        index = {word: position for position, word in enumerate(words)}
-        new_ids = [np.array([index[word] for word in batch.words], np.int32) for batch in batches]
-        roles = np.zeros((len(words), 2), np.int64)
-        for batch, ids in zip(batches, new_ids, strict=True):
-            roles[ids] += batch.roles
-        counts_files.write_words(folder, words, roles)
-        files = [
-            counts_files.write_pairs(folder, name, 0, _sum(batches, new_ids, name, len(words)))
-            for name in dict.fromkeys(name for batch in batches for name in batch.types)
-        ]
-        manifests = [batch.manifest for batch in batches]
+        grouping, notes = None, _merge_reasons(manifests, "notes")
+        if uses is not None:
+            counts_files.write_uses(folder, uses)
+            if database:  # A label's sense depends on all its company, so it is chosen anew.
+                synonyms = manifests[0].statistics["lexicon"]["synonyms"]
+                context_among = partial(_context_among, batches)
+                grouping = groups.by_senses(database, uses, synonyms, context_among)
+                counts_files.write_senses(folder, grouping.word_of_sense)
+                notes = counts_files.describe_reasons(grouping.notes)
+        words, files = _write_types(folder, batches, grouping)
         return attempt.commit(
             {
                 "merged": [manifest.uri for manifest in manifests],
                 "separate_images": separate_images,
+                "wordnet": wordnet and storage.absolute(wordnet),
             },
             [file for manifest in manifests for file in manifest.inputs],
             {
@@ -69,9 +79,65 @@ def merge_counts(
                     }
                 ),
                 "dropped": _merge_reasons(manifests, "dropped"),
-                "notes": _merge_reasons(manifests, "notes"),
+                "notes": notes,
             },
         )
+
+
+def _write_types(
+    folder: str, batches: list[Counts], grouping: groups.Grouping | None
+) -> tuple[list[str], list[counts_files.PairFile]]:
+    """The sums of the batches' types, but for those that `grouping` replaces."""
+    vocabulary = set(grouping.words if grouping else ())
+    for batch in batches:
+        vocabulary.update(compress(batch.words, batch.roles.sum(1)) if grouping else batch.words)
+    words = sorted(vocabulary)
+    index = {word: position for position, word in enumerate(words)}
+    # A word that is gone was only in the replaced types, so nothing is added under its id.
+    new_ids = [np.array([index.get(word, 0) for word in b.words], np.int32) for b in batches]
+    roles = np.zeros((len(words), 2), np.int64)
+    for batch, ids in zip(batches, new_ids, strict=True):
+        np.add.at(roles, ids, batch.roles)
+    counts_files.write_words(folder, words, roles)
+    replaced, files = grouping.among(words) if grouping else {}, []
+    for name in dict.fromkeys(name for batch in batches for name in batch.types):
+        if name in replaced:
+            upper = sparse.triu(replaced[name].pairs(), format="csr").tocoo()
+        else:
+            upper = _sum(batches, new_ids, name, len(words))
+        files.append(counts_files.write_pairs(folder, name, 0, upper))
+    return words, files
+
+
+def _context_among(batches: list[Counts], labels: list[str]) -> sparse.csr_matrix:
+    having = (batch for batch in batches if "context" in batch.types)
+    return sum(groups.pairs_among(labels, batch.words, batch.matrix("context")) for batch in having)
+
+
+def _has_senses(manifest: CountsManifest) -> bool:
+    return counts_files.SENSES_FILE in manifest.names()
+
+
+def _merge_uses(manifests: list[CountsManifest]) -> Counter[Use] | None:
+    """None if a batch has no such table. Then none may have senses, which are chosen from it."""
+    total: Counter[Use] = Counter()
+    for manifest in manifests:
+        if (uses := counts_files.read_uses(manifest)) is None:
+            if other := next(filter(_has_senses, manifests), None):
+                raise VicoError(
+                    f"{manifest.uri} and {other.uri} were counted with different --words "
+                    "settings, so their counts mean different things. Recount the first with "
+                    "--words labels, or the second with --words paper, as ViCo 0.2 counted."
+                )
+            return None
+        total.update(uses)
+    return total
+
+
+def _recorded_wordnet(manifests: list[CountsManifest]) -> str | None:
+    """The copy that a batch was counted with, if it is still there."""
+    uris = (manifest.settings.get("wordnet") for manifest in manifests)
+    return next((uri for uri in uris if uri and storage.exists(uri)), None)
 
 
 def _digest(batch: Counts) -> str:

@@ -99,6 +99,11 @@ class CountSettings(ReadingSettings):
         None, "WordNet 3.0, as a zip or folder. Default: the download cache.", metavar="PATH"
     )
     no_wordnet: bool = setting(False, "Count every label as one word, without WordNet.")
+    words: Literal["labels", "paper"] | None = setting(
+        None,
+        "Whole labels and lemmas, or the paper's split lemmas. Default: labels; with --recipe "
+        "paper in `vico run`, paper.",
+    )
     taxonomy: Address = setting(
         None, "A child,parent table that gives your labels their hypernyms.", metavar="FILE"
     )
@@ -116,6 +121,11 @@ class CountSettings(ReadingSettings):
     @property
     def has_sources(self) -> bool:
         return bool(self.visual_genome or self.imagenet or self.annotations)
+
+    @property
+    def counts_synsets(self) -> bool:
+        """Whether Visual Genome's labels are replaced by their synsets, as in the paper."""
+        return self.words == "paper" and not self.no_wordnet
 
     @property
     def needs_wordnet(self) -> bool:

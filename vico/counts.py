@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vico.errors import VicoError
-from vico.formats.counts_files import CountsManifest, Pairs, read_pairs, read_words
+from vico.formats.counts_files import CountsManifest, Pairs, read_pairs, read_senses, read_words
 from vico.formats.manifest import Attempt, read_manifest, restarted_if_replaced
 from vico.io import storage
 from vico.io.storage import Uri
@@ -30,6 +30,11 @@ class Counts:
     def roles(self) -> NDArray[np.int64]:
         """(words, 2): how often each word names an object, and an attribute, of a region."""
         return self._vocabulary[1]
+
+    @cached_property
+    def senses(self) -> dict[str, str]:
+        """The word that stands for each counted synset, by its names and its ImageNet id."""
+        return read_senses(self.manifest)
 
     @cached_property
     def _vocabulary(self) -> tuple[list[str], NDArray[np.int64]]:

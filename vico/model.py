@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 class Model(Vectors, LabelJobs):
     def __init__(self, manifest: ModelManifest) -> None:
         self._arrays = read_arrays(manifest)
-        super().__init__(self._arrays.words, self._arrays.vectors)
+        arrays = self._arrays
+        super().__init__(arrays.words, arrays.vectors, uses=arrays.uses, senses=arrays.senses)
         self.type_arrays = self._arrays.types
         self.manifest = manifest
         self.types = list(self.type_arrays)
@@ -110,7 +111,9 @@ class TypeSpace(Vectors):
     def __init__(self, model: Model, name: str, arrays: TypeArrays) -> None:
         present = np.flatnonzero(arrays.frequency)
         words = [model.words[row] for row in present.tolist()]
-        super().__init__(words, model.vectors[present] @ arrays.head.T)
+        uses = None if model.uses is None else model.uses[present]
+        vectors = model.vectors[present] @ arrays.head.T
+        super().__init__(words, vectors, uses=uses, senses=model.senses)
         self._model, self._name = model, name
 
     def rows_of(self, phrase: str) -> list[int]:

@@ -1,6 +1,7 @@
 """A vocabulary with one vector per word, and the queries on it."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vico.errors import VicoError
+from vico.lexicon.inflections import other_forms
 from vico.lexicon.words import normalize
+from vico.queries.label_lists import LabelLists
 from vico.queries.nearest import nearest, unit_length
 
 if TYPE_CHECKING:
@@ -20,6 +23,9 @@ log = logging.getLogger("vico")
 Floats = NDArray[np.float32]
 Term = str | Floats  # a word, a phrase, or a vector
 Neighbors = list[tuple[str, float]]
+
+_SENSE = re.compile(r".+\.[nvasr]\.\d\d|n\d{8}")
+_MOST_SENSES = 59  # those of the verb break
 
 
 class UnknownWordError(VicoError, KeyError):
@@ -51,7 +57,9 @@ def listed(terms: Term | Iterable[Term]) -> list[Any]:
 
 def entries_for(words: Iterable[str]) -> set[str]:
     """Every entry that a look-up of one of `words` could use."""
-    return {entry for word in words for part in (word, *pieces(word)) for entry in spellings(part)}
+    parts = {part for word in words for part in (word, *pieces(word))}
+    forms = parts.union(*(other_forms(normalize(part)) for part in parts))
+    return {entry for form in forms for entry in spellings(form)}
 
 
 class Vectors:
@@ -59,6 +67,9 @@ class Vectors:
 
     Joined vectors also have `parts`, the width of each part in column order, and `visual_words`,
     the words whose visual part is their own or their lemma's. Otherwise both are empty.
+
+    A model also has `uses`, how often each word was used as a label, and `senses`, the word that
+    stands for each synset by its names and its ImageNet id.
     """
 
     def __init__(
@@ -68,6 +79,8 @@ class Vectors:
         *,
         parts: Mapping[str, int] | None = None,
         visual_words: Iterable[str] = (),
+        uses: NDArray[Any] | None = None,
+        senses: Mapping[str, str] | None = None,
     ) -> None:
         self.words = list(words)
         self.vectors = np.asarray(vectors, dtype=np.float32)
@@ -78,6 +91,7 @@ class Vectors:
             )
         self.parts = dict(parts or {})
         self.visual_words = frozenset(visual_words)
+        self.uses, self.senses = uses, senses or {}
 
     @property
     def dim(self) -> int:
@@ -90,6 +104,12 @@ class Vectors:
     @cached_property
     def unit_vectors(self) -> Floats:
         return unit_length(self.vectors)
+
+    @cached_property
+    def _label_lists(self) -> LabelLists | None:
+        if self.uses is None or not self.uses.any():
+            return None
+        return LabelLists(self.words, self.unit_vectors, self.uses)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} words, {self.dim} dimensions>"
@@ -120,14 +140,30 @@ class Vectors:
         for entry in spellings(word):
             if entry in self.index:
                 return self.index[entry]
-        return None
+        stand_in = self.senses.get(normalize(word).replace(" ", "_"))
+        return None if stand_in is None else self.index.get(stand_in)
+
+    def row_of_any_form(self, word: str) -> int | None:
+        """Its own row, or else that of its lemma, its plural or another way to join its words."""
+        if (own := self.row_of(word)) is not None:
+            return own
+        rows = map(self.row_of, other_forms(normalize(word)))
+        return next((row for row in rows if row is not None), None)
 
     def rows_of(self, phrase: str) -> list[int]:
         """The rows whose mean is the phrase's vector: its own, else all its words', else none."""
-        if (own := self.row_of(phrase)) is not None:
+        if (own := self.row_of_any_form(phrase)) is not None:
             return [own]
-        rows = [self.row_of(piece) for piece in pieces(phrase)]
+        rows = [self.row_of_any_form(piece) for piece in pieces(phrase)]
         return [] if None in rows else [row for row in rows if row is not None]
+
+    def senses_of(self, word: str) -> list[str]:
+        """Names for the counted senses of a lemma, such as mouse.n.01 and mouse.n.04."""
+        lemma, numbers = normalize(word).replace(" ", "_"), range(1, _MOST_SENSES + 1)
+        names = (f"{lemma}.{part}.{number:02}" for part in "nasvr" for number in numbers)
+        # An adjective's sense is known both as a head (a) and as a satellite (s).
+        by_word = {self.senses[name]: name for name in names if name in self.senses}
+        return list(by_word.values())
 
     def known_rows_of(self, phrase: str) -> list[int]:
         if rows := self.rows_of(phrase):
@@ -165,8 +201,13 @@ class Vectors:
         negative: Term | Sequence[Term] = (),
         topn: int = 10,
         space: str | None = None,
+        *,
+        all_words: bool = False,
     ) -> Neighbors:
-        """The words nearest by cosine to a word, or to a sum of unit vectors; inputs left out."""
+        """The words nearest by cosine to a word, or to a sum of unit vectors; inputs left out.
+
+        A model offers its labels, in one spelling each. `all_words` adds ancestors and synonyms.
+        """
         added, subtracted = listed(positive), listed(negative)
         if not added and not subtracted:
             raise VicoError("most_similar needs at least one word.")
@@ -174,20 +215,33 @@ class Vectors:
         directions, sources = within._directions([*added, *subtracted])
         directions[len(added) :] *= -1
         query = unit_length(directions.sum(axis=0, keepdims=True))
-        return within._neighbors(query, [[row for rows in sources for row in rows]], topn)[0]
+        inputs = [row for rows in sources for row in rows]
+        return within._neighbors(query, [inputs], topn, all_words)[0]
 
     def most_similar_batch(
-        self, queries: Iterable[Term], topn: int = 10, space: str | None = None
+        self,
+        queries: Iterable[Term],
+        topn: int = 10,
+        space: str | None = None,
+        *,
+        all_words: bool = False,
     ) -> list[Neighbors]:
         """`most_similar` for each query, faster than a loop."""
         within = self.space(space)
-        return within._neighbors(*within._directions(listed(queries)), topn)
+        return within._neighbors(*within._directions(listed(queries)), topn, all_words)
 
     def analogy(
-        self, a: Term, b: Term, c: Term, topn: int = 10, space: str | None = None
+        self,
+        a: Term,
+        b: Term,
+        c: Term,
+        topn: int = 10,
+        space: str | None = None,
+        *,
+        all_words: bool = False,
     ) -> Neighbors:
         """The best answers to: `a` is to `b` as `c` is to what?"""
-        return self.most_similar([b, c], [a], topn, space)
+        return self.most_similar([b, c], [a], topn, space, all_words=all_words)
 
     def torch_embedding(
         self, vocabulary: Sequence[str] | Mapping[str, int], **options: Any
@@ -237,18 +291,27 @@ class Vectors:
     def _mean(self, rows: list[int]) -> Floats:
         return self.vectors[rows[0]].copy() if len(rows) == 1 else self.vectors[rows].mean(axis=0)
 
-    def _neighbors(self, queries: Floats, inputs: list[list[int]], topn: int) -> list[Neighbors]:
+    def _neighbors(
+        self, queries: Floats, inputs: list[list[int]], topn: int, all_words: bool
+    ) -> list[Neighbors]:
         if topn < 1:
             raise VicoError(f"topn must be at least 1, not {topn}.")
+        if not all_words and self._label_lists:
+            asked = [[self.words[row] for row in rows] for rows in inputs]
+            return self._label_lists.nearest(queries, asked, topn)
         return [
             [(self.words[row], score) for row, score in zip(rows, scores, strict=True)]
             for rows, scores in nearest(self.unit_vectors, queries, topn, inputs)
         ]
 
     def _why_unknown(self, phrase: str) -> str:
+        if _SENSE.fullmatch(phrase.strip().lower()):
+            counted = " and ".join(self.senses_of(phrase.rsplit(".", 2)[0]))
+            cause = "that synset was not counted" if self.senses else "these vectors have no senses"
+            return f"There is no vector for {phrase!r}: {cause}." + (counted and f" See {counted}.")
         message, close = f"There is no vector for {phrase!r}", self.suggestions(phrase)
         if len(pieces(phrase)) > 1:
-            lacking = next(piece for piece in pieces(phrase) if piece not in self)
+            lacking = next(piece for piece in pieces(phrase) if not self.rows_of(piece))
             message += f", nor for its word {lacking!r}"
             close = close or self.suggestions(lacking)
         return message + (f". Did you mean {' or '.join(map(repr, close))}?" if close else ".")

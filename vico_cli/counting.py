@@ -38,13 +38,20 @@ def merge(
             "--separate-images", help="An image id that two folders share names different images."
         ),
     ] = False,
+    wordnet: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="WordNet 3.0. Default: as counted, or the cache's."),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Add up counts, with the same result as counting all their sources at once."""
     from spark_jobs.merge import merge_counts
     from spark_jobs.summary import summary
 
-    print(summary(merge_counts(counts, out, separate_images=separate_images, overwrite=overwrite)))
+    merged = merge_counts(
+        counts, out, separate_images=separate_images, wordnet=wordnet, overwrite=overwrite
+    )
+    print(summary(merged))
     print(f"\nWrote {out}")
 
 

@@ -23,17 +23,27 @@ Space = Annotated[
     str | None, typer.Option(metavar="TYPE", help="Use one type's space, such as context.")
 ]
 Topn = Annotated[int, typer.Option("--topn", "-n", min=1, help="How many words to show.")]
+AllWords = Annotated[
+    bool, typer.Option("--all-words", help="Also offer ancestors, synonyms and other spellings.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
 def neighbors(
-    model: Source, word: Word, topn: Topn = 10, space: Space = None, as_json: AsJson = False
+    model: Source,
+    word: Word,
+    topn: Topn = 10,
+    space: Space = None,
+    all_words: AllWords = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the words nearest to a word."""
     vectors = vico.load(model)
     _mention_phrases(vectors, word)
-    _print_neighbors(vectors.most_similar(word, topn=topn, space=space), as_json)
+    _print_neighbors(
+        vectors.most_similar(word, topn=topn, space=space, all_words=all_words), as_json
+    )
 
 
 @app.command()
@@ -57,12 +67,13 @@ def analogy(
     c: Annotated[str, typer.Argument(metavar="C")],
     topn: Topn = 10,
     space: Space = None,
+    all_words: AllWords = False,
     as_json: AsJson = False,
 ) -> None:
     """A is to B as C is to what?"""
     vectors = vico.load(model)
     _mention_phrases(vectors, a, b, c)
-    _print_neighbors(vectors.analogy(a, b, c, topn, space), as_json)
+    _print_neighbors(vectors.analogy(a, b, c, topn, space, all_words=all_words), as_json)
 
 
 @app.command()
@@ -97,6 +108,9 @@ def _mention_phrases(vectors: "vico.Vectors", *words: str) -> None:
                 log.info(f"{word!r} takes its visual part from {source}.")
         elif len(vectors.known_rows_of(word)) > 1:
             log.info(f"{word!r} has no vector of its own; using the mean of its words.")
+        elif word not in vectors:
+            found_as = vectors.words[vectors.rows_of(word)[0]]
+            log.info(f"{word!r} has no vector of its own; using that of {found_as!r}.")
 
 
 def _print_neighbors(found: "Neighbors", as_json: bool) -> None:

@@ -8,6 +8,7 @@ METRICS = {
     "cross-validated": "Scored on words that it did not learn from.",
     "mean F1": "1 is always right, and about 0.5 is guessing.",
     "Spearman": "1 is the same order, and 0 is no relation.",
+    "unrelated": "The share of ten neighbours in which a text encoder sees no relation.",
     "ranking AUC": "How often a hidden pair ranks above one that was never seen: 0.5 is chance.",
     "log-count error": "How far off the predicted count is: 0.69 is a factor of two.",
     "supervised": "Here, on the classes that it did see.",

@@ -32,6 +32,7 @@ class Shard:
     words: list[str]
     stored_ids: Tensor  # each word's id in the stored counts
     types: dict[str, CountedPairs]  # sorted by key
+    uses: Tensor  # how often each word is a label
 
     def owns(self, keys: Tensor) -> Tensor:
         return _owned_by(self.worker, renumbered(keys, self.stored_ids))
@@ -64,7 +65,8 @@ def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard
             f"No two different words meet in {', '.join(types)}, so there is nothing to learn. "
             "Images need several labels, or labels need attributes or hypernyms."
         )
-    return Shard(worker, [counts.words[i] for i in kept.tolist()], kept, types)
+    uses = torch.tensor(counts.roles.sum(1), device=worker.device)[kept]
+    return Shard(worker, [counts.words[i] for i in kept.tolist()], kept, types, uses)
 
 
 def _read_own(batches: Iterable[Pairs], worker: Worker) -> CountedPairs:

@@ -26,7 +26,7 @@ ROLES = {
     "context": Role(weight=2.0),
     "object_hypernym": Role(weight=2.0, pull=1.0),
 }
-IMPORTANCE_POWER = 0.1
+PARTNERS_POWER, USES_POWER = 0.1, 0.15
 VECTOR_LENGTH = 4.0
 SLICE_LENGTH = 3.0  # under select, where no head can scale it
 HEAD_SCALE = 0.3  # Small heads grow to fit the vectors; large ones would push them about.
@@ -37,9 +37,9 @@ def spectral_start(shard: Shard, types: Sequence[TypeData], settings: TrainSetti
     assert settings.dim is not None
     matrices = [Ppmi(data, shard.worker) for data in types]
     roles = [ROLES.get(data.name, Role()) for data in types]
-    # Words with many partners get more of the SVD's few dimensions.
+    # Words with many partners, and labels in frequent use, get more of the SVD's few dimensions.
     partners = torch.stack([shard.partners(data.counted) for data in types]).sum(0)
-    importance = (1 + partners) ** IMPORTANCE_POWER
+    importance = (1 + partners) ** PARTNERS_POWER * (1 + shard.uses) ** USES_POWER
     if settings.transform == "select":
         slices = zip(matrices, roles, settings.widths(), strict=True)
         return torch.cat(

@@ -1,17 +1,17 @@
 """From terms to words. The driver builds the expansion, and each block of words applies it."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from spark_jobs.counting.groups import Grouping, Groups
 from spark_jobs.counting.lexicon import Lexicon
 from spark_jobs.counting.plan import Partitioning, task_count
 from spark_jobs.counting.tally import TermPairs, Totals
+from vico.lexicon.incidence import incidence
 
 Shipment = tuple[str, sparse.csr_matrix]
 
@@ -23,7 +23,7 @@ class Expansion:
     blocks: int
     term_ids: dict[str, int]
     words_of_term: sparse.csr_matrix  # M
-    groups: dict[str, tuple[sparse.csr_matrix, NDArray[np.int64]]]  # G and n of a type G'nG
+    groups: dict[str, Groups]
 
     def ship(self, pairs: TermPairs) -> Iterator[tuple[int, Shipment]]:
         """Send each block the rows of those terms that hold one of its words."""
@@ -56,10 +56,8 @@ class Expansion:
             if name == "object_attribute":  # Y + Y' has its diagonal twice
                 upper.data[upper.row == upper.col] //= 2
             yield name, upper
-        for name, (members, weights) in self.groups.items():
-            own = members.T.tocsr()[block :: self.blocks]
-            own.data *= weights[own.indices]
-            yield name, self._upper(block, own @ members)
+        for name, groups in self.groups.items():
+            yield name, self._upper(block, groups.pairs(block, self.blocks))
 
     def _upper(self, block: int, rows: sparse.csr_matrix) -> sparse.coo_matrix:
         pairs = rows.tocoo()
@@ -72,36 +70,20 @@ class Expansion:
 
 def expand(
     totals: Totals,
-    groups: dict[str, Counter[frozenset[str]]],
+    grouping: Grouping,
     lexicon: Lexicon,
     sizes: Partitioning,
     cores: int,
 ) -> tuple[Expansion, list[str], NDArray[np.int64]]:
     """Also returns the sorted vocabulary, and how often each word is an object and an attribute."""
     counted = sorted(totals.as_object.keys() | totals.as_attribute.keys())
-    grouped = set().union(*chain.from_iterable(groups.values()))
-    terms = counted + sorted(grouped.difference(counted))
-    words_of = [lexicon.words(term) for term in terms]
-    words = sorted(set().union(*words_of))
-    incidence = _incidence(words_of, words)
-    own = incidence[: len(counted)]
+    words_of = [lexicon.words(term) for term in counted]
+    words = sorted(set(grouping.words).union(*words_of))
+    own, groups = incidence(words_of, words), grouping.among(words)
     roles = [[totals.as_object[term], totals.as_attribute[term]] for term in counted]
-    weighted = {
-        name: (_incidence(list(counts), terms) @ incidence, np.fromiter(counts.values(), np.int64))
-        for name, counts in groups.items()
-        if counts
-    }
     # Upper bounds on the pairs of words, which a few terms can make many of.
     entries = min(totals.entries * (own.nnz / max(1, len(counted))) ** 2, 3 * len(words) ** 2)
-    entries += sum(20 * members.nnz for members, _ in weighted.values())
+    entries += sum(20 * members.nnz for members, _ in groups.values())
     blocks = task_count(entries, sizes.block_entries, cores)
-    expansion = Expansion(blocks, {term: i for i, term in enumerate(counted)}, own, weighted)
+    expansion = Expansion(blocks, {term: i for i, term in enumerate(counted)}, own, groups)
     return expansion, words, own.T @ np.array(roles, np.int64).reshape(-1, 2)
-
-
-def _incidence(sets: list[set[str]] | list[frozenset[str]], names: list[str]) -> sparse.csr_matrix:
-    index = {name: position for position, name in enumerate(names)}
-    columns = np.fromiter(map(index.__getitem__, chain.from_iterable(sets)), np.int32)
-    ends = np.cumsum([0, *map(len, sets)])
-    ones = np.ones(len(columns), np.int64)
-    return sparse.csr_matrix((ones, columns, ends), (len(sets), len(names)))

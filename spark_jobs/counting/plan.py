@@ -100,12 +100,13 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
     for child, parents in lexicon.taxonomy.parents.items() if lexicon.taxonomy else ():
         require_short(max(child, *parents, key=len), f"{settings.taxonomy}")
     aliases = read_aliases(uris(InputKind.ALIASES))
+    wordnet = lexicon.wordnet if settings.visual_genome else None
     lookups = Lookups(
         replace(settings, annotations=()),  # executors are not sent whole tables
         Screen(aliases, tuple(settings.exclude), settings.min_confidence),
         synset_maps.get(InputKind.OBJECT_SYNSETS),
         synset_maps.get(InputKind.ATTRIBUTE_SYNSETS),
-        lexicon.wordnet.aliases if lexicon.wordnet and settings.visual_genome else {},
+        wordnet.aliases if wordnet and settings.counts_synsets else {},
         {key: name for names in class_names for key, name in names.items()} or None,
         image_keys(
             [one for file in files for one in file.exports],
@@ -115,6 +116,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
                 if file.kind == InputKind.ANNOTATIONS
             ),
         ),
+        wordnet.nouns() if wordnet and not settings.counts_synsets else None,
     )
 
     data = [file for file in files if file.kind in SOURCES and file.uri not in tables]

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
+from scipy import sparse
 
 from spark_jobs.counting.expansion import Expansion, Shipment
+from spark_jobs.counting.groups import pairs_among
 from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.counting.tally import TermPairs, Totals, tally
 from spark_jobs.inputs import InputKind
@@ -33,7 +35,7 @@ def read(
 def count_bucket(
     folder: str,
     buckets: list[InputKind],
-    no_wordnet: bool,
+    counts_synsets: bool,
     index: int,
     received: Iterable[pa.Table | Diagnostics],
 ) -> Iterator[Bucket]:
@@ -45,11 +47,16 @@ def count_bucket(
             tables.append(piece)
     if tables:
         source = buckets[index]
-        needs_synsets = source == InputKind.VISUAL_GENOME and not no_wordnet
+        needs_synsets = source == InputKind.VISUAL_GENOME and counts_synsets
         totals, pairs, ids = tally(pa.concat_tables(tables), source, needs_synsets)
         if source != InputKind.IMAGENET:
             totals.image_files.append((source, counts_files.write_image_ids(folder, index, ids)))
         yield Bucket(totals, pairs)
+
+
+def context_among(labels: list[str], bucket: Bucket) -> sparse.csr_matrix:
+    terms, matrices = bucket.pairs
+    return pairs_among(labels, terms, matrices.get("context"))
 
 
 def ship(expansion: Expansion, bucket: Bucket) -> Iterator[tuple[int, Shipment]]:

@@ -39,6 +39,7 @@ class Totals:
     as_object: Counter[str] = field(default_factory=Counter)  # regions, by term
     as_attribute: Counter[str] = field(default_factory=Counter)
     images_of_label: Counter[tuple[InputKind, str]] = field(default_factory=Counter)
+    regions_of_mapped_attribute: Counter[str] = field(default_factory=Counter)  # with its sense
     dropped: Counter[tuple[str, str]] = field(default_factory=Counter)
     image_files: list[tuple[InputKind, str]] = field(default_factory=list)
     columns: set[tuple[str, str]] = field(default_factory=set)  # a use and a heading
@@ -49,6 +50,7 @@ class Totals:
         self.as_object.update(other.as_object)
         self.as_attribute.update(other.as_attribute)
         self.images_of_label.update(other.images_of_label)
+        self.regions_of_mapped_attribute.update(other.regions_of_mapped_attribute)
         self.dropped.update(other.dropped)
         self.image_files += other.image_files
         self.columns |= other.columns
@@ -71,7 +73,8 @@ def tally(
     region = _regions(image, role, table)
     is_synset = np.array([name.startswith(SYNSET_MARK) for name in labels])[label]
     is_empty = (label == 0) & (labels[0] == "")
-    is_object = _best_objects(region, role, is_synset, is_empty)
+    has_sense = is_synset | np.array([SENSE_MARK in name for name in labels])[label]
+    is_object = _best_objects(region, role, has_sense, is_empty)
     is_attribute = role == Role.ATTRIBUTE
     if (is_gone := (role == Role.ABSENT) | (role == Role.EXCLUDED)).any():
         is_attribute &= ~np.isin(region, region[is_gone]) | np.isin(region, region[is_object])
@@ -107,6 +110,9 @@ def tally(
         is_first = np.diff(found.row * np.int64(len(terms)) + term_of_label[found.col], prepend=-1)
         per_label = _counter(found.col[is_first != 0], labels)
         totals.images_of_label.update({(source, name): n for name, n in per_label.items()})
+    if source == InputKind.VISUAL_GENOME and not needs_synsets:
+        seen = _incidence(region[is_attribute], label[is_attribute], (len(role), len(labels)))
+        totals.regions_of_mapped_attribute = _counter(seen.indices, labels)
     if source == InputKind.IMAGENET:
         return totals, TermPairs([], {}), counted_ids
 
@@ -181,13 +187,13 @@ def _numbered(keys: np.ndarray) -> NDArray[np.int32]:
 
 
 def _best_objects(
-    region: np.ndarray, role: np.ndarray, is_synset: np.ndarray, is_empty: np.ndarray
+    region: np.ndarray, role: np.ndarray, has_sense: np.ndarray, is_empty: np.ndarray
 ) -> NDArray[np.bool_]:
     """The object rows that count. Spare ones stand in where the others give no synset or name."""
     is_object, is_spare = role == Role.OBJECT, role == Role.SPARE_OBJECT
     if not is_spare.any():
         return np.asarray(is_object)
-    quality = np.where(is_synset, 2, ~is_empty).astype(np.int8) + 1
+    quality = np.where(has_sense, 2, ~is_empty).astype(np.int8) + 1
     best = np.zeros((2, region.max() + 1), np.int8)
     for side, rows in enumerate((is_object, is_spare)):
         np.maximum.at(best[side], region[rows], quality[rows])

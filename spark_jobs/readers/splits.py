@@ -15,6 +15,7 @@ from spark_jobs.inputs import InputFile
 from spark_jobs.readers.screening import Screen
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
+from vico.lexicon.inflections import Nouns
 
 BLOCK_BYTES = 4 << 20
 MAX_RECORD_BYTES = 128 << 20
@@ -32,6 +33,7 @@ class Lookups:
     synset_aliases: Mapping[str, str] = field(default_factory=dict)
     class_names: Mapping[str, str] | None = None
     image_keys: Mapping[str, str | None] | None = None  # see `as_exports_know_them`
+    nouns: Nouns | None = None  # by which Visual Genome's plurals join their singulars
 
 
 @dataclass

@@ -3,16 +3,17 @@
 import functools
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from spark_jobs.readers.mentions import SYNSET_MARK, Role, as_ids, mentions, terms
+from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, as_ids, mentions, terms
 from spark_jobs.readers.splits import FileSplit, Lookups, blocks, json_error
 from vico.errors import VicoError
 from vico.io import storage
+from vico.lexicon.wordnet import lemma_of
 from vico.lexicon.words import normalize
 
 # The comma before an image: an object whose first list holds objects, as no region's does.
@@ -80,11 +81,11 @@ def read_synset_map(uri: str) -> dict[str, str]:
 
 
 class _Vocabulary:
-    """Turns labels into terms. One that has no synset stays a word, and is dropped later."""
+    """Turns labels into terms: a label with its synset or, as in the paper, the synset alone."""
 
     def __init__(self, split: FileSplit, lookups: Lookups) -> None:
         self.split, self.lookups = split, lookups
-        self.uses_synsets = not lookups.settings.no_wordnet
+        self.objects = functools.cache(self._objects)
         self.word = functools.cache(normalize)
         self.synset = functools.cache(self._synset)
         self.object = functools.cache(functools.partial(self._through, "object_synsets"))
@@ -96,14 +97,35 @@ class _Vocabulary:
 
     def _through(self, map_name: str, label: str) -> str:
         word = normalize(label)
-        if not self.uses_synsets or not word:
+        if self.lookups.settings.no_wordnet or not word:
             return word
         if (synset_of := getattr(self.lookups, map_name)) is None:
             raise VicoError(
                 f"{self.split.name} needs {map_name}.json beside it. Add that file "
                 "(`vico fetch visual-genome` gets it), or count plain words with --no-wordnet."
             )
-        return self.synset(synset_of.get(word, "")) or word
+        synset = synset_of.get(word, "")
+        if self.lookups.settings.counts_synsets:
+            return self.synset(synset) or word
+        return self._named(word, synset) if map_name == "object_synsets" else _sensed(word, synset)
+
+    def _named(self, name: str, synset: str) -> str:
+        assert self.lookups.nouns
+        return _sensed(self.lookups.nouns.singular(normalize(name)), synset)
+
+    def _objects(self, names: tuple[str, ...], synsets: tuple[str, ...] | None) -> tuple[str, ...]:
+        """A region's terms. Its two lists need not match, so a name may get another's synset."""
+        if synsets is None:
+            return tuple(map(self.object, names))
+        paired = synsets if len(synsets) == len(names) else repeat("".join(synsets[:1]))
+        if any(names) or not synsets:
+            return tuple(map(self._named, names, paired))
+        return tuple(self._named(lemma_of(synset), synset) for synset in synsets)
+
+
+def _sensed(word: str, synset: str) -> str:
+    synset = synset.strip().lower()
+    return word + SENSE_MARK + synset if word and synset else word
 
 
 def _mentions(
@@ -137,7 +159,10 @@ def _mentions(
         chosen = map(regions.__getitem__, among.tolist())
         return [region.names or region.object_names or (region.name,) for region in chosen]
 
-    if vocabulary.uses_synsets:
+    if vocabulary.lookups.nouns:
+        named = zip(names(np.arange(len(regions))), regions, strict=True)
+        yield rows([vocabulary.objects(own, region.synsets) for own, region in named], role, str)
+    elif vocabulary.lookups.settings.counts_synsets:
         synsets = [region.synsets or () for region in regions]
         yield rows(synsets, role, vocabulary.synset)
         bare = np.flatnonzero(~np.fromiter(map(bool, synsets), bool, len(synsets)))

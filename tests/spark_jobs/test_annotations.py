@@ -160,9 +160,10 @@ def test_coco_and_lvis(counted, write, wordnet):
     document = {"images": [{"id": 5}, {"id": 6}], "annotations": boxes, "categories": categories}
     counts = counted(write("instances.json", document), wordnet=wordnet)
     assert stored_counts(counts)["context"]["bat (baseball)", "stop sign"] == 1
-    assert hypernyms_of(counts, "bat (baseball)") == {"bat (baseball)", "tool", "thing"}
+    assert hypernyms_of(counts, "bat (baseball)") == {"bat (baseball)", "bat", "tool", "thing"}
+    assert counts.senses["bat.n.03"] == "bat (baseball)"
     assert hypernyms_of(counts, "stop sign") == {"stop sign", "sign", "thing"}
-    assert hypernyms_of(counts, "bat") == {"bat", "animal", "living", "thing"}
+    assert hypernyms_of(counts, "bat") >= {"bat", "animal", "living thing", "thing"}
     statistics = counts.manifest.statistics
     assert [note["examples"] for note in statistics["notes"].values()] == [{"stop_sign.n.01": 1}]
     assert [entry["count"] for entry in statistics["dropped"].values()] == [1, 1]

@@ -91,6 +91,7 @@ def test_all_sources_in_one_job_equal_the_papers_loops(
         visual_genome=write_visual_genome(rng, write, scenes),
         imagenet=write("imagenet.txt", "".join(listing)),
         wordnet=wordnet,
+        words="paper",
         taxonomy=taxonomy,
         partitioning=random_partitioning(rng),
     )

@@ -26,7 +26,10 @@ def genome(counted, write, wordnet, tmp_path):
         for name, content in (maps | files).items():
             if content is not None:
                 write(f"vg/{name if '.' in name else name + '.json'}", content)
-        return counted(visual_genome=str(tmp_path / "vg"), **(options or {"wordnet": wordnet}))
+        return counted(
+            visual_genome=str(tmp_path / "vg"),
+            **(options or {"wordnet": wordnet, "words": "paper"}),
+        )
 
     return run
 
@@ -155,7 +158,7 @@ def test_a_bad_download_is_refused(genome, files, message):
 
 def test_imagenet_counts_need_64_bits_and_report_unknown_synsets(counted, write, wordnet):
     table = f"synid,class_name,urls\nn{OFFSET['rex.n.01']},Rex,3000000000\nn99999999,none,5\n"
-    counts = counted(imagenet=write("classes.csv", table), wordnet=wordnet)
+    counts = counted(imagenet=write("classes.csv", table), wordnet=wordnet, words="paper")
     assert counts.types == ["object_hypernym"]
     assert stored_counts(counts)["object_hypernym"]["rex", "thing"] == 2 * 3_000_000_000
     assert [entry["count"] for entry in counts.manifest.statistics["dropped"].values()] == [5]
@@ -179,6 +182,7 @@ def test_the_subset_gives_the_known_counts(counted, real_data):
         visual_genome=str(real_data / "visual-genome-subset"),
         imagenet=str(real_data / "imagenet/classes_in_imagenet.csv"),
         wordnet=str(real_data / "wordnet/wordnet.zip"),
+        words="paper",
     )
     assert len(counts.words) == 29_069
     for name, (words, entries, total, first, second, example) in {

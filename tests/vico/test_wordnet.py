@@ -18,7 +18,7 @@ def test_names_and_ids(wordnet):
     assert list(wordnet.synsets) == list(SYNSETS)
     assert wordnet.noun_of_id["n" + OFFSET["dog.n.01"]] == "dog.n.01"
     assert wordnet.canonical("domestic_dog.n.01") == "dog.n.01"
-    assert wordnet.noun_senses("bat") == ["bat.n.01", "bat.n.02", "bat.n.03"]
+    assert wordnet.senses("bat") == ["bat.n.01", "bat.n.02", "bat.n.03"]
 
 
 def test_a_satellites_number_counts_all_adjective_senses(wordnet):

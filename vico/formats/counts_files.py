@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from enum import StrEnum
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
@@ -17,8 +18,13 @@ from vico.io.arrow_memory import reader_of_copy
 
 TYPES = ("object_attribute", "attribute_attribute", "context", "object_hypernym", "synonym")
 WORDS_FILE = "words.parquet"
+USES_FILE, SENSES_FILE = "uses.parquet", "senses.parquet"
 ROLE_COLUMNS = ("as_object", "as_attribute")
 PAIR_SCHEMA = pa.schema([("row", pa.int32()), ("column", pa.int32()), ("count", pa.int64())])
+USE_SCHEMA = pa.schema(
+    dict.fromkeys(["kind", "label", "sense"], pa.string())
+    | {"ancestors": pa.list_(pa.string()), "count": pa.int64()}
+)
 EXAMPLES_KEPT = 10
 
 
@@ -51,7 +57,7 @@ class CountsStatistics(TypedDict):
 
 
 class CountsManifest(Manifest):
-    kind, format_version = "counts", 1
+    kind, format_version = "counts", 2
     statistics: CountsStatistics
 
 
@@ -61,6 +67,23 @@ class Pairs(NamedTuple):
     rows: NDArray[np.int32]
     columns: NDArray[np.int32]
     counts: NDArray[np.int64]
+
+
+class UseKind(StrEnum):
+    OBJECT = "object"  # If it comes with a sense, that is its sense.
+    MAPPED_OBJECT = "mapped object"  # Visual Genome's, whose sense is only a suggestion
+    MAPPED_ATTRIBUTE = "mapped attribute"
+    CLASS = "class"  # ImageNet's: a sense with no label
+    TAXONOMY = "taxonomy"  # a label with the user's own ancestors
+
+
+class Use(NamedTuple):
+    """A label as its source gave it. Senses are chosen from these, and again in a merge."""
+
+    kind: UseKind
+    label: str
+    sense: str = ""
+    ancestors: tuple[str, ...] = ()
 
 
 class PairFile(NamedTuple):
@@ -115,6 +138,34 @@ def read_words(manifest: CountsManifest) -> tuple[list[str], NDArray[np.int64]]:
 def write_words(folder: str, words: list[str], roles: NDArray[np.int64]) -> None:
     columns = {"word": pa.array(words, pa.string())} | dict(zip(ROLE_COLUMNS, roles.T, strict=True))
     _write(storage.join(folder, WORDS_FILE), pa.table(columns))
+
+
+def read_uses(manifest: CountsManifest) -> Counter[Use] | None:
+    if USES_FILE not in manifest.names():
+        return None
+    with open_table(manifest, USES_FILE) as file:
+        rows = zip(*file.read().to_pydict().values(), strict=True)
+    return Counter({Use(UseKind(k), label, sense, tuple(up)): n for k, label, sense, up, n in rows})
+
+
+def write_uses(folder: str, uses: Mapping[Use, int]) -> None:
+    rows = [(*use, count) for use, count in sorted(uses.items())]
+    columns = [[row[place] for row in rows] for place in range(len(USE_SCHEMA))]
+    _write(storage.join(folder, USES_FILE), pa.table(columns, schema=USE_SCHEMA))
+
+
+def read_senses(manifest: CountsManifest) -> dict[str, str]:
+    """By each name of each counted synset, the word that stands for it."""
+    if SENSES_FILE not in manifest.names():
+        return {}
+    with open_table(manifest, SENSES_FILE) as file:
+        return dict(zip(*file.read().to_pydict().values(), strict=True))
+
+
+def write_senses(folder: str, word_of_sense: Mapping[str, str]) -> None:
+    names = sorted(word_of_sense)
+    columns = {"sense": names, "word": [word_of_sense[name] for name in names]}
+    _write(storage.join(folder, SENSES_FILE), pa.table(columns))
 
 
 def read_image_ids(manifest: CountsManifest, source: str) -> pa.Array:

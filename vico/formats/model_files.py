@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from vico.formats.manifest import Attempt, Manifest
 from vico.io import storage
 
 WORDS_FILE = "words.json"
+SENSES_FILE = "senses.json"
 TENSORS_FILE = "model.safetensors"
 
 
@@ -58,6 +59,8 @@ class ModelArrays(NamedTuple):
     words: Sequence[str]
     vectors: NDArray[np.float32]
     types: Mapping[str, TypeArrays]
+    uses: NDArray[np.int64] | None = None  # (words,) as a label; early models lack it
+    senses: Mapping[str, str] | None = None  # the word for each name of a synset
 
 
 def write_arrays(attempt: Attempt[ModelManifest], arrays: ModelArrays) -> None:
@@ -66,21 +69,30 @@ def write_arrays(attempt: Attempt[ModelManifest], arrays: ModelArrays) -> None:
         for name, type_arrays in arrays.types.items()
         for field, array in type_arrays._asdict().items()
     }
+    if arrays.uses is not None:
+        tensors["uses"] = arrays.uses
+    if arrays.senses:
+        storage.write_bytes(attempt.file(SENSES_FILE), json.dumps(arrays.senses).encode())
     storage.write_bytes(attempt.file(TENSORS_FILE), safetensors.save(tensors))
     storage.write_bytes(attempt.file(WORDS_FILE), json.dumps(list(arrays.words)).encode())
 
 
 def read_arrays(manifest: ModelManifest) -> ModelArrays:
-    try:
-        words = json.loads(manifest.read(WORDS_FILE))
-    except ValueError as error:
-        raise manifest.damaged(WORDS_FILE, "is unreadable") from error
+    words = _read_json(manifest, WORDS_FILE)
+    senses = _read_json(manifest, SENSES_FILE) if SENSES_FILE in manifest.checksums else None
     try:
         tensors = safetensors.load(manifest.read(TENSORS_FILE))
         types = {
             name: TypeArrays(*(tensors[f"{name}/{field}"] for field in TypeArrays._fields))
             for name in manifest.statistics["types"]
         }
-        return ModelArrays(words, tensors["vectors"], types)
+        return ModelArrays(words, tensors["vectors"], types, tensors.get("uses"), senses)
     except (ValueError, KeyError, SafetensorError) as error:
         raise manifest.damaged(TENSORS_FILE, "is unreadable") from error
+
+
+def _read_json(manifest: ModelManifest, name: str) -> Any:
+    try:
+        return json.loads(manifest.read(name))
+    except ValueError as error:
+        raise manifest.damaged(name, "is unreadable") from error

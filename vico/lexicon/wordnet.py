@@ -12,16 +12,18 @@ from typing import NamedTuple
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.storage import Uri
+from vico.lexicon.inflections import Nouns, singulars
 
 VERSION = "3.0"
 MAX_FILE_BYTES = 64 << 20  # four times its largest
 FILE_SUFFIX_OF_PART = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 
 _PARENT = re.compile(r" @i? (\d{8}) ")
+_HEAD_ADJECTIVE = re.compile(r" & (\d{8}) ")
+_DESCRIBED_NOUN = re.compile(r" [=\\] (\d{8}) n ")  # an attribute, or a pertainym
 # WordNet's lexicographer files for things that can be seen.
-_ANIMAL, _PERSON, _SUBSTANCE = 5, 18, 27
-_VISIBLE_TOPICS = {3, _ANIMAL, 6, 8, 13, 17, _PERSON, 20, _SUBSTANCE}
-_PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
+ANIMAL, ARTIFACT, FOOD, PERSON, PLANT, SUBSTANCE = 5, 6, 13, 18, 20, 27
+VISIBLE_TOPICS = {3, ANIMAL, ARTIFACT, 8, FOOD, 17, PERSON, PLANT, SUBSTANCE}
 
 
 class Synset(NamedTuple):
@@ -29,6 +31,9 @@ class Synset(NamedTuple):
     parents: tuple[str, ...]  # hypernyms, those of an instance too
     topic: int  # the number of its lexicographer file, such as 5 for animals
     is_instance: bool
+    gloss: str = ""
+    # Adjectives have no hypernyms. But `huge` is a way to be large, and `large` tells a size.
+    describes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,21 +41,36 @@ class WordNet:
     synsets: dict[str, Synset]  # by canonical name, such as "dog.n.01"
     aliases: dict[str, str]  # other names, such as "domestic_dog.n.01", to the canonical one
     noun_of_id: dict[str, str]  # "n02084071" to "dog.n.01"
-    times_tagged: dict[tuple[str, int], int]  # by noun and sense number, in WordNet's corpus
+    times_tagged: dict[tuple[str, str, int], int]  # in its corpus, by lemma, part and sense number
     singular_of: dict[str, str]  # irregular nouns
 
     def canonical(self, name: str) -> str | None:
         return name if name in self.synsets else self.aliases.get(name)
 
-    def noun_senses(self, lemma: str) -> list[str]:
+    def senses(self, lemma: str, part: str = "n") -> list[str]:
         """Most frequent first."""
         senses: list[str] = []
-        while sense := self.canonical(f"{lemma}.n.{len(senses) + 1:02}"):
+        while sense := self.canonical(f"{lemma}.{part}.{len(senses) + 1:02}"):
             senses.append(sense)
         return senses
 
     def ancestors(self, name: str) -> set[str]:
         return all_ancestors(name, lambda child: self.synsets[child].parents)
+
+    def spellings(self, phrase: str) -> Iterator[str]:
+        """The noun lemmas that a label could be, as it stands or as a plural."""
+        for lemma in dict.fromkeys(phrase.replace(" ", joint) for joint in ("_", "-", "")):
+            yield lemma
+            yield from singulars(lemma, self.singular_of)
+
+    def nouns(self) -> Nouns:
+        known, kept = set[str](), set[str]()
+        for name in self.noun_of_id.values():
+            lemmas, _, topic, is_instance, *_ = self.synsets[name]
+            known.update(lemma for lemma in lemmas if "_" not in lemma)
+            if topic in VISIBLE_TOPICS and not is_instance:
+                kept.update(lemma.replace("_", " ") for lemma in lemmas if lemma.endswith("s"))
+        return Nouns(known, kept, self.singular_of)
 
     def words(self, name: str) -> set[str]:
         """The paper's words of a synset. One that WordNet lacks has the words of its name."""
@@ -74,33 +94,26 @@ def lemma_of(synset_name: str) -> str:
 
 
 def choose_sense(wordnet: WordNet, phrase: str) -> str | None:
-    """The most frequent noun sense that is a kind of visible thing, or else the most frequent."""
+    """The most frequent noun sense that is a kind of visible thing, or else the most frequent.
+
+    For a label that comes alone. senses.py does better for labels that have company.
+    """
     candidates: list[tuple[bool, bool, bool, int, int, str]] = []
-    for lemma in _spellings(wordnet, phrase):
-        for number, name in enumerate(wordnet.noun_senses(lemma), 1):
-            synset, tagged = wordnet.synsets[name], wordnet.times_tagged.get((lemma, number), 0)
-            is_unseen = synset.topic not in _VISIBLE_TOPICS
-            is_figure = synset.topic == _PERSON and not tagged  # a show-off is a "hot dog"
+    for lemma in wordnet.spellings(phrase):
+        for number, name in enumerate(wordnet.senses(lemma), 1):
+            synset = wordnet.synsets[name]
+            tagged = wordnet.times_tagged.get((lemma, "n", number), 0)
+            is_unseen = synset.topic not in VISIBLE_TOPICS
+            is_figure = synset.topic == PERSON and not tagged  # a show-off is a "hot dog"
             order = len(candidates)
             candidates.append((synset.is_instance, is_unseen, is_figure, order, tagged, name))
     if not candidates:
         return None
     *_, tagged, best = min(candidates)
     # An animal lends its name to people and to its fur, and WordNet often lists those first.
-    if wordnet.synsets[best].topic in (_PERSON, _SUBSTANCE) and tagged < 2:
-        return next((c[-1] for c in candidates if wordnet.synsets[c[-1]].topic == _ANIMAL), best)
+    if wordnet.synsets[best].topic in (PERSON, SUBSTANCE) and tagged < 2:
+        return next((c[-1] for c in candidates if wordnet.synsets[c[-1]].topic == ANIMAL), best)
     return best
-
-
-def _spellings(wordnet: WordNet, phrase: str) -> Iterator[str]:
-    for lemma in dict.fromkeys(phrase.replace(" ", joint) for joint in ("_", "-", "")):
-        yield lemma
-        if lemma in wordnet.singular_of:
-            yield wordnet.singular_of[lemma]
-        elif not lemma.endswith("ss"):
-            for plural, singular in _PLURAL_ENDINGS:
-                if lemma.endswith(plural):
-                    yield lemma.removesuffix(plural) + singular
 
 
 def read_wordnet(uri: Uri) -> WordNet:
@@ -114,8 +127,7 @@ def read_wordnet(uri: Uri) -> WordNet:
             wordnet.singular_of[plural] = singular
         for key, number, times in map(str.split, _lines(uri, "cntlist.rev")):
             lemma, _, sense = key.partition("%")
-            if sense.startswith("1"):  # a noun
-                wordnet.times_tagged[lemma, int(number)] = int(times)
+            wordnet.times_tagged[lemma, "nvara"[int(sense[0]) - 1], int(number)] = int(times)
     except (ValueError, KeyError, IndexError) as error:
         raise VicoError(f"The WordNet at {uri} is damaged: {error!r}") from error
     return wordnet
@@ -123,7 +135,9 @@ def read_wordnet(uri: Uri) -> WordNet:
 
 def _add_part(wordnet: WordNet, uri: Uri, part: str) -> None:
     suffix = FILE_SUFFIX_OF_PART[part]
-    entries = {line[:8]: line.partition("|")[0] for line in _lines(uri, f"data.{suffix}")}
+    entries, glosses = {}, {}
+    for line in _lines(uri, f"data.{suffix}"):
+        entries[line[:8]], _, glosses[line[:8]] = line.partition("|")
     lemmas_at = {}
     for offset, entry in entries.items():
         lemmas = entry[17:].lower().split(" ", 2 * int(entry[14:16], 16))[:-1:2]
@@ -145,8 +159,14 @@ def _add_part(wordnet: WordNet, uri: Uri, part: str) -> None:
     wordnet.aliases.update((name, name_at[offset]) for name, offset in named_senses)
     for offset, entry in entries.items():
         parents = tuple([name_at[parent] for parent in _PARENT.findall(entry)])
+        describes = []
+        if part == "a":
+            describes = [wordnet.noun_of_id[f"n{noun}"] for noun in _DESCRIBED_NOUN.findall(entry)]
+        if entry[12] == "s":
+            describes += [name_at[head] for head in _HEAD_ADJECTIVE.findall(entry)]
+        topic, is_instance = int(entry[9:11]), " @i " in entry
         wordnet.synsets[name_at[offset]] = Synset(
-            lemmas_at[offset], parents, int(entry[9:11]), " @i " in entry
+            lemmas_at[offset], parents, topic, is_instance, glosses[offset], tuple(describes)
         )
     if part == "n":
         wordnet.noun_of_id.update((f"n{offset}", name) for offset, name in name_at.items())

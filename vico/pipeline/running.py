@@ -144,6 +144,8 @@ def _require_apart(given: FitArguments, out: str, *names: str) -> None:
 
 def _sources(given: FitArguments) -> CountSettings:
     sources = given.part(CountSettings)
+    if given.recipe == "paper":
+        sources = replace(sources, words=sources.words or "paper")
     if not (isinstance(given, RunArguments) and given.paper):
         return sources
     if not (given.data or given.labels):

@@ -8,7 +8,7 @@ from vico.io.storage import Uri
 from vico.model import Model
 from vico.text.joined import Joined
 from vico.text.text_vectors import EncodedVectors, centred, open_text
-from vico.vectors import Floats, Vectors
+from vico.vectors import Floats, Vectors, pieces
 
 # Chosen on MEN, and on AP and Battig less the paper's words, with GloVe, mpnet and SigLIP alike.
 VISUAL_LENGTH = 0.4  # beside a text part of length 1
@@ -32,7 +32,8 @@ def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = Fal
     if isinstance(text, EncodedVectors):
         words = visual.words
     else:
-        words = text.words + [word for word in visual if word not in text and text.rows_of(word)]
+        phrases = (word for word in visual if len(pieces(word)) > 1 and word not in text)
+        words = text.words + [phrase for phrase in phrases if text.rows_of(phrase)]
     if keep_lengths:
         return Joined(words, text, visual, maps=None)
     text = centred(text, main_labels(visual))

@@ -1,0 +1,78 @@
+"""Senses and inflections in queries, and which words a neighbour list offers."""
+
+import numpy as np
+import pytest
+
+import vico
+from tests.tiny_wordnet import OFFSET, write_wordnet
+from vico.lexicon.inflections import spelling_key
+from vico.vectors import UnknownWordError
+
+WORDS = [
+    "dog",
+    "leaf",
+    "mouse",
+    "sit",
+    "run",
+    "t-shirt",
+    "skis",
+    "traffic light",
+    "glass",
+    "glasses",
+]
+
+
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [("Dogs", "dog"), ("leaves", "leaf"), ("mice", "mouse"), ("sitting", "sit"), ("ran", "run"),
+     ("T shirts", "t-shirt"), ("ski", "skis"), ("traffic_lights", "traffic light"),
+     ("glasses", "glasses")],
+)  # fmt: skip
+def test_an_inflection_finds_its_lemma(asked, found, tmp_path):
+    vectors = vico.Vectors(WORDS, np.eye(len(WORDS)))
+    vico.export(vectors, tmp_path / "v.txt")
+    for loaded in (vectors, vico.load(tmp_path / "v.txt", words=[asked])):
+        assert np.array_equal(loaded[asked], vectors[found])
+    assert found not in dict(vectors.most_similar(asked))
+
+
+def test_spellings_share_a_key_and_other_words_do_not():
+    alike = [["t-shirt", "t shirts", "tshirt"], ["box", "boxes"], ["horse", "horses"],
+             ["puppy", "puppies"], ["cookie", "cookies"], ["woman", "women"], ["bus", "buses"],
+             ["cap"], ["cape"], ["1-2"], ["12"], ["plan"], ["plane", "planes"]]  # fmt: skip
+    keys = [set(map(spelling_key, spellings)) for spellings in alike]
+    assert {len(key) for key in keys} == {1}
+    assert len(set().union(*keys)) == len(alike)
+
+
+def test_a_list_offers_labels_once_each_however_many_spellings_come_first():
+    spellings = [f"a{one}b{two}c{three}de{end}" for one in ("", " ", "-") for two in ("", " ", "-")
+                 for three in ("", " ") for end in ("", "s")]  # fmt: skip
+    words = ["cup", "cups", "vessel", *spellings, "mug", "bowl"]
+    angles = np.linspace(0, 1, len(words))
+    uses = np.array([word != "vessel" for word in words])
+    vectors = vico.Vectors(words, np.column_stack([np.cos(angles), np.sin(angles)]), uses=uses)
+    for topn in (3, 10):
+        assert [*dict(vectors.most_similar("cup", topn=topn))] == ["abcde", "mug", "bowl"]
+    assert [*dict(vectors.most_similar("cup", topn=3, all_words=True))] == words[1:4]
+
+
+def test_a_model_knows_its_labels_and_senses_after_saving(tmp_path):
+    (imagenet := tmp_path / "imagenet.csv").write_text(
+        "".join(f"n{OFFSET[name]},50\n" for name in ("bat.n.02", "bat.n.03", "mouse.n.01"))
+    )
+    images = [["dog", "pet"], ["sign", "traffic light"], ["dog", "sign"]] * 4
+    wordnet = write_wordnet(tmp_path / "wordnet")
+    vico.fit(images, imagenet=imagenet, wordnet=wordnet, dim=8, type_dim=4).save(tmp_path / "model")
+    model = vico.load(tmp_path / "model")
+
+    assert np.array_equal(model["domestic_dog.n.01"], model["dog"])
+    assert np.array_equal(model[f"n{OFFSET['bat.n.03']}"], model["bat.n.03"])
+    assert model.similarity("bat.n.02", "mouse") > model.similarity("bat.n.03", "mouse")
+    assert model.similarity("bat.n.03", "tool") > model.similarity("bat.n.02", "tool")
+    assert model.senses_of("bat") == ["bat.n.02", "bat.n.03"]
+    with pytest.raises(UnknownWordError, match=r"not counted\. See bat\.n\.02 and bat\.n\.03"):
+        model["bat.n.01"]
+    for space in (None, "object_hypernym"):
+        assert {*dict(model.most_similar("dogs", space=space))} == {"pet", "sign", "traffic light"}
+    assert "canine" in dict(model.most_similar("dog", all_words=True))

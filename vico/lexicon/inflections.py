@@ -1,0 +1,75 @@
+"""The other forms of an English label: singulars, lemmas, and ways to join its words."""
+
+import re
+from collections.abc import Iterator, Mapping, Set
+from functools import lru_cache
+from typing import NamedTuple
+
+_PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
+_AFTER_HEAD = re.compile(r" (?:of|on|in|with|at|for) |,| - | ?\(")
+_JOINTS = re.compile(r"(?<=[^\W\d])[ -](?=[^\W\d])")  # between letters, so 1-2 stays apart from 12
+_ENDINGS_OF_KEYS = [
+    (re.compile(r"(?<=[a-z]{2}[a-rt-z])s$"), ""),
+    (re.compile(r"(?<=[a-z]{2}[sxho])e$"), ""),  # boxes and box meet here, as do horses and horse
+    (re.compile(r"ie$"), "y"),
+    (re.compile(r"men$"), "man"),
+]
+
+
+class Nouns(NamedTuple):
+    """Enough of a dictionary to tell a plural from a noun that only looks like one."""
+
+    known: Set[str]
+    kept: Set[str]  # things that are named in the plural, such as glasses and stairs
+    irregular: Mapping[str, str]
+
+    def singular(self, label: str) -> str:
+        modifiers, space, noun = label.rpartition(" ")
+        if label in self.kept or noun in self.kept or _AFTER_HEAD.search(label):
+            return label
+        forms = (form for form in singulars(noun, self.irregular) if len(form) > 2)
+        return modifiers + space + next((form for form in forms if form in self.known), noun)
+
+
+def singulars(word: str, irregular: Mapping[str, str]) -> list[str]:
+    """What `word` could be the plural of. Most of these are no words."""
+    if word in irregular:
+        return [irregular[word]]
+    endings = [] if word.endswith("ss") else _PLURAL_ENDINGS
+    return [word.removesuffix(end) + stem_end for end, stem_end in endings if word.endswith(end)]
+
+
+def heads(label: str) -> list[str]:
+    """Ever shorter names for the same kind of thing: `old stop sign on a pole` ends as `sign`."""
+    words = _AFTER_HEAD.split(label)[0].split()
+    return [" ".join(words[start:]) for start in range(len(words))]
+
+
+def other_forms(label: str) -> Iterator[str]:
+    """What to try for a normalised label that has no entry, the likeliest first."""
+    yield from _joined(label)
+    modifiers, space, last = label.rpartition(" ")
+    if last[-3:].isalpha() and len(last) > 2:
+        from simplemma import lemmatize  # Its dictionary is slow to load, and seldom needed.
+
+        forms = [
+            re.sub(r"(?<=[al])ves$", "f", last),  # It takes leaves and shelves for verbs,
+            lemmatize(last, lang="en").lower(),
+            re.sub(r"([bdgmnpt])\1ing$", r"\1", last),  # and sitting for a noun.
+        ]
+        for form in (*forms, *singulars(last, {}), last + "s"):
+            if len(form) > 1:
+                yield from _joined(modifiers + space + form)
+
+
+@lru_cache(1 << 16)
+def spelling_key(label: str) -> str:
+    """The same for `t-shirt`, `t shirts` and `tshirt`."""
+    key = _JOINTS.sub("", label)
+    for ending, stem_end in _ENDINGS_OF_KEYS:
+        key = ending.sub(stem_end, key)
+    return key
+
+
+def _joined(label: str) -> list[str]:
+    return list(dict.fromkeys([label, *(_JOINTS.sub(joint, label) for joint in (" ", "-", ""))]))

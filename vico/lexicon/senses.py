@@ -1,0 +1,158 @@
+"""Choosing each label's sense: a mouse that is seen with keyboards is no rodent.
+
+A sense is described by its definition and its relatives in WordNet. It gains by how much of that
+description it shares with the labels that its own label is seen with, as in Lesk's algorithm.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from vico.lexicon.incidence import incidence
+from vico.lexicon.inflections import heads
+from vico.lexicon.inventory import Inventory
+
+MOST_LABELS = 4000  # Company is weighed for the commonest labels; a rarer one follows its head.
+PARTNERS = 30
+# In log odds:
+PER_COMPANY_COSINE = 22.0
+IF_SUGGESTED = 2.0
+IF_HEAD_OF_KNOWN_PHRASE = -2.5  # A `yellow jacket` is a wasp, unless it is seen with trousers.
+IF_SENSE_OF_HEAD_LABEL = 4.0
+
+_FUNCTION_WORDS = {"the", "and", "for", "with", "that", "which", "are", "from", "used", "usually",
+                   "especially", "having", "its", "any", "one", "some"}  # fmt: skip
+
+
+class Company(NamedTuple):
+    labels: Sequence[str]
+    context: sparse.csr_matrix  # symmetric: the images that hold both labels
+
+
+class Query(NamedTuple):
+    label: str
+    suggested: str = ""  # a sense
+    is_certain: bool = False  # Visual Genome's map is not: to it a mug is a fool.
+
+
+def commonest(images_of_label: Mapping[str, int]) -> list[str]:
+    """The labels whose company is wanted, sorted."""
+    ranked = sorted(images_of_label, key=lambda label: (-images_of_label[label], label))
+    return sorted(ranked[:MOST_LABELS])
+
+
+def choose_senses(
+    inventory: Inventory, queries: Iterable[Query], company: Company
+) -> dict[Query, str]:
+    """A query is left out if WordNet knows neither the label nor its head."""
+    odds = {query: found for query in sorted(set(queries)) if (found := _prior(inventory, query))}
+    common = set(company.labels)
+    _add_company(
+        inventory, {query: odds[query] for query in odds if query.label in common}, company
+    )
+    chosen = {query: _best(odds[query]) for query in odds if query.label in common}
+    sense_of_label = {query.label: sense for query, sense in chosen.items()}
+    for query in odds.keys() - chosen.keys():
+        followed = next(filter(None, map(sense_of_label.get, heads(query.label))), "")
+        if followed in odds[query] and not inventory.candidates(query.label):
+            odds[query][followed] += IF_SENSE_OF_HEAD_LABEL
+        chosen[query] = _best(odds[query])
+    return chosen
+
+
+def _best(odds: dict[str, float]) -> str:
+    return max(odds, key=odds.__getitem__)
+
+
+def _prior(inventory: Inventory, query: Query) -> dict[str, float]:
+    label, suggested, is_certain = query
+    if named := (is_certain and suggested) or inventory.named(label):
+        return {named: 0.0}
+    whole = inventory.candidates(label)
+    shorter = (inventory.candidates(head) for head in heads(label) if head != label)
+    of_head: dict[str, float] = next(filter(None, shorter), {})
+    if whole and of_head:
+        # A polar bear is a bear either way, so only a phrase that means something else has rivals.
+        is_kind = not of_head.keys().isdisjoint(inventory.lineage(_best(whole)))
+        rivals = {} if is_kind else of_head
+        odds = {sense: value + IF_HEAD_OF_KNOWN_PHRASE for sense, value in rivals.items()} | whole
+    else:
+        odds = dict(whole or of_head or inventory.log_odds(label.replace(" ", "-"), "a"))
+    if suggested in whole or (suggested and not whole):
+        odds[suggested] = odds.get(suggested, -IF_SUGGESTED - 1) + IF_SUGGESTED
+    return odds
+
+
+def _add_company(
+    inventory: Inventory, odds: dict[Query, dict[str, float]], company: Company
+) -> None:
+    options = [(query, sense) for query in odds for sense in odds[query]]
+    if not options:
+        return
+    position = {label: index for index, label in enumerate(company.labels)}
+    label_of = np.array([position[query.label] for query, _ in options])
+    senses, sense_of = np.unique([sense for _, sense in options], return_inverse=True)
+    shares = np.exp([odds[query][sense] for query, sense in options])
+    shares /= np.bincount(label_of, shares)[label_of]
+    mixtures = sparse.csr_matrix((shares, (label_of, sense_of)), (len(position), len(senses)))
+
+    terms = cache(_terms)
+    described = [_description(inventory, sense, terms) for sense in senses.tolist()]
+    described += map(terms, company.labels)
+    bags = incidence(described, sorted(frozenset().union(*described))).astype(float)
+    labels_with_term = np.ravel((mixtures @ bags[: len(senses)]).sum(axis=0))
+    bags = _unit_rows(bags @ sparse.diags(np.log((1 + len(position)) / (1 + labels_with_term))))
+    of_senses, of_own_words = bags[: len(senses)], bags[len(senses) :]
+    of_company = _unit_rows(_partners(company.context) @ (mixtures @ of_senses + of_own_words))
+
+    for (query, sense), cosine in zip(
+        options, _row_products(of_company, label_of, of_senses[sense_of]).tolist(), strict=True
+    ):
+        odds[query][sense] += PER_COMPANY_COSINE * cosine
+
+
+def _description(
+    inventory: Inventory, sense: str, terms: Callable[[str], frozenset[str]]
+) -> frozenset[str]:
+    synsets = inventory.wordnet.synsets
+    defined = (sense, *synsets[sense].parents)
+    texts = [synsets[name].gloss.partition('"')[0] for name in defined]  # less the examples
+    for name in (*defined, *inventory.children.get(sense, ())):
+        texts += synsets[name].lemmas
+    return frozenset([sense]).union(inventory.wordnet.ancestors(sense), *map(terms, texts))
+
+
+def _terms(text: str) -> frozenset[str]:
+    words = set(re.findall("[a-z]{3,}", text.lower())) - _FUNCTION_WORDS
+    return frozenset(word.removesuffix("s") for word in words)
+
+
+def _partners(context: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Each label's strongest partners: those that are both frequent with it and particular."""
+    pairs, totals = context.tocoo(), np.ravel(context.sum(axis=1)).astype(float)
+    pmi = np.log(pairs.data * totals.sum() / totals[pairs.row] / totals[pairs.col])
+    kept = (pmi > 0) & (pairs.row != pairs.col)
+    rows, columns, strength = pairs.row[kept], pairs.col[kept], (pmi * np.sqrt(pairs.data))[kept]
+    order = np.lexsort((columns, -strength, rows))
+    best = order[np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) < PARTNERS]
+    return sparse.csr_matrix((strength[best], (rows[best], columns[best])), context.shape)
+
+
+def _row_products(
+    left: sparse.csr_matrix, rows: NDArray[np.intp], right: sparse.csr_matrix
+) -> NDArray[np.float64]:
+    """left[rows[i]] · right[i], without copying the long rows of `left`."""
+    left.sort_indices()
+    entries = right.tocoo()
+    products = np.ravel(left[rows[entries.row], entries.col]) * entries.data
+    return np.bincount(entries.row, products, len(rows)).astype(float)
+
+
+def _unit_rows(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    lengths = np.sqrt(np.ravel(matrix.power(2).sum(axis=1)))
+    return (sparse.diags(1 / np.where(lengths > 0, lengths, 1)) @ matrix).tocsr()

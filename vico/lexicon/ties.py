@@ -1,0 +1,59 @@
+"""How strongly each word is tied to each of its senses, and which word stands for a sense."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from vico.lexicon.inflections import spelling_key
+from vico.lexicon.inventory import Inventory
+
+PRIOR_USES = 20  # WordNet's idea of a word weighs as much as this many uses as a label.
+SOFTENING = 0.6  # A power of the ties, which gives a word's lesser senses more say.
+SHARE_TO_STAND_FOR = 0.9
+
+
+class Ties:
+    """`strengths[sense][word]` is 1 for a word's main sense among those counted, and less for its
+    others. `word_of[sense]` means that sense alone: a label, a lemma, or else the sense's name."""
+
+    def __init__(
+        self, inventory: Inventory, senses: Collection[str], uses: Mapping[str, Mapping[str, int]]
+    ) -> None:
+        """`uses` says how often each label had each sense."""
+        senses_of = defaultdict(list)
+        for sense in sorted(senses):
+            for word in dict.fromkeys(inventory.lemmas(sense)):
+                senses_of[word].append(sense)
+        self.strengths: dict[str, dict[str, float]] = {sense: {} for sense in senses}
+        claims = defaultdict(list)
+        for word in senses_of.keys() | uses.keys():
+            own, used = senses_of.get(word, []), uses.get(word, {})
+            weights: dict[str, float] = dict(used)
+            for sense, share in _prior_shares(inventory, word, own).items():
+                weights[sense] = weights.get(sense, 0) + PRIOR_USES * share
+            main, most = max(weights.items(), key=lambda item: (item[1], item[0]))
+            for sense in own:
+                self.strengths[sense][word] = (weights[sense] / most) ** SOFTENING
+            is_pure = most >= SHARE_TO_STAND_FOR * math.fsum(weights.values())
+            if is_pure and (main in own or _is_spelling_of(inventory, word, main)):
+                claims[main].append((-used.get(main, 0), len(weights), word))
+        self.word_of = {sense: min(words)[-1] for sense, words in claims.items()}
+        for sense in self.strengths.keys() - claims.keys():
+            self.word_of[sense] = sense.replace("_", " ")
+            self.strengths[sense][self.word_of[sense]] = 1.0
+
+
+def _prior_shares(inventory: Inventory, word: str, senses: list[str]) -> dict[str, float]:
+    if len(senses) < 2:
+        return dict.fromkeys(senses, 1.0)
+    log_odds: dict[str, float] = {}
+    for part in {sense.split(".")[-2].replace("s", "a") for sense in senses}:
+        log_odds |= inventory.log_odds(word.replace(" ", "_"), part)
+    odds = [math.exp(log_odds[sense]) for sense in senses]
+    return {sense: value / sum(odds) for sense, value in zip(senses, odds, strict=True)}
+
+
+def _is_spelling_of(inventory: Inventory, label: str, sense: str) -> bool:
+    bare = label.partition(" (")[0]  # LVIS has bat (animal) and bat (baseball).
+    is_lemma = spelling_key(bare) in map(spelling_key, inventory.lemmas(sense))
+    return is_lemma or inventory.named(label) == sense
