@@ -20,8 +20,8 @@ class ReadingSettings(Settings):
 
     annotations: Annotations = setting(
         (),
-        "A file, folder or glob of labels: CSV, TSV, Excel, JSON Lines, Parquet, COCO, LVIS, GQA "
-        "or Open Images. Repeatable.",
+        "A file, folder, zip or glob of labels or captions: a table, JSON Lines, COCO, YOLO, VOC, "
+        "CVAT, Label Studio, labelme, LVIS, GQA or Open Images. Repeatable.",
         metavar="PATH",
         convert=as_annotations,
     )

@@ -30,11 +30,16 @@ class Listing:
 def list_annotations(pattern: str, settings: CountSettings, taken: set[str]) -> Listing:
     """`taken` holds the files that other flags name."""
     matches = file_tree.matches(pattern)
-    if len(matches) == 1 and matches[0].uri.lower().endswith(yolo.YAML_SUFFIXES):
-        matches = file_tree.matches(posixpath.dirname(matches[0].uri))  # data.yaml is its folder
     found = loose_files(matches, is_named=True)
-    walked = tuple(storage.join(entry.uri, "") for entry in matches if entry.is_folder)
+    walked: tuple[str, ...] = tuple(
+        storage.join(entry.uri, "") for entry in matches if entry.is_folder
+    )
     found += loose_files([file for folder in walked for file in file_tree.walk(folder)])
+
+    if is_data_yaml := len(matches) == 1 and matches[0].uri.lower().endswith(yolo.YAML_SUFFIXES):
+        found[0].is_named = False  # It is no table.
+        walked = (storage.join(posixpath.dirname(matches[0].uri), ""),)
+        found += yolo.text_files_under(walked[0])
 
     listing = Listing()
     by_suffix: defaultdict[str, list[Document]] = defaultdict(list)
@@ -52,6 +57,8 @@ def list_annotations(pattern: str, settings: CountSettings, taken: set[str]) -> 
             by_suffix[_suffix(member)].append(member)
 
     listing.exports, class_lists = yolo.find_labels(by_suffix, walked, settings)
+    if is_data_yaml and matches[0].uri not in class_lists | taken and not settings.class_names:
+        raise VicoError(f"{pattern} needs `names`, and YOLO's label files in or below its folder.")
     for suffix, documents in by_suffix.items():
         if suffix in _EXPORT_SUFFIXES:
             listing.exports += documents

@@ -60,6 +60,13 @@ def find_labels(
     return labels, {path for path, classes in known.items() if classes}
 
 
+def text_files_under(folder: str) -> list[Document]:
+    """For a data.yaml that is named: not other annotations, nor Ultralytics' own predictions."""
+    found = (entry for entry in file_tree.walk(folder) if entry.uri.endswith(".txt"))
+    kept = (entry for entry in found if not entry.uri.startswith(f"{folder}runs/"))
+    return loose_files([entry for entry in kept if not CLASS_LIST.match(entry.uri)])
+
+
 def read_classes(document: Document, encoding: str) -> YoloClasses | None:
     """None for a YAML file that is about something else."""
     is_yaml = document.path.lower().endswith(YAML_SUFFIXES)

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from spark_jobs.listing.documents import Document
 from spark_jobs.readers import records
-from spark_jobs.readers.exports import documents, label_studio
+from spark_jobs.readers.exports import documents
 from spark_jobs.readers.exports.joining import as_exports_know_them
+from spark_jobs.readers.exports.tools import label_studio
 from spark_jobs.readers.label_tables import frames, sheets
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.io import storage

@@ -1,1 +1,1 @@
-"""What annotation tools export: a module for each tool, and what they share."""
+"""What annotation tools export: telling layouts apart, and what their readers share."""

@@ -11,11 +11,11 @@ import pyarrow as pa
 from spark_jobs.listing.choosing import UNKNOWN_LAYOUT
 from spark_jobs.listing.documents import Document
 from spark_jobs.readers import records
-from spark_jobs.readers.exports import coco, cvat, label_studio, labelme, voc, yolo
 from spark_jobs.readers.exports.joining import as_exports_know_them
 from spark_jobs.readers.exports.opening import HEAD_BYTES, Opener
 from spark_jobs.readers.exports.regions import Regions
 from spark_jobs.readers.exports.syntax import JsonFile, fields_of, parse_xml
+from spark_jobs.readers.exports.tools import coco, cvat, gqa, label_studio, labelme, voc, yolo
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage
@@ -29,15 +29,6 @@ _LAYOUTS = (
     "COCO, LVIS, Pascal VOC, CVAT, Label Studio, labelme, GQA or ViCo's records. Visual Genome's "
     "folder goes after --visual-genome"
 )
-
-
-class _GqaObject(msgspec.Struct, gc=False):
-    name: str
-    attributes: tuple[str, ...] = ()
-
-
-class _GqaImage(msgspec.Struct, gc=False):
-    objects: dict[str, _GqaObject]
 
 
 def read(documents: Sequence[Document], split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
@@ -98,8 +89,7 @@ def _read_json(
         listed = file.items(records.Record, "a list of ViCo's records")
         yield from _read_records(document, iter(listed), split, lookups)
     elif fields and not file.is_list and "objects" in fields_of(next(iter(fields.values()))):
-        graphs = file.decode(dict[str, _GqaImage], "a file of GQA's scene graphs")
-        yield from _read_records(document, map(_gqa_record, graphs.items()), split, lookups)
+        yield from _read_records(document, gqa.as_records(file), split, lookups)
     else:
         _pass_over(document, split)
 
@@ -118,11 +108,6 @@ def _read_records(
             yield from records.from_records(split, batch)
 
     return as_exports_know_them(tables(), lookups.image_keys, document.path)
-
-
-def _gqa_record(item: tuple[str, _GqaImage]) -> records.Record:
-    regions = [records.Region(one.name, None, one.attributes) for one in item[1].objects.values()]
-    return records.Record(item[0], regions)
 
 
 def _pass_over(document: Document, split: FileSplit) -> None:

@@ -8,10 +8,10 @@ from operator import attrgetter
 import pyarrow as pa
 
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
-from spark_jobs.readers.exports import coco
 from spark_jobs.readers.exports.identity import image_name
 from spark_jobs.readers.exports.opening import Opener
 from spark_jobs.readers.exports.syntax import JsonFile
+from spark_jobs.readers.exports.tools import coco
 from vico.errors import VicoError
 
 ImageKeys = Mapping[str, str | None]  # None for an id or a name that could be several images

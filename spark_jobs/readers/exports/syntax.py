@@ -1,6 +1,7 @@
 """Parsing JSON and XML, with errors that name the file. XML's entities are refused."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, fromstring
@@ -12,6 +13,8 @@ from spark_jobs.readers.splits import json_error
 from vico.errors import VicoError
 
 T = TypeVar("T")
+# JSON forbids these, but Python writes them, for an empty box's area for instance.
+_NOT_FINITE = re.compile(rb"(?<=[\[,:\s])(NaN|-?Infinity)(?=\s*[,\]}])")
 
 
 class JsonFile:
@@ -31,6 +34,9 @@ class JsonFile:
         except RecursionError:
             raise VicoError(f"{self.name} is not {layout}: it is nested too deeply.") from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            if _NOT_FINITE.search(self._content):
+                self._content = memoryview(_NOT_FINITE.sub(b"null", self._content))
+                return self.decode(shape, layout)
             raise json_error(self.name, error, self._start, len(self._content)) from None
 
     def items(self, shape: type[T], layout: str) -> list[T]:

@@ -86,7 +86,7 @@ CASES = {
     "scores": (
         {
             "a.json": annotated(
-                {"category_id": 0, "score": 0.9},
+                {"category_id": 0, "score": 0.9, "area": float("nan")},
                 {"category_id": 1, "score": 0.07, "attributes": {"colour": "red"}},
                 {"category_id": 2, "attributes": {"score": 0.1}},
             )
@@ -263,6 +263,8 @@ def test_yolo_by_any_of_its_paths(counted, write, tmp_path):
     write("in/train/labels/a.txt", f"0 {BOX}\n1 {BOX} 0.3")
     for path in (listed, tmp_path / "in/train/labels", tmp_path / "in/**/*.txt"):
         assert stored_counts(counted(path)) == of("cup")
+    write("in/runs/predict/labels/b.txt", f"0 {BOX}")
+    write("in/results.csv", "epoch,loss\n1,0.5\n")
     other = write("other.names", "lamp\nsofa\n")
     counts = counted(listed, class_names=other, min_confidence=0.25)
     assert stored_counts(counts) == of("lamp, sofa")

@@ -17,6 +17,7 @@ from functools import lru_cache
 
 from textblob.en import lexicon
 
+_PENN_OF_WORD: dict[str, str] = dict(lexicon.items())  # Its own lazy loading is not thread-safe.
 _PENN_OF_TAG = {
     "N": "NN NNP FW",
     "S": "NNS NNPS",
@@ -105,7 +106,7 @@ def _likeliest_tag(word: str) -> str:
         return _TAG_OF_WORD[word]
     if not 1 < len(word) <= _LONGEST_WORD or not re.sub("[-']", "", word).isalpha():
         return "C" if word.isdigit() else "."
-    penn = lexicon.get(word) or lexicon.get(word.title())
+    penn = _PENN_OF_WORD.get(word) or _PENN_OF_WORD.get(word.title())
     if not penn and "-" in word:  # red-haired, t-shirt
         last = _likeliest_tag(word.rpartition("-")[2]).upper()
         return {"N": "N", "V": "N", "S": "S", "Z": "S"}.get(last, "J")
@@ -123,4 +124,4 @@ def _likeliest_tag(word: str) -> str:
 
 def _is_verb(stem: str) -> bool:
     forms = (f"{stem}{ending}" for ending in ("ing", "ed", f"{stem[-1:]}ing", f"{stem[-1:]}ed"))
-    return any(lexicon.get(form, "").startswith("VB") for form in forms)
+    return any(_PENN_OF_WORD.get(form, "").startswith("VB") for form in forms)
