@@ -3,12 +3,13 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
+from vico.formats.label_files import LabelFiles, LabelRecord
 from vico.formats.manifest import FILE_NAME, Attempt, Manifest
 from vico.io import storage
 from vico.io.storage import Uri
@@ -21,6 +22,7 @@ TENSORS_FILE = "joined.safetensors"
 class JoinedStatistics(TypedDict):
     words: int
     parts: dict[str, int]
+    labels: NotRequired[LabelRecord]
 
 
 class JoinedManifest(Manifest):
@@ -57,7 +59,9 @@ def is_joined(uri: Uri) -> bool:
     return False
 
 
-def write_joined(attempt: Attempt[JoinedManifest], arrays: JoinedArrays) -> None:
+def write_joined(
+    attempt: Attempt[JoinedManifest], arrays: JoinedArrays, labels: LabelFiles | None
+) -> None:
     words, vectors, text, visual, maps = arrays
     vocabularies = {"joined": list(words), "visual": visual.words}
     tensors = {"joined": vectors, "visual": visual.vectors}
@@ -75,7 +79,10 @@ def write_joined(attempt: Attempt[JoinedManifest], arrays: JoinedArrays) -> None
         "visual_length": maps.visual_length if maps else None,
     }
     parts = {"text": vectors.shape[1] - visual.dim, "visual": visual.dim}
-    attempt.commit(settings, [], JoinedStatistics(words=len(words), parts=parts))
+    statistics = JoinedStatistics(words=len(words), parts=parts)
+    if labels:
+        statistics["labels"] = labels.write(attempt)
+    attempt.commit(settings, [], statistics)
 
 
 def read_joined(manifest: JoinedManifest) -> JoinedArrays:

@@ -14,8 +14,9 @@ from vico.vectors import Floats, spellings
 
 Ids = NDArray[np.integer]
 
-# The commonest objects are the head, whose pairs are held densely. The others are the tail.
-MIN_HEAD, MAX_HEAD = 1024, 4096
+# The objects on MIN_IMAGES or more are the head, within these bounds. Its pairs are held densely.
+# The other objects are the tail.
+MIN_HEAD, MAX_HEAD = 32, 4096
 MIN_IMAGES = 5  # on fewer, a label's company says little
 
 
@@ -76,6 +77,11 @@ class LabelCounts:
     @cached_property
     def objects(self) -> int:
         return int(np.count_nonzero(self.as_object))
+
+    @cached_property
+    def usual(self) -> float:
+        """The mean number of objects on an image."""
+        return float(self.as_object.sum()) / self.images
 
     @cached_property
     def head_context(self) -> Floats:

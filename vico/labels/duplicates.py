@@ -15,7 +15,9 @@ from vico.vectors import Floats
 MIN_SCORE = 0.01
 MOST_READ = 5000  # labels that a text encoder is given, from the most used
 MOST_PAIRS = 200_000  # of one kind, likewise
-_MEANINGS = 8  # for one label
+_NEAREST = 8  # for one label
+
+Meanings = Callable[[list[str]], Floats | None]
 
 
 class Duplicate(NamedTuple):
@@ -39,14 +41,11 @@ class _Pairs(NamedTuple):
     per_place: float = 0  # how many better pairs have this sign, in tens
 
 
-def duplicates(
-    counts: LabelCounts, topn: int, text_vectors: Callable[[list[str]], Floats] | None = None
-) -> list[Duplicate]:
+def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Duplicate]:
     """Each alias comes once, and is rarer than its label, so the pairs are valid as `--aliases`."""
     company = Company(counts)
     signs = [_alike_in_company(counts, company), *_alike_in_spelling(counts, company)]
-    if text_vectors:
-        signs += _alike_in_meaning(counts, company, text_vectors)
+    signs += _alike_in_meaning(counts, company, meanings)
     found: dict[str, Duplicate] = {}
     scored = [pair for pairs in signs for pair in _best(pairs, counts, company, topn)]
     for pair in sorted(scored, key=lambda pair: -pair.score):
@@ -84,13 +83,13 @@ def _alike_in_spelling(counts: LabelCounts, company: Company) -> list[_Pairs]:
     ]
 
 
-def _alike_in_meaning(
-    counts: LabelCounts, company: Company, text_vectors: Callable[[list[str]], Floats]
-) -> list[_Pairs]:
+def _alike_in_meaning(counts: LabelCounts, company: Company, meanings: Meanings) -> list[_Pairs]:
     read = np.argsort(company.rank)[:MOST_READ]
     labels = [counts.labels[label] for label in read.tolist()]
-    directions = unit_length(text_vectors(labels))
-    neighbors = nearest(directions, directions, _MEANINGS, [[row] for row in range(len(read))])
+    if (vectors := meanings(labels)) is None:
+        return []
+    directions = unit_length(vectors)
+    neighbors = nearest(directions, directions, _NEAREST, [[row] for row in range(len(read))])
     cosine_of = {
         (max(row, other), min(row, other)): cosine
         for row, found in enumerate(neighbors)

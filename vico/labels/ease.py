@@ -2,7 +2,7 @@
 
 With the counts G and a diagonal penalty L, let P = (G + L)^-1. Label i then adds -P[i, j] / P[j, j]
 to the expectation of label j. That is exact for the head. A pair with a label of the tail gets
-the weight that it would have if the given label were the only one.
+part of the weight that it would have if the given label were the only one.
 """
 
 from functools import cached_property, partial
@@ -17,8 +17,7 @@ from vico.labels.ranking import Ranker, tail_pairs
 from vico.vectors import Floats
 
 PENALTIES = (2, 5, 12, 30, 80, 200, 600)
-PENALTY_PER_IMAGE = 0.05  # as if a twentieth of the given labels were dropped at random
-CROSSING_SHARE = 0.5  # between head and tail, where an image's other labels say much the same
+PENALTY_PER_IMAGE = 0.02  # as if a fiftieth of the given labels were dropped at random
 _LABELS_TO_CHOOSE_ON = 768
 
 
@@ -42,7 +41,7 @@ class Ease:
         np.fill_diagonal(weights, 0)
         pairs = tail_pairs(self.counts)
         uses = self.counts.as_object[pairs.row]
-        pairs.data = self._tail_weights(pairs.row, pairs.col, pairs.data, uses)
+        pairs.data = self._tail_weights(pairs.row, pairs.data, uses)
         return Ranker(weights[-1], weights[:-1], sparse.csr_array(pairs))
 
     def left_out(
@@ -76,14 +75,15 @@ class Ease:
         rows = np.flatnonzero(targets.max(axis=1) >= size)
         first, second = given[rows, None, :], targets[rows, :, None]
         uses = self.counts.as_object[first] - is_own[rows, None, :]
-        weights = self._tail_weights(first, second, together[rows], uses)
+        weights = self._tail_weights(first, together[rows], uses)
         in_tail = ((first >= size) | (second >= size)) & (first != second)
         expected[rows] += (weights * in_tail).sum(axis=2)
         return np.asarray(expected)
 
-    def _tail_weights(self, given: Ids, labels: Ids, together: Floats, uses: Floats) -> Floats:
-        is_crossing = (given < self.counts.head) | (labels < self.counts.head)
-        share = np.where(is_crossing, np.float32(CROSSING_SHARE), 1)
+    def _tail_weights(self, given: Ids, together: Floats, uses: Floats) -> Floats:
+        """Scaled down, since an image's labels say much the same. Its common ones most of all."""
+        from_head = np.float32(min(1.5 / self.counts.usual, 0.5))
+        share = np.where(given < self.counts.head, from_head, 0.5)
         return np.asarray(share * together / (uses + _penalties(uses, self.penalty)))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,8 @@ class LabelJobs(ABC):
     @abstractmethod
     def _found_label_files(self) -> LabelFiles | None: ...
 
-    def _text_vectors(self) -> Callable[[list[str]], Floats] | None:
+    def _meanings(self, labels: list[str]) -> Floats | None:
+        """Text vectors, centred, where the model has a text part."""
         return None
 
     def suggest(
@@ -78,7 +79,7 @@ class LabelJobs(ABC):
         from vico.labels.duplicates import duplicates
 
         _require_positive(topn)
-        return duplicates(self.label_counts, topn, self._text_vectors())
+        return duplicates(self.label_counts, topn, self._meanings)
 
     @property
     def has_label_set(self) -> bool:
@@ -92,7 +93,7 @@ class LabelJobs(ABC):
     def label_files(self) -> LabelFiles:
         if self._found_label_files is None:
             raise VicoError(
-                "This model does not carry the counts of its labels, as none from ViCo 0.2.0 does, "
+                "This model does not carry the counts of its labels (none from ViCo 0.2.0 does), "
                 "and its counts folder was not found. Put that folder beside the model under the "
                 "name counts, or count and train again."
             )
@@ -136,6 +137,9 @@ class LabelJobs(ABC):
         if not labels or not all(isinstance(label, str) for label in labels):
             raise VicoError("Give one image's labels, as strings. For many, use suggest_all.")
         ids = self.label_counts.ids(labels)
+        for at in np.flatnonzero(ids < 0):
+            if (row := self._visual.row_of_any_form(labels[at])) is not None:
+                ids[at] = self.label_counts.index.get(self._visual.words[row], -1)
         if not ((ids >= 0) & (ids < self.label_counts.objects)).any():
             close = self._visual.suggestions(labels[0])
             close = [

@@ -32,9 +32,8 @@ class Suggester:
         tail.data *= bonus[tail.indices]
         of_head = bonus[: counts.head]
         shares = counts.head_context / (uses[: counts.head, None] + self.ease.penalty)
-        usual = float(uses.sum()) / counts.images
         self.ranker = BlendedRanker(
-            plain.base * of_head, plain.head * of_head, tail, shares * of_head, usual
+            plain.base * of_head, plain.head * of_head, tail, shares * of_head, counts.usual
         )
 
     def for_labels(self, given: Ids, topn: int) -> list[Suggestion]:

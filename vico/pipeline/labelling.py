@@ -82,7 +82,8 @@ def check_output(
 
 def held_out_scores(model: Model, settings: ReadingSettings) -> held_out.SuggestionScores | None:
     """On some of the images that the model counted, taken out of a copy of its counts."""
-    if not (settings.annotations and model.has_label_set):
+    is_on_spark = any(table.is_on_spark for table in settings.tables.values())
+    if is_on_spark or not (settings.annotations and model.has_label_set):
         return None
     counts = model.label_counts
     if counts.images > _MOST_IMAGES_TO_READ_AGAIN:

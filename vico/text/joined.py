@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -15,17 +16,19 @@ from vico.formats.joined_files import (
     read_joined,
     write_joined,
 )
+from vico.formats.label_files import LabelFiles
 from vico.formats.manifest import Attempt
 from vico.io.storage import Uri
+from vico.labels.jobs import LabelJobs
 from vico.queries.nearest import unit_length
 from vico.text import routes
 from vico.text.computed import ComputedVectors
 from vico.text.routes import Route
-from vico.text.text_vectors import EncodedVectors, words_in
+from vico.text.text_vectors import PRIOR_LABELS, EncodedVectors, words_in
 from vico.vectors import Floats, Vectors, listed, pieces
 
 
-class Joined(ComputedVectors):
+class Joined(ComputedVectors, LabelJobs):
     """What `vico.join` returns. Without `maps`, it is the paper's plain concatenation."""
 
     def __init__(
@@ -72,7 +75,7 @@ class Joined(ComputedVectors):
             text = EncoderArrays(self.text.name, self.text.probe, self.text.centre)
         with Attempt(uri, JoinedManifest, overwrite=overwrite, until=until) as attempt:
             arrays = JoinedArrays(self.words, self.vectors, text, self.visual, self.maps)
-            write_joined(attempt, arrays)
+            write_joined(attempt, arrays, self._found_label_files)
 
     @classmethod
     def stored(cls, manifest: JoinedManifest) -> Self:
@@ -81,7 +84,24 @@ class Joined(ComputedVectors):
             text = EncodedVectors(text.name, text.probe, centre=text.centre)
         joined = cls(words, text, visual, maps)
         joined.vectors = vectors
+        if record := manifest.statistics.get("labels"):
+            joined._found_label_files = LabelFiles.read(manifest, visual.words, record)
         return joined
+
+    @property
+    def _visual(self) -> Vectors:
+        return self.visual
+
+    @cached_property
+    def _found_label_files(self) -> LabelFiles | None:
+        return self.visual._found_label_files if isinstance(self.visual, LabelJobs) else None
+
+    def _meanings(self, labels: list[str]) -> Floats:
+        is_known = np.array(list(map(self.text.has_vector, labels)))
+        known = self[compress(labels, is_known)][:, : self.text.dim]
+        meanings = np.zeros((len(labels), self.text.dim), np.float32)
+        meanings[is_known] = known - known.sum(axis=0) / (len(known) + PRIOR_LABELS)
+        return meanings
 
     def _text_parts(self, labels: Sequence[str]) -> Floats:
         if not labels:  # Spares a stored model its encoder.

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from typer.testing import CliRunner
@@ -45,7 +46,7 @@ def test_suggestions_and_their_causes(model):
     assert (first.label, first.because) == ("faucet", "sink")
     assert first.score > others[0].score > others[1].score
     assert model.suggest(["sink", "stove", "wall", "sink"], 1) == [first[:2]]
-    assert model.suggest("pillow", 1)[0][0] == "bed"
+    assert model.suggest("pillows", 1)[0][0] == "bed"
 
 
 def test_unknown_labels(model, caplog):
@@ -82,6 +83,17 @@ def test_duplicates_are_told_from_companions(model):
     found = model.duplicates()
     assert found[0][:2] == ("hotplate", "stove")
     assert {"faucet", "sink"} not in [set(pair[:2]) for pair in found]
+
+
+def test_a_joined_model_also_weighs_meaning(tmp_path):
+    lists = [*scenes(300), *[["stove", "wall", "sink", "skillet"]] * 2]
+    model = vico.fit(lists, no_wordnet=True, dim=4, steps=2)
+    vectors = np.eye(len(model))
+    vectors[model.index["skillet"]] = vectors[model.index["pan"]]
+    vico.join(vico.Vectors(model.words, vectors), model).save(tmp_path / "joined")
+    joined = vico.load(tmp_path / "joined")
+    assert joined.duplicates(1)[0][:2] == ("skillet", "pan")
+    assert joined.suggest("sink") == model.suggest("sink")
 
 
 def test_duplicates_go_back_in_as_aliases(shop, tmp_path):

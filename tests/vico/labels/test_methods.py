@@ -19,7 +19,7 @@ def head(request, monkeypatch):
     monkeypatch.setattr(ranking, "MIN_SHARE", 0)
 
 
-def plain_expectation(rows, penalties, given, target, head):
+def plain_expectation(rows, penalties, given, target, head, usual):
     """Ridge regression on the images themselves. The last column is all ones."""
     inputs = [label for label in range(head) if label != target] + [-1]
     weights = np.zeros(rows.shape[1])
@@ -29,8 +29,8 @@ def plain_expectation(rows, penalties, given, target, head):
     for label in given:
         if max(label, target) >= head and label != target:
             uses = rows[:, label].sum()
-            share = rows[:, label] @ rows[:, target] / (1.05 * uses + penalties[-1])
-            weights[label] = share / (2 if min(label, target) < head else 1)
+            share = rows[:, label] @ rows[:, target] / (1.02 * uses + penalties[-1])
+            weights[label] = share * (1.5 / usual if label < head else 0.5)
     return weights[[*given, -1]].sum()
 
 
@@ -41,7 +41,7 @@ def test_leaving_an_image_out_equals_fitting_without_it(head, seed, is_counted):
     counts = counts_of(lists)
     ease = Ease(counts)
     rows = np.array([[label in given for label in counts.labels] + [1] for given in lists], float)
-    penalties = np.append(ease.penalty + 0.05 * counts.as_object, ease.penalty)
+    penalties = np.append(ease.penalty + 0.02 * counts.as_object, ease.penalty)
     given = counts.ids(lists[0])
     targets = np.append(given, np.setdiff1d(range(counts.objects), given))
 
@@ -50,7 +50,10 @@ def test_leaving_an_image_out_equals_fitting_without_it(head, seed, is_counted):
     fast = ease.left_out(given[None], np.full((1, len(given)), is_counted), targets[None], together)
 
     rest = rows[int(is_counted) :]
-    plain = [plain_expectation(rest, penalties, given, target, counts.head) for target in targets]
+    plain = [
+        plain_expectation(rest, penalties, given, target, counts.head, counts.usual)
+        for target in targets
+    ]
     np.testing.assert_allclose(fast[0], plain, atol=1e-4)
     if not is_counted:
         best, scores = ease.ranker.top(given[None], 4)
@@ -162,7 +165,7 @@ def test_meaning_finds_a_rare_synonym_and_no_companion():
     def text_vectors(labels):
         return np.float32([[meanings.get(a, a) == b for b in labels] for a in labels])
 
-    assert ("skillet", "pan") not in [pair[:2] for pair in duplicates(counts, 100)]
+    assert ("skillet", "pan") not in [pair[:2] for pair in duplicates(counts, 100, lambda _: None)]
     found = [pair[:2] for pair in duplicates(counts, 100, text_vectors)]
     assert found[0] == ("skillet", "pan")
     assert ("faucet", "sink") not in found
@@ -174,4 +177,4 @@ def test_the_smallest_label_sets(lists):
     suggester = Suggester(counts)
     assert len(suggester.for_labels(counts.ids(["a"]), 5)) == counts.objects - 1
     assert len(audit(suggester.ease, images_of(lists))) == sum(map(len, lists))
-    assert duplicates(counts, 5) == []
+    assert duplicates(counts, 5, lambda _: None) == []
