@@ -35,7 +35,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "start alone": {"steps": 1, "learning_rate": 0},
     "no anchor": {"optimiser.ANCHOR_PAIRS": 0},
-    "no centring": {"start._centred": lambda vectors, _: functional.normalize(vectors)},
+    "no centring": {"start._centre": lambda rows, *_: functional.normalize(rows, out=rows)},
     "no importance": {"start.PARTNERS_POWER": 0.0, "start.USES_POWER": 0.0},
     "no pull to partners": {
         "start.ROLES": {name: Role(role.weight) for name, role in ROLES.items()}

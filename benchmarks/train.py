@@ -5,7 +5,9 @@ python -m benchmarks.train workers COUNTS
 """
 
 import tempfile
+from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +17,9 @@ from benchmarks.fit_quality import error_and_hinge
 from benchmarks.timing import VICO, Cost, cost_of, median_seconds
 from ray_train.cluster.worker import Worker
 from ray_train.data.prepared import Prepared
-from ray_train.fitting.fit import Trainer
+from ray_train.fitting.fit import make_loop
 from ray_train.fitting.large_steps import LargeSteps
+from ray_train.fitting.loop import Loop
 from ray_train.plan import make_plan
 from ray_train.settings import DEFAULT_TYPE_DIM, SCHEDULES, TrainSettings
 from vico.counts import Counts, load_counts
@@ -39,25 +42,26 @@ def speed(counts: str, glove: Path | None = None) -> None:
     print(f"vico train: {cost}, error {error:.3f}, hinge {hinge:.3f}")
 
     torch.set_flush_denormal(True)
-    paper, steps = trainer_of(counts, recipe="paper"), SCHEDULES["paper"].steps
+    paper, steps = loop_of(counts, recipe="paper"), SCHEDULES["paper"].steps
     step_s = sum(seconds_per_step(paper, range(n, n + 200)) for n in (0, steps // 2)) / 2
     print(
         f"paper's recipe in plain PyTorch: {step_s * 1e3:.2f} ms a step, so {step_s * steps:.0f} s "
         f"in all: {step_s * steps / cost.seconds:.0f}x"
     )
 
-    default, cores = trainer_of(counts), torch.get_num_threads()
-    large = default.loop.add_gradient
+    default, cores = loop_of(counts), torch.get_num_threads()
+    large = default.step
     assert isinstance(large, LargeSteps)
-    pairs = sum(len(pairs.rows) for stream in large.streams for pairs in stream.batch(0))
-    entries = 2 * sum(len(stream.batch(0).nonzero.rows) for stream in large.streams)
+    calls = first_blocks(large)
+    entries = sum(len(block) for block, _, hinge, *_ in calls if not hinge)
+    all_entries = sum(len(block) for block, *_ in calls)
     step_s = seconds_per_step(default, range(60))
-    kernel_s = median_seconds(lambda: kernels_only(large), REPEATS)
+    kernel_s = median_seconds(lambda: list(starmap(large.kernels.add_gradient, calls)), REPEATS)
     square = torch.randn(2048, 2048)
     limit = 2 * 2048**3 / median_seconds(lambda: square @ square, REPEATS) / FLOPS_PER_PAIR
     print(f"a step takes {step_s * 1e3:.1f} ms. Million matrix entries a second, per core:")
     print(f"  whole step, non-zero entries only  {entries / step_s / cores / 1e6:6.1f}")
-    print(f"  kernel, zero entries too           {2 * pairs / kernel_s / cores / 1e6:6.1f}")
+    print(f"  kernel, zero entries too           {all_entries / kernel_s / cores / 1e6:6.1f}")
     print(f"  at the rate of a dense product     {2 * limit / cores / 1e6:6.1f}")
     if glove:
         rate = glove_entries_per_second(glove, load_counts(counts), cores)
@@ -87,22 +91,26 @@ def whole_command(counts: str, out: str, *flags: str) -> Cost:
     return cost_of(*VICO, "train", counts, "--out", out, "--device", "cpu", *flags)
 
 
-def trainer_of(counts: str, **settings: object) -> Trainer:
+def loop_of(counts: str, **settings: object) -> Loop:
     plan = make_plan(counts, TrainSettings(**settings))  # type: ignore[arg-type]
-    return Trainer(plan, Prepared(plan, Worker()))
+    return make_loop(plan, Prepared(plan, Worker()))
 
 
-def seconds_per_step(trainer: Trainer, steps: range) -> float:
+def seconds_per_step(loop: Loop, steps: range) -> float:
     upcoming = iter(steps)
-    return median_seconds(
-        lambda: trainer.loop.step(next(upcoming), trainer.loop.losses[0]), len(steps)
-    )
+    return median_seconds(lambda: loop.step(next(upcoming), loop.losses[0]), len(steps))
 
 
-def kernels_only(steps: LargeSteps) -> None:
-    for stream, (_, table, copies) in zip(steps.streams, steps.buffers, strict=True):
-        for kind, pairs in enumerate(stream.batch(0)):
-            steps.kernel.accumulate(table, pairs, bool(kind), copies, torch.zeros(()))
+def first_blocks(steps: LargeSteps) -> list[tuple[Any, ...]]:
+    """The kernel's arguments in the first step."""
+    return [
+        (blocks[0], weights, hinge, steps.tables[t], ids, out, torch.zeros(()))
+        for group, parts in steps.groups.items()
+        if group.is_due(0)
+        for t, ids, terms in parts
+        for out in [torch.zeros(len(ids), steps.tables[t].shape[1])]
+        for hinge, (blocks, weights) in zip((False, True), terms, strict=True)
+    ]
 
 
 def glove_entries_per_second(binary: Path, counts: Counts, threads: int) -> float:

@@ -14,9 +14,8 @@ import typer
 from benchmarks.fit_quality import error_and_hinge
 from ray_train.cluster.worker import Worker
 from ray_train.data.prepared import Prepared
-from ray_train.fitting.fit import Trainer, fit
-from ray_train.fitting.large_steps import LargeSteps
-from ray_train.kernels.gradient_check import relative_errors
+from ray_train.fitting.fit import fit, make_loop
+from ray_train.fitting.gradient_check import relative_errors
 from ray_train.plan import Plan, make_plan
 from ray_train.settings import TrainSettings
 from vico.counts import Counts
@@ -31,6 +30,7 @@ def main(counts: str) -> None:
         started = time.perf_counter()
         fitted = fit(plan, Prepared(plan, GPU))
         print(f"{label}: {time.perf_counter() - started:.2f} s")
+    assert fitted is not None
     error, hinge = error_and_hinge(fitted.arrays, Counts(plan.counts))
     print(f"error {error:.3f}, hinge {hinge:.3f}")
     print(f"peak GPU memory: {torch.cuda.max_memory_allocated() / 1e9:.2f} GB")
@@ -43,8 +43,7 @@ def main(counts: str) -> None:
 
 
 def check_steps(plan: Plan) -> None:
-    trainer = Trainer(plan, Prepared(plan, GPU))
-    loop, steps = trainer.loop, 50
+    loop, steps = make_loop(plan, Prepared(plan, GPU)), 50
     loop.step(0, loop.losses[0])
     torch.cuda.synchronize()
     started = time.perf_counter()
@@ -56,8 +55,8 @@ def check_steps(plan: Plan) -> None:
     step_ms = (time.perf_counter() - started) / steps * 1e3
     print(f"a step: {step_ms:.2f} ms, with no host synchronisation")
 
-    assert isinstance(loop.add_gradient, LargeSteps)
-    errors = relative_errors(loop.add_gradient, steps)
+    few_words = make_plan(plan.counts, TrainSettings(max_words=1000))  # Autograd holds every pair.
+    errors = relative_errors(few_words, GPU, torch.float32)
     print("against autograd:", ", ".join(f"{name} {error:.1e}" for name, error in errors.items()))
     if not all(error < 1e-3 for error in errors.values()):
         sys.exit("The GPU gradient is wrong.")

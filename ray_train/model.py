@@ -27,16 +27,12 @@ class Batch(NamedTuple):
 class LogBilinear(nn.Module):
     """One vector per word, seen by each type through its own head and with its own biases."""
 
-    def __init__(self, words: int, dim: int, widths: Sequence[int], select: bool, seed: int):
+    def __init__(self, vectors: Tensor, biases: Tensor, heads: Tensor, widths: Sequence[int]):
         super().__init__()
-        random = torch.Generator().manual_seed(seed)
-        self.vectors = nn.Parameter(0.01 * torch.randn(words, dim, generator=random))
-        self.biases = nn.Parameter(0.01 * torch.randn(len(widths), words, generator=random))
-        if select:
-            heads = torch.eye(dim)
-        else:
-            heads = (2 * torch.rand(sum(widths), dim, generator=random) - 1) / dim**0.5
-        self.heads = nn.Parameter(heads, requires_grad=not select)
+        self.vectors = nn.Parameter(vectors)  # (words, dim)
+        self.biases = nn.Parameter(biases)  # (words, types)
+        # The types' heads, one below the other. Under select they are fixed.
+        self.heads = nn.Parameter(heads, requires_grad=heads.requires_grad)
         self.widths = list(widths)
 
     def forward(self, batches: Sequence[Batch]) -> Tensor:
@@ -49,7 +45,7 @@ class LogBilinear(nn.Module):
         looked_up = self.vectors.index_select(0, torch.cat(ids)).split([len(i) for i in ids])
         losses = []
         for (nonzero, zero), words, vectors, head, bias in zip(
-            batches, ids, looked_up, self.heads.split(self.widths), self.biases, strict=True
+            batches, ids, looked_up, self.heads.split(self.widths), self.biases.T, strict=True
         ):
             left, right = (vectors @ head.T).chunk(2)
             scores = (left * right).sum(1) + bias.index_select(0, words).view(2, -1).sum(0)

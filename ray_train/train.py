@@ -32,7 +32,14 @@ from vico.counts import Counts
 from vico.errors import VicoError
 from vico.formats.label_files import LabelFiles, fit_in_a_model
 from vico.formats.manifest import Attempt
-from vico.formats.model_files import ModelArrays, ModelManifest, ModelStatistics, write_arrays
+from vico.formats.model_files import (
+    IMAGES_ARE_ALIKE,
+    MOVED_COSINE,
+    ModelArrays,
+    ModelManifest,
+    ModelStatistics,
+    write_arrays,
+)
 from vico.io.storage import Uri
 
 log = logging.getLogger("vico")
@@ -76,6 +83,14 @@ def train_with(
             statistics["labels"] = labels.pruned_to(fitted.arrays.words).write(attempt)
         manifest = attempt.commit(plan.stored_settings, plan.inputs, statistics)
     checkpoints.remove()
+    if fitted.images_are_alike:
+        log.warning(IMAGES_ARE_ALIKE)
+    if moved := fitted.warm_start:
+        log.info(
+            f"Warm start: {moved['new_words']:,} new words. The {moved['known_words']:,} known "
+            f"ones have a median cosine of {moved['median_cosine']:.3f} with their earlier "
+            f"vectors, and {moved['moved_words']:,} moved to below {MOVED_COSINE}."
+        )
     return manifest
 
 
@@ -94,7 +109,9 @@ class InThisProcess:
             if (key := Prepared.key_of(plan)) not in self.kept:
                 self.kept.clear()
                 self.kept[key] = Prepared(plan, self.worker)
-            return fit(plan, self.kept[key], checkpoints, report)
+            fitted = fit(plan, self.kept[key], checkpoints, report)
+            assert fitted is not None
+            return fitted
         except torch.OutOfMemoryError as error:
             raise VicoError(f"The GPU's memory ran out. Try --device cpu. {SMALLER}") from error
         finally:
@@ -141,10 +158,14 @@ def _statistics(plan: Plan, fitted: Fitted) -> ModelStatistics:
         for name, its in counted["types"].items()
         if name in plan.settings.types
     }
-    return {
+    statistics: ModelStatistics = {
         "words": len(fitted.arrays.words),
         "types": list(plan.settings.types),
         "pairs_per_worker": fitted.pairs_per_worker,
         "counts": {"uri": plan.counts.uri, "words": counted["words"], "types": type_sizes},
         "losses": loss_curves(fitted.progress, plan.settings),
+        "images_are_alike": fitted.images_are_alike,
     }
+    if fitted.warm_start:
+        statistics["warm_start"] = fitted.warm_start
+    return statistics

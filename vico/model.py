@@ -10,10 +10,17 @@ import numpy as np
 from vico.errors import VicoError
 from vico.formats.label_files import LabelFiles
 from vico.formats.manifest import Attempt
-from vico.formats.model_files import ModelManifest, TypeArrays, read_arrays, write_arrays
+from vico.formats.model_files import (
+    IMAGES_ARE_ALIKE,
+    ModelManifest,
+    TypeArrays,
+    read_arrays,
+    write_arrays,
+)
 from vico.io import storage
 from vico.io.storage import Uri
 from vico.labels.jobs import LabelJobs
+from vico.queries.predicting import predicted_log_counts
 from vico.vectors import Floats, Vectors, listed
 
 if TYPE_CHECKING:
@@ -27,6 +34,8 @@ class Model(Vectors, LabelJobs):
         super().__init__(arrays.words, arrays.vectors, uses=arrays.uses, senses=arrays.senses)
         self.type_arrays = self._arrays.types
         self.manifest = manifest
+        if manifest.statistics.get("images_are_alike"):
+            self.why_no_neighbors = IMAGES_ARE_ALIKE
         self.types = list(self.type_arrays)
         self._spaces: dict[str, TypeSpace] = {}
         record = manifest.statistics.get("labels")
@@ -85,8 +94,7 @@ class Model(Vectors, LabelJobs):
             raise VicoError(
                 f"predict pairs words one to one, but got {len(rows):,} and {len(columns):,}."
             )
-        left, right = self.vectors[rows] @ arrays.head.T, self.vectors[columns] @ arrays.head.T
-        return (left * right).sum(axis=1) + arrays.bias[rows] + arrays.bias[columns]
+        return predicted_log_counts(self.vectors, arrays, rows, columns)
 
     def _arrays_of(self, type_name: str) -> TypeArrays:
         if type_name not in self.type_arrays:
@@ -115,6 +123,7 @@ class TypeSpace(Vectors):
         vectors = model.vectors[present] @ arrays.head.T
         super().__init__(words, vectors, uses=uses, senses=model.senses)
         self._model, self._name = model, name
+        self.why_no_neighbors = model.why_no_neighbors
 
     def rows_of(self, phrase: str) -> list[int]:
         # The model decides what a phrase means: an absent `hot dog` must not become hot and dog.

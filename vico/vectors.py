@@ -92,6 +92,7 @@ class Vectors:
         self.parts = dict(parts or {})
         self.visual_words = frozenset(visual_words)
         self.uses, self.senses = uses, senses or {}
+        self.why_no_neighbors: str | None = None
 
     @property
     def dim(self) -> int:
@@ -296,6 +297,8 @@ class Vectors:
     ) -> list[Neighbors]:
         if topn < 1:
             raise VicoError(f"topn must be at least 1, not {topn}.")
+        if self.why_no_neighbors:
+            raise VicoError(self.why_no_neighbors)
         if not all_words and self._label_lists:
             asked = [[self.words[row] for row in rows] for rows in inputs]
             return self._label_lists.nearest(queries, asked, topn)

@@ -23,6 +23,7 @@ COMMONEST = 12
 def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
     given = [one for one in contenders if one.kind == "given" and one.vectors]
     given += [one for one in contenders if one.kind == "text" and one.vectors]
+    given = [one for one in given if one.vectors and not one.vectors.why_no_neighbors]
     most_words = MOST_NUMBERS // max(1, sum(one.dim for one in given))
     return [_table(one.name, one.vectors, most_words) for one in given if one.vectors]
 

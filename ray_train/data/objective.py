@@ -1,110 +1,110 @@
-"""What the loss is summed over: each type's non-zero and zero pairs, with their weights.
+"""What the loss is summed over: each type's non-zero and zero entries, with their weights.
 
 Weights sum to one over all shards, so a weighted sum is the mean that the paper takes per batch.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
-from ray_train.data import held_out
-from ray_train.data.pair_keys import both_in, by_chunks, is_among, pack, unpack
-from ray_train.data.shard import CountedPairs, Shard
-from ray_train.model import Batch, Examples
+from ray_train.data.entries import (
+    CHUNK,
+    LEVEL_VALUES,
+    LEVELS,
+    Entries,
+    by_chunks,
+    columns_of,
+    in_threads,
+    is_among,
+    levels_of,
+    mirrored,
+    row_starts,
+    rows_of,
+    sort,
+)
+from ray_train.data.shard import Shard, TypeData
 from ray_train.settings import TrainSettings
 
 GLOVE_FULL_WEIGHT_COUNT = 100
 RANDOM_ZERO_WEIGHT = 0.07
 MOST_RANDOM_ZERO_PAIRS = 2_000_000
-
-
-@dataclass(frozen=True)
-class TypeData:
-    name: str
-    counted: CountedPairs  # this shard's training pairs
-    frequency: Tensor  # their row sums over all shards
-    held_out: CountedPairs  # of all shards
-    seen_in_any_type: Tensor  # this shard's keys; all types share the one tensor
-    is_zero: Tensor  # which of those are pairs of two words that only other types have
-
-
-def split_types(shard: Shard, settings: TrainSettings) -> list[TypeData]:
-    seen_in_any_type, places = torch.cat([pairs.keys for pairs in shard.types.values()]).unique(
-        return_inverse=True
-    )
-    lengths = [len(pairs.keys) for pairs in shard.types.values()]
-    off_diagonal = torch.ne(*unpack(seen_in_any_type))
-    types = []
-    for (name, pairs), own in zip(shard.types.items(), places.split(lengths), strict=True):
-        hidden = held_out.choose_hidden(shard, pairs, settings.held_out)
-        counted = pairs.where(~hidden)
-        for_scoring = held_out.with_zero_pairs(shard, pairs.where(hidden), seen_in_any_type)
-        frequency, is_zero = shard.row_sums(counted), off_diagonal.index_fill(0, own, False)
-        types.append(TypeData(name, counted, frequency, for_scoring, seen_in_any_type, is_zero))
-    return types
+SEEN_ELSEWHERE, RANDOM = 0, 1  # the levels of zero entries
 
 
 class Term(NamedTuple):
-    """One sum of the loss, whose pairs are laid out only as they are asked for."""
+    """One sum of the loss."""
 
-    keys: Tensor
-    pairs_at: Callable[[Tensor | slice], Examples]
-
-
-def loss_terms(shard: Shard, data: TypeData, settings: TrainSettings) -> tuple[Term, Term]:
-    return _nonzero_term(shard, data, settings), _zero_term(shard, data, settings)
+    entries: Entries  # sorted, in this worker's rows
+    weights: NDArray[np.float32]  # of an entry at each level
 
 
-def whole_batch(shard: Shard, data: TypeData, settings: TrainSettings) -> Batch:
-    return Batch(*(term.pairs_at(slice(None)) for term in loss_terms(shard, data, settings)))
-
-
-def _nonzero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term:
-    keys = data.counted.keys
-    # A pair of two words stands for two entries of the symmetric matrix.
-    entries = shard.worker.total(len(keys) + int(torch.ne(*unpack(keys)).count_nonzero()))
-
-    def pairs_at(places: Tensor | slice) -> Examples:
-        rows, columns = unpack(keys[places])
-        counts = data.counted.counts[places].float()
-        weights = torch.where(rows == columns, 1 / entries, 2 / entries)
+def loss_terms(shard: Shard, settings: TrainSettings) -> Iterator[tuple[Term, Term]]:
+    """For each type, its non-zero entries and its zero entries."""
+    union = _union(shard) if len(shard.types) > 1 else np.zeros(0, np.int64)
+    for index, data in enumerate(shard.types):
+        weights = np.full(LEVELS, 1 / data.all_entries, np.float32)
         if settings.weighting == "glove":
-            weights *= (counts / GLOVE_FULL_WEIGHT_COUNT).clamp_(max=1).pow_(0.75)
-        return Examples(rows, columns, counts.log_(), weights)
-
-    return Term(keys, pairs_at)
+            weights *= np.minimum(np.exp(LEVEL_VALUES) / GLOVE_FULL_WEIGHT_COUNT, 1) ** 0.75
+        yield Term(data.entries, weights), _zero_term(shard, index, union, settings)
 
 
-def _zero_term(shard: Shard, data: TypeData, settings: TrainSettings) -> Term:
-    chosen, drawn = data.is_zero, data.seen_in_any_type[:0]
-    seen_elsewhere = shard.worker.total(int(chosen.count_nonzero()))
-    if settings.recipe == "default":
-        # Skip words that this type lacks: ABSENT_BIAS already predicts zero for their pairs.
-        present = data.frequency > 0
-        chosen = chosen & by_chunks(lambda keys: both_in(keys, present), data.seen_in_any_type)
-    if settings.recipe == "default" or not seen_elsewhere:
-        drawn = _random_zero_keys(shard, data, settings.seed)
-    keys = torch.cat([data.seen_in_any_type[chosen], drawn])
-    weights = torch.full_like(keys, 1 / max(seen_elsewhere, 1), dtype=torch.float32)
-    drawn_weight = RANDOM_ZERO_WEIGHT if seen_elsewhere else 1.0
-    weights[len(keys) - len(drawn) :] = drawn_weight / max(shard.worker.total(len(drawn)), 1)
+def _union(shard: Shard) -> Entries:
+    """Each cell off the diagonal that any type has. Bit t of its level says whether type t does."""
+    sources = [
+        (entries, 1 << index)
+        for index, data in enumerate(shard.types)
+        for entries in (data.entries, shard.hidden_entries(data))
+    ]
 
-    def pairs_at(places: Tensor | slice) -> Examples:
-        own_weights = weights[places]
-        return Examples(*unpack(keys[places]), torch.zeros_like(own_weights), own_weights)
+    def merged(rows: tuple[int, int]) -> Entries:
+        parts = [(entries[slice(*row_starts(entries, rows))], bit) for entries, bit in sources]
+        marked = np.sort(np.concatenate([part & -LEVELS | bit for part, bit in parts]))
+        firsts = np.flatnonzero(np.diff(marked & -LEVELS, prepend=-1))
+        cells = np.bitwise_or.reduceat(marked, firsts)
+        return cells[rows_of(cells) != columns_of(cells)]
 
-    return Term(keys, pairs_at)
+    cuts = {row for entries, _ in sources for row in rows_of(entries[::CHUNK]).tolist()}
+    return np.concatenate(in_threads(merged, pairwise(sorted({0, *cuts, len(shard.words)}))))
 
 
-def _random_zero_keys(shard: Shard, data: TypeData, seed: int) -> Tensor:
-    """Every worker draws the same pairs of the type's words, and keeps its own zero ones."""
-    members = data.frequency.nonzero().squeeze(1).int()
-    draws = min(shard.worker.total(len(data.counted.keys)), MOST_RANDOM_ZERO_PAIRS)
-    random = torch.Generator().manual_seed(seed)
-    places = torch.randint(len(members), (2, draws), generator=random).to(members.device)
-    keys = pack(*members[places]).unique()
-    is_known = is_among(keys, data.counted.keys) | is_among(keys, data.held_out.keys.sort().values)
-    return keys[shard.owns(keys) & torch.ne(*unpack(keys)) & ~is_known]
+def _zero_term(shard: Shard, index: int, union: Entries, settings: TrainSettings) -> Term:
+    data, is_default = shard.types[index], settings.recipe == "default"
+    is_present, sizes = data.frequency > 0, []
+
+    def seen_elsewhere(cells: Entries) -> Entries:
+        cells = cells.compress(levels_of(cells) & (1 << index) == 0)
+        sizes.append(len(cells))
+        if is_default:
+            # Skip words that this type lacks: ABSENT_BIAS already predicts zero for their pairs.
+            cells = cells.compress(is_present.take(rows_of(cells)))
+            cells = cells.compress(is_present.take(columns_of(cells)))
+        return cells & -LEVELS | SEEN_ELSEWHERE
+
+    entries, weights = by_chunks(seen_elsewhere, union), np.zeros(LEVELS, np.float32)
+    elsewhere = shard.worker.total(sum(sizes))
+    weights[SEEN_ELSEWHERE] = 1 / max(elsewhere, 1)
+    if is_default or not elsewhere:
+        drawn = _random_zero_cells(shard, data, settings.seed)
+        weights[RANDOM] = RANDOM_ZERO_WEIGHT if elsewhere else 1
+        weights[RANDOM] /= max(shard.worker.total(len(drawn)), 1)
+        entries = np.concatenate([entries, drawn | RANDOM])
+        entries.sort(kind="stable")  # It merges the two sorted runs.
+    return Term(entries, weights)
+
+
+def _random_zero_cells(shard: Shard, data: TypeData, seed: int) -> Entries:
+    """Every worker draws the same pairs of the type's words, and keeps its own zero entries."""
+    members = np.flatnonzero(data.frequency).astype(np.int32)
+    draws = min((data.all_entries + 1) // 2, MOST_RANDOM_ZERO_PAIRS)
+    places = np.random.default_rng(seed).integers(len(members), size=(2, draws), dtype=np.int32)
+    drawn = sort(shard.own_entries(mirrored(*members.take(places))))
+    hidden = shard.hidden_entries(data, with_zeros=True)
+
+    def zeros_among(cells: Entries) -> Entries:
+        is_known = is_among(cells, data.entries) | is_among(cells, hidden)
+        return cells[~is_known & (rows_of(cells) != columns_of(cells))]
+
+    return by_chunks(zeros_among, drawn[np.diff(drawn, prepend=-1) > 0])

@@ -1,107 +1,120 @@
-"""Reading one worker's share of the counts. Every type is sharded by the same hash of the pair."""
+"""One worker's share of the counts: the whole rows of the words that it owns."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
 from ray_train.cluster.worker import Worker
-from ray_train.data.pair_keys import Purpose, both_in, bucket, by_chunks, pack, renumbered, unpack
+from ray_train.data.entries import (
+    Entries,
+    Integers,
+    as_levels,
+    in_threads,
+    is_among,
+    mirrored,
+    rows_of,
+    sort,
+)
+from ray_train.data.groups import Group, group_words
+from ray_train.data.held_out import HeldOut, hide, spelling_hashes, with_zero_pairs
+from ray_train.data.reading import read_types, tallied
 from ray_train.settings import TrainSettings
 from vico.counts import Counts
-from vico.errors import VicoError
 from vico.formats.counts_files import Pairs
 
 
-class CountedPairs(NamedTuple):
-    keys: Tensor
-    counts: Tensor
-
-    def where(self, chosen: Tensor) -> "CountedPairs":
-        places = chosen.nonzero().squeeze(1)
-        return CountedPairs(self.keys[places], self.counts[places])
+@dataclass
+class TypeData:
+    name: str
+    entries: Entries  # sorted, in this worker's rows, without the hidden pairs
+    # The rest is the same on every worker.
+    all_entries: int
+    frequency: Integers  # each word's row sum
+    partners: Integers  # how many other words it meets
+    held_out: HeldOut
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Words are numbered from the most frequent, which keeps the busy rows together in cache."""
+    """Word ids here follow the groups, and differ from those of the stored counts."""
 
     worker: Worker
     words: list[str]
-    stored_ids: Tensor  # each word's id in the stored counts
-    types: dict[str, CountedPairs]  # sorted by key
-    uses: Tensor  # how often each word is a label
+    stored_ids: Integers
+    uses: Integers  # how often each word was itself a label
+    groups: list[Group]
+    types: list[TypeData]
 
-    def owns(self, keys: Tensor) -> Tensor:
-        return _owned_by(self.worker, renumbered(keys, self.stored_ids))
+    @property
+    def own_words(self) -> int:
+        return len(self.worker.own_ids(range(len(self.words))))
 
-    def row_sums(self, pairs: CountedPairs) -> Tensor:
-        return _row_sums(pairs, len(self.words), self.worker)
+    def own(self, per_word: np.ndarray) -> Tensor:
+        """The values of this worker's words, on its device."""
+        own = per_word[self.worker.rank :: self.worker.world_size]
+        return torch.tensor(own, device=self.worker.device)
 
-    def partners(self, pairs: CountedPairs) -> Tensor:
-        """How many other words each word meets."""
-        return self.row_sums(pairs._replace(counts=torch.ne(*unpack(pairs.keys)).long()))
+    def own_entries(self, entries: Entries) -> Entries:
+        rank, world_size = self.worker.rank, self.worker.world_size
+        return entries[rows_of(entries) % world_size == rank] if world_size > 1 else entries
+
+    def hidden_entries(self, data: TypeData, with_zeros: bool = False) -> Entries:
+        """Sorted, in this worker's rows."""
+        pairs = np.concatenate([data.held_out.test, data.held_out.validation])
+        rows, columns, _ = (pairs if with_zeros else pairs[pairs[:, 2] > 0]).T
+        return np.sort(self.own_entries(mirrored(rows, columns)))
+
+    def is_unseen(self, cells: Entries) -> np.ndarray:
+        """Whether no type has each. All workers ask about the same cells, and the owners answer."""
+        known = [part for data in self.types for part in (data.entries, self.hidden_entries(data))]
+        return self.worker.sum(np.sum([is_among(cells, part) for part in known], axis=0)) == 0
 
 
 def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard:
-    types = {name: _read_own(counts.pairs(name), worker) for name in settings.types}
-    frequency = torch.stack([_row_sums(p, len(counts.words), worker) for p in types.values()])
-    # Rank words by their share of each type: by raw counts, ImageNet's would decide alone.
-    share = (frequency.double() / frequency.sum(1, keepdim=True)).sum(0)
-    ranked = share.argsort(descending=True, stable=True)
-    kept = ranked[frequency.sum(0)[ranked] >= settings.min_count][: settings.max_words]
-    if len(kept) < frequency.any(0).sum():
-        types, kept = _prune(types, kept, len(counts.words), worker)
+    stored_types, by_frequency = read_types(counts, settings, worker)
+    sums = np.array([(stored.frequency, stored.partners) for stored in stored_types.values()])
+    order, groups = group_words(sums[:, 0, by_frequency], sums[:, 1, by_frequency])
+    stored_ids = by_frequency[order]
+    new_id = np.zeros(len(counts.words), np.int32)
+    new_id[stored_ids] = np.arange(len(stored_ids))
+    spellings = spelling_hashes(counts.words)
 
-    new_id = torch.zeros(len(counts.words), dtype=torch.int32, device=worker.device)
-    new_id[kept] = torch.arange(len(kept), dtype=torch.int32, device=worker.device)
-    for name, pairs in types.items():
-        keys, order = by_chunks(lambda old: renumbered(old, new_id), pairs.keys).sort()
-        types[name] = CountedPairs(keys, pairs.counts[order])
-    if not worker.total(sum(int(torch.ne(*unpack(pairs.keys)).any()) for pairs in types.values())):
-        raise VicoError(
-            f"No two different words meet in {', '.join(types)}, so there is nothing to learn. "
-            "Images need several labels, or labels need attributes or hypernyms."
-        )
-    uses = torch.tensor(counts.roles.sum(1), device=worker.device)[kept]
-    return Shard(worker, [counts.words[i] for i in kept.tolist()], kept, types, uses)
+    types = []
+    for name, stored in stored_types.items():
+        chunks, held_out = hide(stored, spellings, settings.held_out, worker)
+        stored.chunks.clear()
+        pa.default_memory_pool().release_unused()
+        hidden = Pairs(*np.concatenate([held_out.test, held_out.validation]).T)
+        lost = tallied([hidden], len(new_id), Worker())
+        frequency, partners = stored.frequency - lost.frequency, stored.partners - lost.partners
+        for pairs in held_out:
+            pairs[:, :2] = new_id[pairs[:, :2]]
+        entries = _own_entries(chunks, new_id, worker)
+        per_word = frequency[stored_ids], partners[stored_ids]
+        types.append(TypeData(name, entries, worker.total(len(entries)), *per_word, held_out))
 
-
-def _read_own(batches: Iterable[Pairs], worker: Worker) -> CountedPairs:
-    parts = []
-    for batch in batches:
-        rows, columns, counts = (torch.tensor(array, device=worker.device) for array in batch)
-        part = CountedPairs(pack(rows, columns), counts)
-        parts.append(part.where(_owned_by(worker, part.keys)) if worker.world_size > 1 else part)
-    return CountedPairs(*map(torch.cat, zip(*parts, strict=True)))
+    words = [counts.words[index] for index in stored_ids.tolist()]
+    shard = Shard(worker, words, stored_ids, counts.roles.sum(1)[stored_ids], groups, types)
+    for data in types:
+        test = with_zero_pairs(data.held_out.test, new_id[by_frequency], shard.is_unseen)
+        data.held_out = data.held_out._replace(test=test)
+    return shard
 
 
-def _owned_by(worker: Worker, stored_keys: Tensor) -> Tensor:
-    return bucket(stored_keys, worker.world_size, Purpose.SHARD) == worker.rank
+def _own_entries(chunks: list[Pairs], new_id: Integers, worker: Worker) -> Entries:
+    """Send each entry of the pairs that this worker read to the owner of its row."""
 
+    def by_owner(index: int) -> list[Entries]:
+        rows, columns, counts = chunks.pop()  # Freed as it is used.
+        levels = as_levels(np.log(counts.astype(np.float32)))
+        entries = mirrored(new_id.take(rows), new_id.take(columns), levels)
+        if worker.world_size == 1:
+            return [entries]
+        owners = rows_of(entries).astype(np.int32) % worker.world_size
+        return [entries.compress(owners == rank) for rank in range(worker.world_size)]
 
-def _row_sums(pairs: CountedPairs, words: int, worker: Worker) -> Tensor:
-    rows, columns = unpack(pairs.keys)
-    sums = pairs.counts.new_zeros(words).index_add_(0, rows, pairs.counts)
-    return worker.all_reduce(sums.index_add_(0, columns, pairs.counts * (rows != columns)))
-
-
-def _prune(
-    types: dict[str, CountedPairs], kept: Tensor, words: int, worker: Worker
-) -> tuple[dict[str, CountedPairs], Tensor]:
-    """Drop the pairs of other words, and then the words that this leaves without a partner."""
-    is_kept = torch.zeros(words, dtype=torch.bool, device=worker.device).index_fill_(0, kept, True)
-    is_paired = torch.zeros_like(is_kept)
-    pruned = {}
-    for name, pairs in types.items():
-        pruned[name] = pairs.where(both_in(pairs.keys, is_kept))
-        frequency = _row_sums(pruned[name], words, worker)
-        if not frequency.any():
-            raise VicoError(
-                f"--min-count and --max-words leave {len(kept)} words and no {name} pair. "
-                "Loosen them, or leave that type out with --types."
-            )
-        is_paired |= frequency > 0
-    return pruned, kept[is_paired[kept]]
+    parts = list(map(np.concatenate, zip(*in_threads(by_owner, range(len(chunks))), strict=True)))
+    return sort(np.concatenate(worker.all_to_all(parts)) if worker.world_size > 1 else parts[0])

@@ -1,14 +1,20 @@
-"""The state of an unfinished run, kept under its output folder."""
+"""The state of an unfinished run, kept under its output folder.
+
+Each worker saves its own words to a file. An index that names those files is written last.
+"""
 
 import hashlib
 import json
+import math
+import secrets
 import time
-from collections.abc import Mapping
+from typing import NamedTuple
 
 from safetensors import SafetensorError
 from safetensors import torch as safetensors
 from torch import Tensor
 
+from ray_train.cluster.worker import Worker
 from vico.errors import VicoError
 from vico.io import storage
 
@@ -16,6 +22,12 @@ FOLDER = "checkpoints"
 SHORTEST_INTERVAL_S = 1.0
 MOST_TIME_SAVING = 0.03
 MOST_WORK_LOST = 0.1
+EXPECTED_BYTES_PER_S = 1e9  # until a checkpoint has been timed
+
+
+class State(NamedTuple):
+    per_word: dict[str, Tensor]  # a row for each of this worker's words
+    shared: dict[str, Tensor]  # the same on every worker
 
 
 class Checkpoints:
@@ -26,7 +38,7 @@ class Checkpoints:
         self.folder = storage.join(out, FOLDER)
         self.name = f"run-{digest[:16]}"
         self.own_folder = storage.join(self.folder, self.name)
-        self.uri = storage.join(self.own_folder, "state.safetensors")
+        self.index_uri = storage.join(self.own_folder, "state.json")
         self._started = self._next_due = 0.0
 
     def of_other_runs(self) -> list[str]:
@@ -35,31 +47,61 @@ class Checkpoints:
     def remove(self) -> None:
         storage.remove_folder(self.own_folder if self.of_other_runs() else self.folder)
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
+    def restore(self, state: State, worker: Worker) -> bool:
         """Fill `state` from this run's checkpoint, if it has one, and start the clock."""
         self._started = time.monotonic()
-        self._next_due = self._started + SHORTEST_INTERVAL_S
-        if not storage.exists(self.uri):
-            return
+        size = sum(tensor.nbytes for tensor in state.per_word.values())
+        self._plan_next(saving_s=size / EXPECTED_BYTES_PER_S)
+        if not worker.total(storage.exists(self.index_uri)):
+            return False
         try:
-            saved = safetensors.load(storage.read_bytes(self.uri))
-            for name, tensor in state.items():
-                tensor.copy_(saved[name])
-        except (SafetensorError, KeyError, RuntimeError) as error:
+            names = json.loads(storage.read_bytes(self.index_uri))
+            for writer, name in enumerate(names):
+                _take_own(state, worker, storage.join(self.own_folder, name), writer, len(names))
+        except (SafetensorError, LookupError, RuntimeError, ValueError, FileNotFoundError) as error:
             raise VicoError(
-                f"{self.uri} is damaged ({error}). Delete it to start again."
+                f"The checkpoint in {self.own_folder} is damaged ({error}). "
+                "Delete that folder to start again."
             ) from error
+        return True
 
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._next_due
+    def is_due(self, worker: Worker) -> bool:
+        return worker.total(time.monotonic() >= self._next_due) > 0
 
-    def save(self, state: Mapping[str, Tensor]) -> None:
+    def save(self, state: State, worker: Worker) -> None:
         before = time.monotonic()
-        copies = {name: tensor.cpu() for name, tensor in state.items()}
-        storage.write_bytes(self.uri, safetensors.save(copies))
+        attempt = worker.total(secrets.randbits(32))
+        names = [f"{attempt:x}-{rank}.safetensors" for rank in range(worker.world_size)]
+        tensors = {
+            name: t.cpu().contiguous() for name, t in (state.per_word | state.shared).items()
+        }
+        storage.write_bytes(
+            storage.join(self.own_folder, names[worker.rank]), safetensors.save(tensors)
+        )
+        worker.total(0)  # Wait until every part is written.
+        if worker.rank == 0:
+            storage.write_bytes(self.index_uri, json.dumps(names).encode())
+            for name in storage.list_names(self.own_folder):
+                if name.endswith(".safetensors") and name not in names:
+                    storage.remove_file(storage.join(self.own_folder, name))
+        self._plan_next(saving_s=time.monotonic() - before)
+
+    def _plan_next(self, saving_s: float) -> None:
         now = time.monotonic()
         self._next_due = now + max(
-            SHORTEST_INTERVAL_S,
-            (now - before) / MOST_TIME_SAVING,
-            (now - self._started) * MOST_WORK_LOST,
+            SHORTEST_INTERVAL_S, saving_s / MOST_TIME_SAVING, (now - self._started) * MOST_WORK_LOST
         )
+
+
+def _take_own(state: State, worker: Worker, uri: str, writer: int, writers: int) -> None:
+    """Copy this worker's words from the part that `writer`, of that many workers, saved."""
+    period = math.lcm(writers, worker.world_size)
+    in_both = [i for i in range(writer, period, writers) if i % worker.world_size == worker.rank]
+    if not in_both:
+        return
+    saved = safetensors.load(storage.read_bytes(uri))
+    for name, tensor in state.shared.items():
+        tensor.copy_(saved[name])
+    ours = slice(in_both[0] // worker.world_size, None, period // worker.world_size)
+    for name, tensor in state.per_word.items():
+        tensor[ours].copy_(saved[name][in_both[0] // writers :: period // writers])

@@ -1,96 +1,145 @@
-"""A truncated SVD of the types' PPMI matrices side by side, computed from shards."""
+"""A truncated SVD of the types' PPMI matrices side by side. Each worker has its own words' rows."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ray_train.cluster.worker import Worker
-from ray_train.data.objective import TypeData
-from ray_train.data.pair_keys import unpack
+from ray_train.cluster.worker import Worker, as_slice
+from ray_train.data.entries import (
+    LEVEL_VALUES,
+    Entries,
+    as_levels,
+    by_chunks,
+    columns_of,
+    levels_of,
+    reduce_rows,
+    rows_of,
+)
+from ray_train.data.shard import Shard, TypeData
+from ray_train.kernels import kernels_for
 
 OVERSAMPLING = 28
 POWER_ITERATIONS = 3
+COLUMNS_AT_ONCE = 64  # of a product; every worker holds that many numbers for each word
+RANDOM_ROWS = 4099
+ROUNDING = 1  # A PMI of this many levels may be a rounded 0.
 
 
 class Ppmi:
-    """One type's positive PMI matrix over its own words, of which a worker holds its entries."""
+    """This worker's rows of one type's positive PMI matrix."""
 
-    def __init__(self, data: TypeData, worker: Worker) -> None:
-        self.worker = worker
-        self.members = data.frequency.nonzero().squeeze(1)
-        member_id = ((data.frequency > 0).cumsum(0) - 1).int()
-        frequency = data.frequency[self.members].double()
-        expected = (frequency.log() - frequency.sum().log() / 2).float()
+    def __init__(self, data: TypeData, shard: Shard) -> None:
+        self.worker, self.ids = shard.worker, range(len(shard.words))
+        frequency = data.frequency.clip(min=1)
+        expected = as_levels(np.log(frequency) - np.log(data.frequency.sum()) / 2)
 
-        first, second = (member_id[ids] for ids in unpack(data.counted.keys))
-        pmi = data.counted.counts.float().log_() - expected[first] - expected[second]
-        positive = (pmi > 0).nonzero().squeeze(1)
-        first, second, pmi = first[positive], second[positive], pmi[positive]
-        pmi[first == second] /= 2  # It is about to be mirrored onto itself.
-        rows, order = torch.cat([first, second]).sort(stable=True)
-        self.columns, self.values = torch.cat([second, first])[order], pmi.repeat(2)[order]
-        every_row = torch.arange(len(self.members), dtype=rows.dtype, device=rows.device)
-        self.starts = torch.searchsorted(rows, every_row, out_int32=True)
+        def positive(entries: Entries) -> Entries:
+            shift = expected.take(rows_of(entries)) + expected.take(columns_of(entries))
+            return (entries - shift).compress(levels_of(entries) - shift > ROUNDING)
 
-        squares = self.values.square() * (1 + (rows == self.columns))
-        lengths = worker.all_reduce(torch.zeros_like(expected).index_add_(0, rows, squares)).sqrt()
-        # Dividing by the root of a row's length keeps frequent words from drowning rare ones.
-        self.row_scales = _inverse((lengths * lengths.mean()).sqrt())
-
-    def times(self, dense: Tensor) -> Tensor:
-        # embedding_bag is a sparse matrix product, and faster than torch.sparse.mm.
-        part = functional.embedding_bag(
-            self.columns, dense, self.starts, mode="sum", per_sample_weights=self.values
+        entries = by_chunks(positive, data.entries)
+        self.entries = torch.from_numpy(entries).to(self.worker.device)
+        self.row_sums, squares = (
+            shard.own(reduce_rows(np.add, entries, values, len(self.ids))).float()
+            for values in (LEVEL_VALUES, LEVEL_VALUES**2)
         )
-        return self.worker.all_reduce(part)
+        lengths = squares.sqrt()
+        mean_length = self.worker.all_reduce(lengths.sum()) / int((data.frequency > 0).sum())
+        # Dividing by the root of a row's length keeps frequent words from drowning rare ones.
+        self.row_scales = _inverse((lengths * mean_length).sqrt())
+
+    def times(self, table: Tensor, out: Tensor) -> Tensor:
+        """The product with `table`, in which each worker has filled in its own words' rows."""
+        self.worker.share_rows([(table, self.ids)])
+        own_ids = self.worker.own_ids(self.ids)
+        kernels_for(table.device).multiply(self.entries, table, own_ids, out.zero_())
+        return out
 
     def partner_means(self, vectors: Tensor) -> Tensor:
-        """For each of the type's words, the PPMI-weighted mean vector of its partners."""
-        sums = self.times(functional.pad(vectors[self.members], (0, 1), value=1))
-        return sums[:, :-1] * _inverse(sums[:, -1:])
+        """For each word, the PPMI-weighted mean vector of its partners."""
+        means = self.worker.zeros(*vectors.shape)
+        table, own, out = _buffers(self.worker, self.ids, torch.float32)
+        for part, mean in zip(_column_blocks(vectors), _column_blocks(means), strict=True):
+            own[:, : part.shape[1]] = part
+            mean.copy_(self.times(table, out)[:, : part.shape[1]])
+        return means.mul_(_inverse(self.row_sums)[:, None])
 
 
 def spectral_vectors(
-    matrices: Sequence[Ppmi], weights: Sequence[float], importance: Tensor, rank: int
+    shard: Shard, matrices: Sequence[Ppmi], weights: Sequence[float], importance: Tensor, rank: int
 ) -> Tensor:
     """U·S of the weighted matrices side by side, with rows multiplied by `importance`.
 
     By subspace iteration, which needs only products. Columns beyond the matrix's rank are zero.
     """
+    worker, ids = shard.worker, range(len(shard.words))
+    basis = _random_basis(worker, ids, min(rank, len(ids)) + OVERSAMPLING)
+    product = worker.zeros(*basis.shape)
 
-    def gram_times(basis: Tensor) -> Tensor:
-        product = torch.zeros_like(basis)
+    def multiply_by_gram(table: Tensor, own: Tensor, out: Tensor) -> None:
+        product.zero_()
         for matrix, weight in zip(matrices, weights, strict=True):
-            scales = (weight * matrix.row_scales * importance[matrix.members])[:, None]
-            contexts = matrix.times(basis[matrix.members].mul_(scales))
-            product.index_add_(0, matrix.members, matrix.times(contexts).mul_(scales))
-        return product
+            scales = (weight * matrix.row_scales * importance)[:, None]
+            for part, total in zip(_column_blocks(basis), _column_blocks(product), strict=True):
+                torch.mul(part, scales, out=own[:, : part.shape[1]])
+                own.copy_(matrix.times(table, out))
+                total.addcmul_(matrix.times(table, out)[:, : part.shape[1]], scales)
 
-    random = torch.Generator().manual_seed(0)
-    basis = torch.randn(len(importance), rank + OVERSAMPLING, generator=random).to(importance)
+    # These rounds only find the subspace, so half the digits will do, and are quicker to read.
+    buffers = _buffers(worker, ids, torch.bfloat16)
     for _ in range(POWER_ITERATIONS):
-        product = gram_times(basis)
-        basis = _whitened(product, product)
+        multiply_by_gram(*buffers)
+        torch.mm(product, _inverse_root(product.T @ product, worker), out=basis)
+    del buffers
     # Nyström's form: the Gram matrix G is close to F Fᵀ, for F = G B (Bᵀ G B)^(-1/2).
-    factor = _whitened(gram_times(basis), basis)
-    _, directions = _eigen(factor.T @ factor)
-    return factor @ directions[:, :rank]
+    multiply_by_gram(*_buffers(worker, ids, torch.float32))
+    factor = torch.mm(product, _inverse_root(basis.T @ product, worker), out=basis)
+    directions = _eigen(factor.T @ factor, worker)[1][:, :rank]
+    vectors = worker.zeros(len(factor), rank)
+    torch.mm(factor, directions, out=vectors[:, : directions.shape[1]])
+    return vectors
 
 
-def _whitened(matrix: Tensor, other: Tensor) -> Tensor:
-    """matrix (otherᵀ matrix)^(-1/2) up to a rotation, without directions that are only noise."""
-    values, directions = _eigen(other.T @ matrix)
-    scales = torch.where(values > 1e-6 * values[0], values.rsqrt(), 0)
-    return matrix @ (directions * scales)
+def _buffers(worker: Worker, ids: range, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    """A table for `Ppmi.times`, a view of this worker's rows in it, and room for the product."""
+    table = worker.zeros(len(ids), COLUMNS_AT_ONCE, dtype=dtype)
+    own = table[as_slice(worker.own_ids(ids))]
+    return table, own, worker.zeros(*own.shape)
 
 
-def _eigen(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+def _column_blocks(matrix: Tensor) -> Sequence[Tensor]:
+    return matrix.split(COLUMNS_AT_ONCE, dim=1)
+
+
+def _random_basis(worker: Worker, ids: range, width: int) -> Tensor:
+    """A few random rows, repeated with random signs: quick, and alike for any number of workers."""
+    random, own = torch.Generator().manual_seed(0), worker.own_ids(ids)
+    rows = torch.randn(min(RANDOM_ROWS, len(ids)), width, generator=random).to(worker.device)
+    basis = worker.zeros(len(own), width)
+    for start in ids[::RANDOM_ROWS]:
+        block = ids[start : start + RANDOM_ROWS]
+        signs = torch.randn(width, generator=random).sign().to(worker.device)
+        chosen = rows[worker.own_ids(block).start - start : len(block) : own.step]
+        torch.mul(chosen, signs, out=basis[worker.own_rows(block)])
+    return basis
+
+
+def _inverse_root(own_part: Tensor, worker: Worker) -> Tensor:
+    """Up to a rotation, and without directions that are only noise."""
+    values, directions = _eigen(own_part, worker)
+    return directions * torch.where(values > 1e-6 * values[0], values.rsqrt(), 0)
+
+
+def _eigen(own_part: Tensor, worker: Worker) -> tuple[Tensor, Tensor]:
+    """Of the symmetric sum of all workers' parts, from the largest value."""
     # On the host, since a GPU solver takes longer to load than this takes to run.
-    values, directions = torch.linalg.eigh(symmetric.cpu().double())
+    values, directions = torch.linalg.eigh(worker.all_reduce(own_part).cpu().double())
     directions *= torch.where(directions.sum(0) < 0, -1, 1)  # Rounding must not flip a column.
-    return values.flip(0).to(symmetric), directions.flip(1).to(symmetric)
+    # Each worker must use the very same numbers, whatever its hardware rounded.
+    both = worker.broadcast(torch.vstack([values, directions]).flip(1).to(own_part))
+    return both[0], both[1:]
 
 
 def _inverse(values: Tensor) -> Tensor:

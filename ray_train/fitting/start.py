@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ray_train.data.objective import TypeData
+from ray_train.cluster.worker import Worker
 from ray_train.data.shard import Shard
 from ray_train.fitting.spectral import Ppmi, spectral_vectors
 from ray_train.model import LogBilinear
@@ -33,50 +34,74 @@ HEAD_SCALE = 0.3  # Small heads grow to fit the vectors; large ones would push t
 ABSENT_BIAS = -1000.0  # Makes any pair of a word that a type lacks a safely zero pair.
 
 
-def spectral_start(shard: Shard, types: Sequence[TypeData], settings: TrainSettings) -> Tensor:
+def spectral_start(shard: Shard, settings: TrainSettings) -> Tensor:
+    """Unit vectors of this worker's words."""
     assert settings.dim is not None
-    matrices = [Ppmi(data, shard.worker) for data in types]
-    roles = [ROLES.get(data.name, Role()) for data in types]
+    matrices = [Ppmi(data, shard) for data in shard.types]
+    roles = [ROLES.get(data.name, Role()) for data in shard.types]
     # Words with many partners, and labels in frequent use, get more of the SVD's few dimensions.
-    partners = torch.stack([shard.partners(data.counted) for data in types]).sum(0)
-    importance = (1 + partners) ** PARTNERS_POWER * (1 + shard.uses) ** USES_POWER
+    partners = shard.own(np.sum([data.partners for data in shard.types], axis=0))
+    importance = (1 + partners) ** PARTNERS_POWER * (1 + shard.own(shard.uses)) ** USES_POWER
     if settings.transform == "select":
         slices = zip(matrices, roles, settings.widths(), strict=True)
         return torch.cat(
-            [_unit_vectors([m], [role], importance, n) for m, role, n in slices], dim=1
+            [_unit_vectors(shard, [m], [role], importance, n) for m, role, n in slices], dim=1
         )
     roles = [
         Role(role.weight * weight**0.5, role.pull * min(weight, 1) ** 0.5)
         for role, weight in zip(roles, settings.weights(), strict=True)
     ]
-    return _unit_vectors(matrices, roles, importance, settings.dim)
+    return _unit_vectors(shard, matrices, roles, importance, settings.dim)
 
 
 def _unit_vectors(
-    matrices: Sequence[Ppmi], roles: Sequence[Role], importance: Tensor, dim: int
+    shard: Shard, matrices: Sequence[Ppmi], roles: Sequence[Role], importance: Tensor, dim: int
 ) -> Tensor:
-    weights = [role.weight for role in roles]
-    vectors = _centred(spectral_vectors(matrices, weights, importance, dim), importance)
-    pulled = vectors.clone()
-    for matrix, role in zip(matrices, roles, strict=True):
-        if role.pull:
-            pulled.index_add_(0, matrix.members, matrix.partner_means(vectors), alpha=role.pull)
-    return _centred(pulled, importance)
+    vectors = spectral_vectors(shard, matrices, [role.weight for role in roles], importance, dim)
+    _centre(vectors, importance, shard.worker)
+    pulls = [
+        matrix.partner_means(vectors).mul_(role.pull)
+        for matrix, role in zip(matrices, roles, strict=True)
+        if role.pull
+    ]
+    for pull in pulls:
+        vectors += pull
+    _centre(vectors, importance, shard.worker)
+    return vectors
 
 
-def _centred(vectors: Tensor, importance: Tensor) -> Tensor:
-    """Unit rows around their weighted mean. Words that the matrices lack stay at zero."""
-    unit, is_placed = functional.normalize(vectors), vectors.any(1, keepdim=True)
-    shares = functional.normalize(importance[:, None] ** 2 * is_placed, p=1, dim=0)
-    return functional.normalize(unit - is_placed * (shares.T @ unit))
+def _centre(vectors: Tensor, importance: Tensor, worker: Worker) -> None:
+    """Make unit rows around their weighted mean. Words that the matrices lack stay at zero."""
+    functional.normalize(vectors, out=vectors)
+    is_placed = (vectors.norm(dim=1) > 0).float()
+    shares = importance**2 * is_placed
+    mean = worker.all_reduce(shares @ vectors) / worker.all_reduce(shares.sum()).clamp(min=1e-12)
+    functional.normalize(vectors.addr_(is_placed, mean, alpha=-1), out=vectors)
+
+
+def random_model(shard: Shard, settings: TrainSettings) -> LogBilinear:
+    """The paper's start, for this worker's words."""
+    worker, widths, dim = shard.worker, settings.widths(), settings.dim or 0
+    random = torch.Generator(worker.device).manual_seed(settings.seed)
+    if settings.transform == "select":
+        heads = torch.eye(dim, device=worker.device)
+    else:
+        heads = worker.zeros(sum(widths), dim).uniform_(-(dim**-0.5), dim**-0.5, generator=random)
+        heads = worker.broadcast(heads).requires_grad_()
+    random.manual_seed(hash((settings.seed, worker.rank)))
+    vectors, biases = (
+        worker.zeros(shard.own_words, width).normal_(std=0.01, generator=random)
+        for width in (dim, len(widths))
+    )
+    return LogBilinear(vectors, biases, heads, widths)
 
 
 @torch.no_grad()
-def start_from(model: LogBilinear, spectral: Tensor, types: Sequence[TypeData]) -> None:
+def start_from(model: LogBilinear, spectral: Tensor, shard: Shard) -> None:
     is_linear = model.heads.requires_grad
     # The model's own small noise stays, since an all-zero row or column gets no gradient.
     model.vectors.mul_(0.1).add_(spectral, alpha=VECTOR_LENGTH if is_linear else SLICE_LENGTH)
     if is_linear:
         model.heads.mul_(HEAD_SCALE)
-    for bias, data in zip(model.biases, types, strict=True):
-        bias.copy_(torch.where(data.frequency > 0, 0.0, ABSENT_BIAS))
+    for bias, data in zip(model.biases.T, shard.types, strict=True):
+        bias.copy_(torch.where(shard.own(data.frequency) > 0, 0.0, ABSENT_BIAS))

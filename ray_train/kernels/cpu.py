@@ -1,5 +1,6 @@
-"""The sparse part of a step on the CPU: gather, dot and accumulate, fused. See `Kernel`."""
+"""The kernels on the CPU, in Numba: gather, dot and accumulate, fused. See `Kernels`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -7,79 +8,141 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ray_train.data import entries as layout
 from ray_train.kernels.simd import (
     add_scaled,
     as_rows,
     dot,
     last,
     load,
+    prefetch,
     store,
     with_last,
-    zeros_like,
 )
-from ray_train.model import Examples
 from vico._runtime.compiling import compiled
 
-PAIRS_PER_THREAD_AND_WORD = 8  # With fewer, adding up a thread's copy costs more than it saves.
 NUMBA_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+ENTRIES_PER_THREAD = 4096  # Fewer take less time than waking a thread does.
+PIECES_PER_THREAD = 8  # Short rows cost more per entry, so each thread takes some of every kind.
+LOOKAHEAD = 16  # entries between asking for a row and using it
+LEVEL_STEP = np.float32(layout.LEVEL_STEP)
+ROW_SHIFT, LEVEL_BITS = layout.ROW_SHIFT, layout.LEVEL_BITS
+ID_MASK, LEVEL_MASK = layout.MOST_WORDS - 1, layout.LEVELS - 1
 
 
-def gradient_copies(words: int, pairs: int) -> int:
-    """Each thread adds into its own copy of the gradient, so results repeat exactly."""
-    return max(1, min(torch.get_num_threads(), pairs // (PAIRS_PER_THREAD_AND_WORD * words)))
+def multiply(entries: Tensor, table: Tensor, ids: range, out: Tensor) -> None:
+    _launch(_multiply, entries, as_rows(table), ids.start, ids.step, as_rows(out))
 
 
-def accumulate(table: Tensor, pairs: Examples, hinge: bool, grads: Tensor, loss: Tensor) -> None:
+def add_gradient(
+    entries: Tensor,
+    weights: Tensor,
+    hinge: bool,
+    table: Tensor,
+    ids: range,
+    out: Tensor,
+    loss: Tensor,
+) -> None:
+    arguments = weights.numpy(), hinge, as_rows(table), ids.start, ids.step, as_rows(out)
+    loss += _launch(_add_gradient, entries, *arguments)
+
+
+def _launch(kernel: Callable[..., Any], entries: Tensor, *arguments: object) -> Any:
+    """Run on as many threads as torch has, and leave both libraries' counts as they were."""
     threads, callers_threads = torch.get_num_threads(), numba.get_num_threads()
     numba.set_num_threads(min(threads, NUMBA_THREADS))
     torch.set_num_threads(threads)  # Starting Numba's pool can resize the one that they share.
-    rows, columns, targets, weights = (values.numpy() for values in pairs)
-    vectors, copies = as_rows(table.numpy()), as_rows(grads.numpy())
     try:
-        loss += _in_parallel(vectors, rows, columns, targets, weights, hinge, copies).sum()
+        used = min(threads, 1 + len(entries) // ENTRIES_PER_THREAD)
+        return kernel(used, entries.numpy(), *arguments)
     finally:
         numba.set_num_threads(callers_threads)
 
 
-@compiled(parallel=True)
-def _in_parallel(
-    table: Any, rows: Any, columns: Any, targets: Any, weights: Any, hinge: bool, gradients: Any
-) -> Any:
-    copies = len(gradients)
-    losses = np.empty(copies)
-    for copy in numba.prange(copies):
-        own = slice(len(rows) * np.intp(copy) // copies, len(rows) * (np.intp(copy) + 1) // copies)
-        losses[copy] = _stream(
-            table, rows[own], columns[own], targets[own], weights[own], hinge, gradients[copy]
-        )
-    return losses
+@compiled()
+def _piece(entries: Any, index: int, pieces: int) -> Any:
+    """About an equal part of the entries, in whole rows."""
+    start, stop = len(entries) * index // pieces, len(entries) * (index + 1) // pieces
+    return entries[_row_end(entries, start) : _row_end(entries, stop)]
 
 
 @compiled()
-def _stream(
-    table: Any, rows: Any, columns: Any, targets: Any, weights: Any, hinge: bool, gradient: Any
+def _row_end(entries: Any, place: int) -> int:
+    while 0 < place < len(entries) and (entries[place] ^ entries[place - 1]) >> ROW_SHIFT == 0:
+        place += 1
+    return place
+
+
+@compiled(parallel=True)
+def _multiply(threads: int, entries: Any, table: Any, first: int, stride: int, out: Any) -> None:
+    pieces = threads * PIECES_PER_THREAD
+    for thread in numba.prange(threads):
+        for index in range(np.intp(thread), pieces, threads):
+            _multiply_rows(_piece(entries, index, pieces), table, first, stride, out)
+
+
+@compiled()
+def _multiply_rows(entries: Any, table: Any, first: int, stride: int, out: Any) -> None:
+    at, end = 0, len(entries)
+    while at < end:
+        row = entries[at] >> ROW_SHIFT
+        place = (row - first) // stride
+        total = load(out, place)
+        for entry in entries[at:]:
+            if entry >> ROW_SHIFT != row:
+                break
+            prefetch(table, entries[np.uintp(min(at + LOOKAHEAD, end - 1))] >> LEVEL_BITS & ID_MASK)
+            value = np.float32(entry & LEVEL_MASK) * LEVEL_STEP
+            total = add_scaled(total, value, load(table, entry >> LEVEL_BITS & ID_MASK))
+            at += 1
+        store(out, place, total)
+
+
+@compiled(parallel=True)
+def _add_gradient(
+    threads: int,
+    entries: Any,
+    weights: Any,
+    hinge: bool,
+    table: Any,
+    first: int,
+    stride: int,
+    out: Any,
 ) -> float:
-    loss, pair, nothing = 0.0, np.uintp(0), np.float32(0)
-    while pair < len(rows):
-        row = rows[pair]
-        left = load(table, row)
-        left_bias = last(left)
-        # With 1 in the bias lane, the dot adds the column's bias and the update reaches it.
-        left = with_last(left, 1)
-        left_gradient, slopes, row_loss = zeros_like(left), nothing, nothing
-        while pair < len(rows) and rows[pair] == row:
-            column, weight = columns[pair], weights[pair]
-            right = load(table, column)
-            residual = dot(left, right) + (left_bias - targets[pair])
-            pair += np.uintp(1)
-            if hinge and residual <= 0:
-                continue
-            scaled = weight if hinge else weight * residual
-            row_loss += scaled * residual
-            slope = scaled if hinge else scaled + scaled
-            slopes += slope
-            left_gradient = add_scaled(left_gradient, slope, right)
-            store(gradient, column, add_scaled(load(gradient, column), slope, left))
-        store(gradient, row, add_scaled(load(gradient, row), 1, with_last(left_gradient, slopes)))
+    loss, pieces = 0.0, threads * PIECES_PER_THREAD
+    for thread in numba.prange(threads):
+        for index in range(np.intp(thread), pieces, threads):
+            piece = _piece(entries, index, pieces)
+            loss += _gradient_rows(piece, weights, hinge, table, first, stride, out)
+    return loss
+
+
+@compiled()
+def _gradient_rows(
+    entries: Any, weights: Any, hinge: bool, table: Any, first: int, stride: int, out: Any
+) -> float:
+    loss, at, end, zero = 0.0, 0, len(entries), np.float32(0)
+    while at < end:
+        row = entries[at] >> ROW_SHIFT
+        place = (row - first) // stride
+        left, total = load(table, row), load(out, place)
+        left_bias, bias_total, row_loss = last(left), last(total), zero
+        left = with_last(left, 1)  # So the dot product adds the column's bias.
+        for entry in entries[at:]:
+            if entry >> ROW_SHIFT != row:
+                break
+            prefetch(table, entries[np.uintp(min(at + LOOKAHEAD, end - 1))] >> LEVEL_BITS & ID_MASK)
+            right, level = load(table, entry >> LEVEL_BITS & ID_MASK), entry & LEVEL_MASK
+            score, weight = dot(left, right) + left_bias, weights[np.uintp(level)]
+            if hinge:
+                slope = weight * np.float32(score > 0)
+                row_loss += slope * score
+            else:
+                residual = score - np.float32(level) * LEVEL_STEP
+                slope = (weight + weight) * residual
+                row_loss += weight * residual * residual
+            total, bias_total = add_scaled(total, slope, right), bias_total + slope
+            at += 1
+        store(out, place, with_last(total, bias_total))
         loss += float(row_loss)
     return loss

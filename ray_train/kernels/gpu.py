@@ -1,81 +1,82 @@
-"""The sparse part of a step on a GPU: gather, dot and accumulate, fused. See `Kernel`."""
+"""The kernels on a GPU: gather, dot and accumulate, fused in Triton. See `Kernels`."""
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from ray_train.model import Examples
+from ray_train.data import entries as layout
+from ray_train.kernels.plain import multiply
+
+__all__ = ["add_gradient", "multiply"]
 
 FLOATS_PER_TILE = 2048
-COPIES = 4
 WARPS = 4
+ROW_SHIFT, LEVEL_BITS = tl.constexpr(layout.ROW_SHIFT), tl.constexpr(layout.LEVEL_BITS)
+ID_MASK, LEVEL_MASK = tl.constexpr(layout.MOST_WORDS - 1), tl.constexpr(layout.LEVELS - 1)
+LEVEL_STEP = tl.constexpr(layout.LEVEL_STEP)
 
 
-def gradient_copies(words: int, pairs: int) -> int:
-    """Atomic adds to one frequent word queue up, so programs spread over a few copies."""
-    return COPIES
-
-
-def accumulate(table: Tensor, pairs: Examples, hinge: bool, grads: Tensor, loss: Tensor) -> None:
-    copies, words, width = grads.shape
+def add_gradient(
+    entries: Tensor,
+    weights: Tensor,
+    hinge: bool,
+    table: Tensor,
+    ids: range,
+    out: Tensor,
+    loss: Tensor,
+) -> None:
+    width = table.shape[1]
     lanes = triton.next_power_of_2(width)
     tile = max(1, FLOATS_PER_TILE // lanes)
-    count = len(pairs.rows)
-    tile_kernel[(triton.cdiv(count, tile),)](
-        table, *pairs, grads, loss, count, copies, words, hinge, width, lanes, tile,
-        num_warps=WARPS,
+    tile_kernel[(triton.cdiv(len(entries), tile),)](
+        entries, weights, table, out, loss, len(entries), ids.start, ids.step,
+        hinge, width, lanes, tile, num_warps=WARPS,
     )  # fmt: skip
 
 
-# Specialising on sizes and addresses would compile again for most blocks of pairs.
+# Specialising on sizes and addresses would compile again for most blocks of entries.
 @triton.jit(
-    do_not_specialize=["count", "copies", "words"],
-    do_not_specialize_on_alignment=["rows", "columns", "targets", "weights", "loss"],
+    do_not_specialize=["count", "first", "stride"],
+    do_not_specialize_on_alignment=["entries", "loss"],
 )
 def tile_kernel(
-    table: tl.tensor,
-    rows: tl.tensor,
-    columns: tl.tensor,
-    targets: tl.tensor,
+    entries: tl.tensor,
     weights: tl.tensor,
-    gradients: tl.tensor,
+    table: tl.tensor,
+    out: tl.tensor,
     loss: tl.tensor,
     count: int,
-    copies: int,
-    words: int,
+    first: int,
+    stride: int,
     HINGE: tl.constexpr,
     WIDTH: tl.constexpr,
     LANES: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    pair = tl.program_id(0) * TILE + tl.arange(0, TILE)
-    is_pair = pair < count
+    start = tl.program_id(0).to(tl.int64) * TILE
+    at = start + tl.arange(0, TILE)
     lane = tl.arange(0, LANES)[None, :]
     in_row, is_bias = lane < WIDTH, lane == WIDTH - 1
-    row = tl.load(rows + pair, is_pair, other=0).to(tl.int64)
-    column = tl.load(columns + pair, is_pair, other=0).to(tl.int64)
-    weight = tl.load(weights + pair, is_pair, other=0.0)
-    left_at, right_at = row[:, None] * WIDTH + lane, column[:, None] * WIDTH + lane
-    left = tl.load(table + left_at, in_row, other=0.0)
-    right = tl.load(table + right_at, in_row, other=0.0)
+    entry = tl.load(entries + at, at < count, other=0)
+    row, column, level = entry >> ROW_SHIFT, (entry >> LEVEL_BITS) & ID_MASK, entry & LEVEL_MASK
+    weight = tl.load(weights + level, at < count, other=0.0)
+    left = tl.load(table + row[:, None] * WIDTH + lane, in_row, other=0.0).to(tl.float32)
+    right = tl.load(table + column[:, None] * WIDTH + lane, in_row, other=0.0).to(tl.float32)
 
     score = tl.sum(tl.where(is_bias, left + right, left * right), axis=1)
-    residual = score - tl.load(targets + pair, is_pair, other=0.0)
     if HINGE:
-        scaled = tl.where(residual <= 0, 0.0, weight)
-        slope = scaled[:, None]
+        slope = tl.where(score > 0, weight, 0.0)
+        tl.atomic_add(loss, tl.sum(slope * score), sem="relaxed")
     else:
-        scaled = weight * residual
-        slope = 2 * scaled[:, None]
-    tl.atomic_add(loss, tl.sum(scaled * residual), sem="relaxed")
+        residual = score - level.to(tl.float32) * LEVEL_STEP
+        slope = 2 * weight * residual
+        tl.atomic_add(loss, tl.sum(weight * residual * residual), sem="relaxed")
 
-    gradient = gradients + (tl.program_id(0) % copies).to(tl.int64) * words * WIDTH
-    moves = in_row & (slope != 0)
-    tl.atomic_add(gradient + right_at, slope * tl.where(is_bias, 1.0, left), moves, sem="relaxed")
-    # Pairs come sorted by row, so most of a tile shares the first one and needs a single add.
-    left_gradient = slope * tl.where(is_bias, 1.0, right)
-    first_row = tl.load(rows + tl.program_id(0) * TILE).to(tl.int64)
+    # Entries come sorted by row, so most of a tile shares the first one and needs a single add.
+    gradient = slope[:, None] * tl.where(is_bias, 1.0, right)
+    first_row = tl.load(entries + start) >> ROW_SHIFT
     shares = (row == first_row)[:, None]
-    shared = tl.sum(tl.where(shares, left_gradient, 0.0), axis=0, keep_dims=True)
-    tl.atomic_add(gradient + first_row * WIDTH + lane, shared, in_row, sem="relaxed")
-    tl.atomic_add(gradient + left_at, left_gradient, moves & ~shares, sem="relaxed")
+    shared = tl.sum(tl.where(shares, gradient, 0.0), axis=0, keep_dims=True)
+    tl.atomic_add(out + (first_row - first) // stride * WIDTH + lane, shared, in_row, sem="relaxed")
+    places = ((row - first) // stride)[:, None] * WIDTH + lane
+    tl.atomic_add(out + places, gradient, in_row & ~shares & (slope != 0)[:, None], sem="relaxed")

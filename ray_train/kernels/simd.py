@@ -5,21 +5,26 @@ Numba's own vectoriser reloads and re-checks each short row, at under half the s
 
 from typing import Any
 
-import numpy as np
+import torch
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 from numpy.typing import NDArray
+from torch import Tensor
+
+from ray_train.cluster.worker import CACHE_LINE
 
 FAST_MATH = ("reassoc", "contract", "nsz")  # Not "fast": a NaN must survive to be noticed.
 
 intrinsic: Any = extending.intrinsic  # Numba's own annotation miscounts the arguments.
 
 
-def as_rows(array: NDArray[np.float32]) -> NDArray[Any]:
+def as_rows(table: Tensor) -> NDArray[Any]:
     """View each row as one record, which makes its width a part of the compiled type."""
-    return array.view(np.dtype([("row", np.float32, array.shape[-1:])]))[..., 0]
+    # NumPy has no bfloat16, so those numbers travel as 16-bit integers.
+    array = (table.view(torch.int16) if table.dtype == torch.bfloat16 else table).numpy()
+    return array.view([("row", array.dtype, array.shape[1:])])[:, 0]
 
 
 class FloatVector(types.Type):
@@ -34,7 +39,8 @@ class _FloatVectorModel(models.PrimitiveModel):
         super().__init__(manager, row, row.llvm)
 
 
-def _address(context: Any, builder: Any, rows_type: Any, rows: Any, index: Any, vector: Any) -> Any:
+def _address(context: Any, builder: Any, rows_type: Any, values: Any, vector: Any) -> Any:
+    rows, index = values[:2]
     data = context.make_array(rows_type)(context, builder, rows).data
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
@@ -45,27 +51,44 @@ def _last_lane(vector: Any) -> Any:
 
 @intrinsic
 def load(_: Any, rows: Any, index: Any) -> Any:
-    row = FloatVector(rows.dtype.size // 4)
+    numbers = rows.dtype.typeof("row")
+    row = FloatVector(numbers.shape[0])
+    halves, words = (ir.VectorType(ir.IntType(bits), numbers.shape[0]) for bits in (16, 32))
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, rows, values[0], values[1], row.llvm)
-        return builder.load(address, align=4)
+        stored = row.llvm if numbers.dtype == types.float32 else halves
+        loaded = builder.load(_address(context, builder, rows, values, stored), align=2)
+        if stored == row.llvm:
+            return loaded
+        # A bfloat16 is the upper half of a float32.
+        widened = builder.shl(builder.zext(loaded, words), words([16] * words.count))
+        return builder.bitcast(widened, row.llvm)
 
     return row(rows, types.intp), generate
 
 
 @intrinsic
-def store(_: Any, rows: Any, index: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, rows, values[0], values[1], row.llvm)
-        builder.store(values[2], address, align=4)
+def prefetch(_: Any, rows: Any, index: Any) -> Any:
+    """Start bringing a row into the cache."""
 
-    return types.void(rows, types.intp, row), generate
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        start, number = _address(context, builder, rows, values, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, number, number, number])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, rows.dtype.size, CACHE_LINE):
+            # The flags say: for reading, keep it close, and it is data.
+            builder.call(call, [builder.gep(start, [number(offset)]), *map(number, (0, 3, 1))])
+
+    return types.void(rows, types.intp), generate
 
 
 @intrinsic
-def zeros_like(_: Any, row: Any) -> Any:
-    return row(row), lambda *_: row.llvm(None)
+def store(_: Any, rows: Any, index: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _address(context, builder, rows, values, row.llvm)
+        builder.store(values[2], address, align=4)
+
+    return types.void(rows, types.intp, row), generate
 
 
 @intrinsic

@@ -45,7 +45,10 @@ def write_counts():
                     "entries": int(np.count_nonzero(matrix)),
                     "sum": int(matrix.sum()),
                 }
-            origin = {"sources": {source: {}}, "lexicon": {"taxonomy": None}}
+            origin = {
+                "sources": {source: {"images": 100, "files": []}},
+                "lexicon": {"taxonomy": None},
+            }
             attempt.commit({}, [], {"words": len(words), "types": types, **origin})
         return uri
 

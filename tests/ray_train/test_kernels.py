@@ -5,12 +5,14 @@ import sys
 import pytest
 import torch
 
+from ray_train import kernels
 from ray_train.cluster.worker import Worker
+from ray_train.data import groups
 from ray_train.data.prepared import Prepared
 from ray_train.fitting import large_steps
-from ray_train.fitting.fit import Trainer
-from ray_train.kernels import cpu as kernel_cpu
-from ray_train.kernels.gradient_check import relative_errors
+from ray_train.fitting.fit import make_loop
+from ray_train.fitting.gradient_check import relative_errors
+from ray_train.kernels import cpu, plain
 from ray_train.plan import make_plan
 from ray_train.settings import TrainSettings
 
@@ -21,47 +23,74 @@ CASES = [
 ]
 
 
-def errors_of(kernel, counts, settings, device="cpu"):
-    plan = make_plan(counts, settings)
-    trainer = Trainer(plan, Prepared(plan, Worker(device=torch.device(device))))
-    model, streams = trainer.model, trainer.loop.add_gradient.streams
-    torch.manual_seed(settings.seed)
-    with torch.no_grad():
-        model.biases.normal_()
-    weights = trainer.loop.add_gradient.type_weights
-    return relative_errors(large_steps.LargeSteps(model, streams, weights, kernel), step=1)
+def worst_error(chosen, counts, settings, dtype=torch.float32, worker=None, in_turns=True):
+    """With rare words taking turns, and several blocks of entries."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(large_steps, "kernels_for", lambda _: chosen)
+        if in_turns:
+            patch.setattr(large_steps, "PAIRS_PER_STEP", (600, 1000))
+            patch.setattr(groups, "TIERS", [(30, 1), (40, 2), (99, 4)])
+            patch.setattr(groups, "BUSY_TOTAL", 10**9)
+        errors = relative_errors(make_plan(counts, settings), worker or Worker(), dtype)
+    return max(errors.values())
 
 
 @pytest.mark.parametrize("settings", CASES)
-@pytest.mark.parametrize("copies", [1, 3])
-def test_cpu_gradient_matches_autograd(counts, monkeypatch, settings, copies):
-    monkeypatch.setattr(large_steps, "NONZERO_PAIRS_PER_STEP", 700)
-    monkeypatch.setattr(kernel_cpu, "gradient_copies", lambda words, pairs: copies)
-    assert max(errors_of(kernel_cpu, counts, settings).values()) < 1e-5
+@pytest.mark.parametrize("chosen", [cpu, plain])
+def test_gradient_matches_autograd(counts, monkeypatch, settings, chosen):
+    monkeypatch.setattr(cpu, "ENTRIES_PER_THREAD", 50)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    assert worst_error(chosen, counts, settings) < 1e-5
+
+
+@pytest.mark.parametrize("is_fast", [False, True])
+def test_gradient_in_bfloat16_is_within_its_rounding(counts, monkeypatch, is_fast):
+    monkeypatch.setattr(large_steps, "has_fast_bfloat16", lambda _: is_fast)
+    assert 1e-5 < worst_error(cpu, counts, CASES[0], torch.bfloat16) < 2e-2
+
+
+def test_where_numba_cannot_compile_plain_pytorch_gives_the_same_start(counts, monkeypatch, caplog):
+    def fail(*_):
+        raise RuntimeError("LLVM IR parsing error")
+
+    plan = make_plan(counts, TrainSettings(dim=6))
+    fast = Prepared(plan, Worker()).start(plan.settings)
+    monkeypatch.setattr(cpu, "_add_gradient", fail)
+    monkeypatch.setattr(cpu, "_multiply", fail)
+    kernels.kernels_for.cache_clear()
+    try:
+        slow = Prepared(plan, Worker()).start(plan.settings)
+    finally:
+        kernels.kernels_for.cache_clear()
+    torch.testing.assert_close(slow, fast, atol=5e-3, rtol=0)
+    assert caplog.text.count("plain PyTorch, since Numba failed: LLVM IR") == 1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("settings", CASES)
 def test_gpu_gradient_matches_autograd(counts, settings):
-    from ray_train.kernels import gpu as kernel_gpu
+    from ray_train.kernels import gpu
 
-    assert max(errors_of(kernel_gpu, counts, settings, "cuda").values()) < 1e-5
+    assert worst_error(gpu, counts, settings, worker=Worker(device=torch.device("cuda"))) < 1e-5
 
 
 def test_gpu_gradient_matches_autograd_in_the_interpreter(counts):
     pytest.importorskip("triton")
     # A process of its own, because Triton chooses to interpret as it is imported.
     script = (
-        "import runpy, sys; from ray_train.kernels import gpu as kernel_gpu;"
-        "tests = runpy.run_path(sys.argv[1]);"
-        "print(max(max(tests['errors_of'](kernel_gpu, sys.argv[2], case).values())"
-        " for case in tests['CASES'][1:]))"
+        "import runpy, sys, torch; from ray_train.kernels import gpu;"
+        "tests = runpy.run_path(sys.argv[1]); worst, cases = tests['worst_error'], tests['CASES'];"
+        "print(worst(gpu, sys.argv[2], cases[1]),"
+        " worst(gpu, sys.argv[2], cases[2], torch.bfloat16, in_turns=False))"
     )
     environment = os.environ | {"TRITON_INTERPRET": "1"}
     worst = subprocess.check_output(
         [sys.executable, "-c", script, __file__, counts], env=environment
     )
-    assert float(worst) < 1e-5
+    in_float32, in_bfloat16 = map(float, worst.split())
+    assert in_float32 < 1e-5
+    assert in_bfloat16 < 2e-2
 
 
 @pytest.mark.parametrize("hinge", [False, True])
@@ -72,8 +101,8 @@ def test_gpu_kernel_compiles_for_hopper(hinge):
     from ray_train.kernels.gpu import tile_kernel
 
     constants = {"HINGE": hinge, "WIDTH": 64, "LANES": 64, "TILE": 32}
-    kinds = dict.fromkeys(constants, "constexpr") | dict.fromkeys(["rows", "columns"], "*i32")
-    kinds |= dict.fromkeys(["count", "copies", "words"], "i32")
+    kinds = dict.fromkeys(constants, "constexpr") | {"entries": "*i64", "table": "*bf16"}
+    kinds |= dict.fromkeys(["count", "first", "stride"], "i32")
     signature = {name: kinds.get(name, "*fp32") for name in tile_kernel.arg_names}
     source = triton.compiler.ASTSource(tile_kernel, signature, constants)
     assert "sm_90" in triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"]
@@ -82,10 +111,10 @@ def test_gpu_kernel_compiles_for_hopper(hinge):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_replayed_paper_step_equals_a_plain_one(counts):
     plan = make_plan(counts, TrainSettings(recipe="paper", learning_rate=0))
-    loop = Trainer(plan, Prepared(plan, Worker(device=torch.device("cuda")))).loop
+    loop = make_loop(plan, Prepared(plan, Worker(device=torch.device("cuda"))))
     gradients = []
     for step in (7, 8, 7):
         loop.step(step, loop.losses[0])
-        gradients.append(loop.gradient.clone())
+        gradients.append(loop.model.vectors.grad.clone())
     torch.testing.assert_close(gradients[2], gradients[0])
     assert not torch.allclose(gradients[1], gradients[0])

@@ -8,7 +8,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import vico
-from ray_train.fitting import checkpoints, loop
+from ray_train.fitting import checkpoints
+from ray_train.fitting.large_steps import LargeSteps
+from ray_train.fitting.small_steps import SmallSteps
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
@@ -30,13 +32,14 @@ def log_count_error(model, counts, type_name):
 
 @pytest.fixture
 def checkpoint_always(monkeypatch):
-    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", lambda _: True)
+    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", lambda *_: True)
 
 
 @pytest.fixture
 def interrupt(monkeypatch, checkpoint_always):
     def run(counts, out, **settings):
-        step = loop.Loop.step
+        recipe = SmallSteps if settings.get("recipe") == "paper" else LargeSteps
+        step = recipe.__call__
 
         def step_until_45(self, index, losses):
             if index == 45:
@@ -44,7 +47,7 @@ def interrupt(monkeypatch, checkpoint_always):
             step(self, index, losses)
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(loop.Loop, "step", step_until_45)
+            patch.setattr(recipe, "__call__", step_until_45)
             trained(counts, out, **settings)
 
     return run
@@ -145,22 +148,22 @@ def test_ctrl_c_and_then_the_same_command_resumes(counts, tmp_path, vico_command
 def test_a_non_finite_loss_keeps_the_checkpoint_and_writes_no_model(
     counts, tmp_path, monkeypatch, checkpoint_always
 ):
-    from safetensors.numpy import load_file
+    from safetensors.torch import load_file
 
-    step = loop.Loop.step
+    step = LargeSteps.__call__
 
     def poisoned(self, index, losses):
         step(self, index, losses)
         if index == 29:
-            self.state["vectors"][0, 0] = float("nan")
+            self.model.vectors.data[0, 0] = float("nan")
 
-    monkeypatch.setattr(loop.Loop, "step", poisoned)
+    monkeypatch.setattr(LargeSteps, "__call__", poisoned)
     with pytest.raises(VicoError, match="finite by step 30"):
         trained(counts, tmp_path)
-    (checkpoint,) = tmp_path.glob("checkpoints/*/state.safetensors")
+    (checkpoint,) = tmp_path.glob("checkpoints/*/*.safetensors")
     state = load_file(checkpoint)
     assert state["records"] == 2
-    assert np.isfinite(state["vectors"]).all()
+    assert state["vectors"].isfinite().all()
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoints"]
 
 
@@ -221,18 +224,39 @@ def test_held_out_pairs_survive_new_words_and_never_flatter_a_warm_start(
 
 
 def test_a_warm_start_matches_by_word_and_places_new_words(counts, tmp_path, group_precision):
-    earlier = trained(counts, tmp_path / "earlier", max_words=90, steps=150)
+    earlier = trained(counts, tmp_path / "earlier", steps=150)
     still = {"warm_start": str(tmp_path / "earlier"), "steps": 1, "learning_rate": 0, "seed": 5}
     warm = trained(counts, tmp_path / "warm", **still)
-    assert len(warm) > len(earlier)
     assert np.array_equal(warm[earlier.words], earlier.vectors)
     words = [w for w in earlier.words if earlier.type_arrays["context"].frequency[earlier.index[w]]]
     assert warm.predict("context", words, words) == pytest.approx(
         earlier.predict("context", words, words)
     )
+    fewer = trained(counts, tmp_path / "fewer", max_words=90)
+    warm = trained(counts, tmp_path / "more", **still | {"warm_start": str(tmp_path / "fewer")})
+    assert warm.manifest.statistics["warm_start"]["new_words"] == len(warm) - len(fewer) > 20
+    assert min(warm.similarity(word, fewer[word]) for word in fewer) > 0.9
     assert group_precision(warm.words, warm.vectors) > 0.95
     with pytest.raises(VicoError, match=r"same dim.* 100.* 20"):
         trained(counts, tmp_path / "narrow", dim=20, **still)
+
+
+def test_a_warm_start_moves_a_word_whose_counts_grew_and_keeps_the_rest(
+    tmp_path, counts, planted, write_counts, caplog
+):
+    caplog.set_level("INFO", "vico")
+    early = {name: matrix.copy() for name, matrix in planted.items()}
+    for matrix in early.values():  # g0w03 was seen once, in the wrong company
+        matrix[3] = matrix[:, 3] = 0
+        matrix[3, 101:104] = matrix[101:104, 3] = 1
+    earlier = trained(write_counts(tmp_path / "early", early), tmp_path / "earlier")
+    warm = trained(counts, tmp_path / "warm", warm_start=str(tmp_path / "earlier"))
+    groups = [{word[:2] for word, _ in m.most_similar("g0w03", topn=5)} for m in (earlier, warm)]
+    assert groups == [{"g5"}, {"g0"}]
+    moved = warm.manifest.statistics["warm_start"]
+    assert (moved["new_words"], moved["moved_words"]) == (0, 1)
+    assert moved["median_cosine"] > 0.98
+    assert "Warm start: 0 new words" in caplog.text
 
 
 def test_a_finished_model_is_replaced_only_on_request(counts, tmp_path):

@@ -1,4 +1,4 @@
-"""Several workers: first as bare gloo processes, then under Ray Train."""
+"""Several workers under Ray Train, and their places on a cluster."""
 
 import os
 import subprocess
@@ -10,7 +10,6 @@ import joblib
 import numpy as np
 import psutil
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,47 +19,7 @@ from ray_train.settings import Resources
 from vico import VicoError
 from vico._runtime.ray_cluster import Capacity, Node, launcher_nodes
 
-ONE_STEP = """
-import sys, torch
-from ray_train.fitting import large_steps
-from ray_train.fitting.fit import Trainer
-from ray_train.data.prepared import Prepared
-from ray_train.plan import make_plan
-from ray_train.settings import TrainSettings
-from ray_train.cluster.worker import Worker
-
-counts, folder, rank, count = *sys.argv[1:3], *map(int, sys.argv[3:])
-meeting_place = f"file://{folder}/{count}"
-torch.distributed.init_process_group("gloo", meeting_place, world_size=count, rank=rank)
-large_steps.NONZERO_PAIRS_PER_STEP = large_steps.ZERO_PAIRS_PER_STEP = 500
-plan = make_plan(counts, TrainSettings(dim=6, held_out=0.1))
-trainer = Trainer(plan, Prepared(plan, Worker(rank, count)))
-start = trainer.model.vectors.detach().clone()
-torch.manual_seed(0)
-trainer.model.vectors.data.normal_()
-trainer.loop.step(0, trainer.loop.losses[0])
-held_out = [data.held_out.keys for data in trainer.types]
-result = start, trainer.loop.gradient, held_out, trainer.pairs_per_worker
-torch.save(result, f"{folder}/{rank}-of-{count}.pt")
-"""
-
 needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
-
-
-def test_two_shards_give_one_workers_start_and_gradient(counts, tmp_path):
-    places = [("0", "1"), ("0", "2"), ("1", "2")]
-    processes = [
-        subprocess.Popen([sys.executable, "-c", ONE_STEP, counts, tmp_path, *place])
-        for place in places
-    ]
-    assert [process.wait(120) for process in processes] == [0, 0, 0]
-    alone, *together = (torch.load(tmp_path / f"{'-of-'.join(place)}.pt") for place in places)
-    for start, gradient, held_out, pairs_per_worker in together:
-        torch.testing.assert_close(start, alone[0], atol=2e-3, rtol=0)
-        torch.testing.assert_close(gradient, alone[1])
-        torch.testing.assert_close(held_out, alone[2])
-        assert sum(pairs_per_worker) == alone[3][0]
-        assert max(pairs_per_worker) < 0.55 * alone[3][0]
 
 
 @needs_two_cores

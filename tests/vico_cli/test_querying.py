@@ -73,10 +73,10 @@ def test_an_absent_label_is_not_replaced_by_its_words(folder):
     assert color["red desk"].tolist() == [0.5, 1]
 
 
-def test_predict_is_the_log_bilinear_form(folder):
+def test_predict_is_the_log_bilinear_form_up_to_the_rarer_words_total(folder):
     model = vico.load(folder)
     predicted = model.predict("context", ["desk", "Red_Lamp"], ["laptop", "lamp"])
-    assert predicted == pytest.approx([2 + 0.1 + 0.3, 3 + 0.5 + 0.2])
+    assert predicted == pytest.approx([2 + 0.1 + 0.3, np.log(5)])  # not 3 + 0.5 + 0.2
     with pytest.raises(VicoError, match="got 2 and 1"):
         model.predict("context", ["desk", "lamp"], ["laptop"])
     with pytest.raises(VicoError, match="never counted whole"):

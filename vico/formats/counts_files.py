@@ -103,10 +103,16 @@ def open_table(manifest: CountsManifest, name: str) -> Iterator[pq.ParquetFile]:
         raise manifest.damaged(name, "is unreadable") from error
 
 
-def read_pairs(manifest: CountsManifest, type_name: str) -> Iterator[Pairs]:
-    for name in manifest.statistics["types"][type_name]["files"]:
+def read_pairs(
+    manifest: CountsManifest, type_name: str, part: int = 0, parts: int = 1
+) -> Iterator[Pairs]:
+    """One of `parts` shares: of the files, or if they are too few, of each file's row groups."""
+    names = manifest.statistics["types"][type_name]["files"]
+    if len(names) >= parts:
+        names, part, parts = names[part::parts], 0, 1
+    for name in names:
         with open_table(manifest, name) as file:
-            for batch in file.iter_batches(batch_size=1 << 20):
+            for batch in file.iter_batches(1 << 20, range(part, file.num_row_groups, parts)):
                 yield Pairs(*(batch[column].to_numpy() for column in PAIR_SCHEMA.names))
 
 

@@ -16,6 +16,11 @@ from vico.io import storage
 WORDS_FILE = "words.json"
 SENSES_FILE = "senses.json"
 TENSORS_FILE = "model.safetensors"
+MOVED_COSINE = 0.9
+IMAGES_ARE_ALIKE = (
+    "The data cannot tell its labels apart: all images are alike, so no label has neighbours. "
+    "Add images whose labels differ."
+)
 
 
 class CountsRecord(TypedDict):
@@ -31,6 +36,15 @@ class LossCurves(TypedDict):
     types: dict[str, dict[str, list[float]]]  # each one's error and hinge
 
 
+class WarmStartRecord(TypedDict):
+    """How the vectors compare with those of the model that they started from."""
+
+    new_words: int
+    known_words: int
+    median_cosine: float
+    moved_words: int  # known words whose cosine with their earlier vector is below MOVED_COSINE
+
+
 class ModelStatistics(TypedDict):
     words: int
     types: list[str]
@@ -38,6 +52,8 @@ class ModelStatistics(TypedDict):
     counts: CountsRecord
     losses: LossCurves
     labels: NotRequired[LabelRecord]  # the counts of whole labels that it carries
+    images_are_alike: NotRequired[bool]
+    warm_start: NotRequired[WarmStartRecord]
     copy_of: NotRequired[str]  # the `data` of the model that was saved here
 
 
@@ -53,6 +69,9 @@ class TypeArrays(NamedTuple):
     bias: NDArray[np.float32]  # (words,)
     frequency: NDArray[np.int64]  # (words,) row sums of the training counts; 0 means absent
     held_out: NDArray[np.int64]  # (pairs, 3) row, column, count; never trained on; some count 0
+    # Models from 0.2.0 and before lack these.
+    log_largest: NDArray[np.float32] | None = None  # (words,) of each word's training counts
+    calibration: NDArray[np.float32] | None = None  # (3,) see vico.queries.predicting
 
 
 class ModelArrays(NamedTuple):
@@ -68,6 +87,7 @@ def write_arrays(attempt: Attempt[ModelManifest], arrays: ModelArrays) -> None:
         f"{name}/{field}": np.ascontiguousarray(array)
         for name, type_arrays in arrays.types.items()
         for field, array in type_arrays._asdict().items()
+        if array is not None
     }
     if arrays.uses is not None:
         tensors["uses"] = arrays.uses
@@ -83,11 +103,10 @@ def read_arrays(manifest: ModelManifest) -> ModelArrays:
     try:
         tensors = safetensors.load(manifest.read(TENSORS_FILE))
         types = {
-            name: TypeArrays(*(tensors[f"{name}/{field}"] for field in TypeArrays._fields))
-            for name in manifest.statistics["types"]
+            name: TypeArrays(**_under(f"{name}/", tensors)) for name in manifest.statistics["types"]
         }
         return ModelArrays(words, tensors["vectors"], types, tensors.get("uses"), senses)
-    except (ValueError, KeyError, SafetensorError) as error:
+    except (ValueError, KeyError, TypeError, SafetensorError) as error:
         raise manifest.damaged(TENSORS_FILE, "is unreadable") from error
 
 
@@ -96,3 +115,7 @@ def _read_json(manifest: ModelManifest, name: str) -> Any:
         return json.loads(manifest.read(name))
     except ValueError as error:
         raise manifest.damaged(name, "is unreadable") from error
+
+
+def _under(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tensors[prefix + key] for key in TypeArrays._fields if prefix + key in tensors}

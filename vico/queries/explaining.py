@@ -10,6 +10,7 @@ from vico.counts import Counts, load_counts
 from vico.errors import VicoError
 from vico.io.storage import Uri
 from vico.model import Model
+from vico.queries.predicting import SLOPE_BELOW_ZERO, predicted_log_counts
 from vico.vectors import Vectors
 
 
@@ -95,7 +96,7 @@ def _observed_rows(model: Model, counts: Counts, name: str, own: list[int]) -> N
 
 
 def _predicted_rows(model: Model, name: str, own: list[int]) -> NDArray[np.float64]:
-    head, bias, frequency, _ = model.type_arrays[name]
-    log_counts = (model.vectors[own] @ head.T @ head) @ model.vectors.T + bias[own, None] + bias
-    # No pair is seen more often than one of its words.
-    return np.minimum(np.round(np.exp(np.minimum(log_counts, 50), dtype=np.float64)), frequency)
+    arrays, every_word = model.type_arrays[name], np.arange(len(model))
+    rows = [predicted_log_counts(model.vectors, arrays, [row], every_word) for row in own]
+    logs = np.array(rows, np.float64)
+    return np.where(logs > SLOPE_BELOW_ZERO * np.log(0.5), np.exp(logs).round(), 0)
