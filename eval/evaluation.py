@@ -16,11 +16,13 @@ from vico._runtime.progress import progress
 from vico.errors import VicoError
 from vico.io import outputs, storage
 from vico.io.storage import Uri
+from vico.labels.held_out import SuggestionScores
 from vico.model import Model
 from vico_eval.harness import contenders as inputs
 from vico_eval.harness.cells import Cell, CellResult, Runner, in_this_process, score_cells
 from vico_eval.harness.comparison import Comparison
 from vico_eval.harness.contenders import Contender, Source, VectorsInput
+from vico_eval.harness.suggestions import suggestion_row
 from vico_eval.registry import QUICK_TASKS, TASKS, EvalSettings, TaskSettings
 from vico_eval.report import Overlays, render_report, tables
 from vico_eval.results import Failure, Results, ScoredVectors
@@ -60,6 +62,9 @@ class Evaluation:
                 lines.append(f"The other scores are in {out}.")
                 lines.append("With --overwrite, the same command runs only what failed.")
             raise VicoError("\n".join(lines))
+
+    def lead_with(self, model: str, suggestions: SuggestionScores) -> None:
+        self.results.rows.insert(0, suggestion_row(model, suggestions))
 
     def add(self, comparison: Comparison, cells: Iterator[tuple[Cell, CellResult]]) -> None:
         task, benchmark = comparison.task, comparison.benchmark

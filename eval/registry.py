@@ -206,6 +206,14 @@ TASKS = {
         section="grounding.html",
     ),
 }
+# These rows come from `vico run` and from sweeps, and cannot be asked for by name.
+SUGGESTIONS, LOSS = "suggestions", "training loss"
+SHOWN_TASKS = TASKS | {
+    SUGGESTIONS: Task(
+        "", "Suggestions", "Is a hidden label of an image suggested from its others?"
+    ),
+    LOSS: Task("", "Training loss", "How well does the model fit the counts that it learned from?"),
+}
 QUICK_TASKS = tuple(name for name, task in TASKS.items() if task.is_quick)
 
 

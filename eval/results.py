@@ -60,9 +60,9 @@ class ResultRow:
         return f"{self.covered:,}/{self.total:,}"
 
     def difference(self, vectors: str, baseline: str | None = None) -> Difference | None:
-        """A baseline with no score here gives way to the first set of vectors that has one."""
-        if baseline not in self.scores:
-            baseline = next(iter(self.scores))
+        """A baseline with no score here gives way to the row's own first baseline."""
+        if self.differences and (baseline not in self.scores or len(self.scores) == 1):
+            baseline = self.differences[0].baseline
         for found in self.differences:
             if (found.vectors, found.baseline) == (vectors, baseline):
                 return found

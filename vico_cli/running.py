@@ -38,18 +38,21 @@ def run(
     """Count, train and score. With no sources, on a small built-in sample."""
     from spark_jobs.summary import commonest_labels
     from vico_eval.report.tables import print_results
+    from vico_eval.report.verdict import verdict
 
     flags = vars(sources) | vars(training) | vars(resources) | vars(benchmarks)
     model, results = vico.run(**flags, out=out, paper=paper, overwrite=overwrite, verbose=verbose)
     words = (
         [word for word in commonest_labels(model.counts) if word in model] if model.counts else []
     )
+    judged = verdict(results)
+    print("", judged.headline, *judged.details, "", sep="\n")
+    print_results(results)
     print("\nNeighbours")
     for word in words or model.words[:3]:
         nearest = (shown(near) for near, _ in model.most_similar(word, topn=5))
         print(f"  {shown(word)}: {', '.join(nearest)}")
     print()
-    print_results(results)
     if benchmarks.with_text:
         print(f"Joined model: {out}/joined")
     print(f"Report: {out}/report.html")

@@ -10,14 +10,17 @@ from markupsafe import Markup
 
 from vico_eval.harness.comparison import Comparison
 from vico_eval.harness.contenders import Contender
-from vico_eval.registry import TASKS
+from vico_eval.registry import SHOWN_TASKS
 from vico_eval.report import glossary, tables
 from vico_eval.report.counted import describe_counts
+from vico_eval.report.labels import suggestion_weights
 from vico_eval.report.maps import word_maps
 from vico_eval.report.search import irregular_forms, search_tables
 from vico_eval.report.verdict import verdict
 from vico_eval.results import Results
 from vico_eval.task import Overlay
+
+DUPLICATES = 30
 
 Overlays = dict[str, dict[str, list[Overlay]]]  # by benchmark and vectors
 
@@ -29,12 +32,15 @@ def render_report(
     overlays: Overlays,
 ) -> str:
     models = {one.name: one.model for one in contenders if one.model is not None}
+    labelled = next((model for model in models.values() if model.has_label_set), None)
+    search = search_tables(contenders)
     data = {
         "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
         "rows": [asdict(row) for row in results.rows if row.is_charted],
         "maps": word_maps(comparisons, contenders),
-        "search": search_tables(contenders),
-        "irregular": irregular_forms(),
+        "search": search,
+        "irregular": irregular_forms(word for table in search for word in table["words"]),
+        "suggest": labelled and suggestion_weights(labelled),
         "types": glossary.TYPES,
         "losses": [
             {"name": name, **losses}
@@ -49,12 +55,13 @@ def render_report(
         __name__,
         "page.html",
         results=results,
-        tasks={row.task: TASKS[row.task] for row in results.rows},
+        tasks={row.task: SHOWN_TASKS[row.task] for row in results.rows},
         sections=[(heading, list(rows)) for heading, rows in tables.sections(results.rows)],
         skipped=[*map(str, results.failed), *tables.explain(results.skipped)],
         title=" + ".join(sources) if len(given) == 1 and sources else ", ".join(given),
         verdict=verdict(results),
         counted=counted,
+        duplicates=labelled.duplicates(DUPLICATES) if labelled else [],
         explain_metric=glossary.explain_metric,
         overlays=overlays,
         data=data,

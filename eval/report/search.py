@@ -2,12 +2,14 @@
 them for every word and type would take longer to make than all the tasks together."""
 
 import base64
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vico.lexicon.inflections import spelling_key
 from vico.model import Model
 from vico.text.computed import ComputedVectors
 from vico.text.joining import main_labels
@@ -18,6 +20,7 @@ from vico_eval.report.labels import frequent_labels
 
 MOST_NUMBERS = 8_000_000  # a byte each, over all the vectors
 COMMONEST = 12
+_REGULAR = re.compile(r"(.+) \1(|e?s|ing|ed)|(.+)e \3(ing|ed)|(.+)y \5(ies|ied)")  # lemma and form
 
 
 def search_tables(contenders: Sequence[Contender]) -> list[dict[str, Any]]:
@@ -36,7 +39,8 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
     usage = np.zeros(len(vectors))  # With no types, a file's own order stands.
     for arrays in types.values():
         usage += arrays.frequency / max(1, arrays.frequency.sum())
-    rows = np.argsort(-usage, kind="stable")[:most_words]
+    uses = vectors.uses if vectors.uses is not None and vectors.uses.any() else None
+    rows = np.lexsort([-usage, *([] if uses is None else [-uses.astype(float)])])[:most_words]
     table = vectors.vectors[rows]
     scales = np.abs(table).max(axis=1, keepdims=True).clip(min=1e-30) / 127
     words = [vectors.words[row] for row in rows]
@@ -48,7 +52,9 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
         "total": total,
         "vectors": _encode((table / scales).round().astype(np.int8)),
         "scales": _encode(scales.astype("<f4")),
-        "offered": _encode(np.ones(len(rows), bool)),
+        "spellings": _encode(
+            np.arange(len(rows), dtype="<i4") if uses is None else _spellings(words, uses[rows])
+        ),
         "types": [
             {
                 "name": type_name,
@@ -60,8 +66,28 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
     }
 
 
-def irregular_forms() -> list[tuple[str, str]]:
-    return []
+def _spellings(words: Sequence[str], uses: NDArray[Any]) -> NDArray[np.int32]:
+    """A number that the spellings of one label share, and -1 for a word that is no label."""
+    numbers: dict[str, int] = {}
+    return np.array(
+        [
+            numbers.setdefault(spelling_key(word), len(numbers)) if used else -1
+            for word, used in zip(words, uses, strict=True)
+        ],
+        "<i4",
+    )
+
+
+def irregular_forms(words: Iterable[str]) -> list[tuple[str, str]]:
+    """Such as mice and mouse. The page undoes the regular endings itself."""
+    from simplemma.strategies import DefaultDictionaryFactory
+
+    lasts = {word.rpartition(" ")[2] for word in words}
+    return [
+        (form, lemma)
+        for form, lemma in DefaultDictionaryFactory().get_dictionary("en").items()
+        if lemma in lasts and form.islower() and not _REGULAR.fullmatch(f"{lemma} {form}")
+    ]
 
 
 def _encode(array: NDArray[Any]) -> str:

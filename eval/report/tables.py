@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from vico_eval.registry import TASKS
+from vico_eval.registry import SHOWN_TASKS
 from vico_eval.results import ResultRow, Results
 from vico_eval.task import Skipped
 
@@ -183,8 +183,8 @@ def _inert(value: object) -> object:
 
 
 def heading(score: Any) -> str:
-    """Of a row of the results, or of a sweep's score, whose task may be the training loss."""
-    title = TASKS[score.task].title if score.task in TASKS else score.task.capitalize()
+    """Of a row of the results, or of a sweep's score."""
+    title = SHOWN_TASKS[score.task].title
     return f"{title}: {score.metric}" + " (lower is better)" * score.lower_is_better
 
 
@@ -197,7 +197,8 @@ def _legend(results: Results) -> str:
     used = {row.differences[0].baseline for row in results.rows if row.differences}
     if not used:
         return ""
-    baselines = ", or else from ".join(one.name for one in results.vectors if one.name in used)
+    names = dict.fromkeys([*(one.name for one in results.vectors), *sorted(used)])
+    baselines = ", or else from ".join(name for name in names if name in used)
     if all(one.margin is None for row in results.rows for one in row.differences):
         return f"Differences are from {baselines}. The items or seeds are too few for intervals."
     return f"Differences are from {baselines}, with paired {results.confidence:.0%} intervals."

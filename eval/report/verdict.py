@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from vico_eval.registry import SUGGESTIONS
 from vico_eval.results import Difference, ResultRow, Results
 
 FEWEST_ITEMS = 20  # A smaller benchmark illustrates, and does not measure.
@@ -15,6 +16,7 @@ class Verdict(NamedTuple):
     tone: Tone
     headline: str
     details: list[str]
+    shares: Sequence[tuple[str, float]] = ()  # to draw as bars
 
 
 class Tally(NamedTuple):
@@ -49,7 +51,7 @@ class Tally(NamedTuple):
 
 
 def verdict(results: Results) -> Verdict:
-    rows = _deciding(results.rows)
+    rows = _deciding([row for row in results.rows if row.task != SUGGESTIONS])
     names = [one.name for one in results.vectors if one.kind not in ("raw", "control")]
     pairs = [(name, names[0]) for name in names[1:]]
     if not pairs:  # A lone set of vectors has only the random control to beat.
@@ -63,9 +65,29 @@ def verdict(results: Results) -> Verdict:
         for reference in references
         if (tally := _against_reference(rows, name, reference)).total
     ]
-    if not (tallies := paired + unpaired):
+    tallies = paired + unpaired
+    if suggested := next((row for row in results.rows if row.task == SUGGESTIONS), None):
+        return _on_suggestions(suggested, list(map(str, paired)))
+    if not tallies:
         return Verdict("unknown", "There is too little to score, so there is no verdict.", [])
     return Verdict(*tallies[0].judge(), list(map(str, tallies)))
+
+
+def _on_suggestions(row: ResultRow, more: list[str]) -> Verdict:
+    (own,) = row.scores.values()
+    outcomes = [row.verdict(difference) for difference in row.differences]
+    tone: Tone = "weak" if "worse" in outcomes else "mixed" if "unclear" in outcomes else "good"
+    opening = {
+        "good": "Good: ViCo's suggestions beat simple counting.",
+        "mixed": "No clear gain: simple counting suggests about as well as ViCo.",
+        "weak": "Weak: simple counting suggests better than ViCo.",
+    }[tone]
+    others = " and ".join(f"{value:.0%} by “{name}”" for name, value in row.references.items())
+    figures = (
+        f"With one label of an image hidden, it is among the top five suggestions {own.value:.0%} "
+        f"of the time, against {others}, on {row.covered:,} held-out images."
+    )
+    return Verdict(tone, opening, [figures, *more], [("ViCo", own.value), *row.references.items()])
 
 
 def _deciding(rows: Sequence[ResultRow]) -> list[ResultRow]:

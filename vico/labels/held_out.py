@@ -35,6 +35,7 @@ class SuggestionScores:
 
 def score_suggestions(counts: LabelCounts, held_out: sparse.csr_array) -> SuggestionScores | None:
     """`held_out` has a row for each of some counted images. None if too few can be scored."""
+    held_out = held_out[np.diff(held_out.indptr) > 0]
     rest = counts.without(held_out)
     common = rest.labels[: np.count_nonzero(rest.as_object >= MIN_IMAGES)]
     images = held_out[:, [counts.index[label] for label in common]]

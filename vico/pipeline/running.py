@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from spark_jobs import inputs
-from spark_jobs.settings import CountSettings
+from spark_jobs.settings import CountSettings, ReadingSettings
 from spark_jobs.summary import summary
 from vico._runtime.ray_cluster import cluster_address, require_lasting
 from vico.counts import Counts
@@ -59,6 +59,7 @@ def fit(given: FitArguments) -> Model:
 @taking(RunArguments)
 def run(given: RunArguments) -> Run:
     """Count, train, score and write a report, as `vico run` does."""
+    from vico.pipeline.labelling import held_out_scores
     from vico.text.joining import join
     from vico_eval import evaluation
     from vico_eval.harness.contenders import Source
@@ -85,6 +86,8 @@ def run(given: RunArguments) -> Run:
         scored = evaluation.score(
             Source(MODEL, model_uri, model), settings, own_data=bool(given.annotations), cache=out
         )
+        if suggestions := held_out_scores(model, given.part(ReadingSettings)):
+            scored.lead_with(MODEL, suggestions)
         if text and given.out:
             join(text.load(None), model).save(joined_uri, overwrite=may_replace, until=stack)
         evaluation.write(scored.render(), out, overwrite=True, first=stack.close)

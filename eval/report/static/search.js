@@ -52,11 +52,13 @@ function ranked({ rows, table, width, lengths }, ownRows) {
 const wordItem = (word, ...rest) =>
   element("li", {}, element("button", { onclick: () => search(word) }, word), ...rest);
 
-function neighbourCard(name, nearest, { words, isOffered }) {
+function neighbourCard(name, nearest, { words, spellingOf }, ownRows) {
   const about = element("small", {}, data.types[name] ?? (name === "shared" ? "all types together" : ""));
   if (!nearest) return card(name, about, element("p", {}, "Absent from this type."));
+  // As on the command line: only labels, in one spelling each, and none of the searched word.
+  const shown = new Set([-1, ...ownRows.map((row) => spellingOf[row])]);
   const items = nearest
-    .filter(({ row }) => isOffered[row])
+    .filter(({ row }) => !shown.has(spellingOf[row]) && shown.add(spellingOf[row]))
     .slice(0, NEIGHBOURS)
     .map((near) => wordItem(words[near.row], element("span", {}, near.cosine.toFixed(2))));
   return card(name, about, element("ol", {}, ...items));
@@ -80,14 +82,14 @@ function showNeighbours() {
   const source = data.search[find("#searched").selectedIndex];
   source.spaces ??= makeSpaces(source);
   source.vocabulary ??= new Vocabulary(source.words);
-  source.isOffered ??= decode(source.offered, Uint8Array);
+  source.spellingOf ??= decode(source.spellings, Int32Array);
   const { words, spaces, vocabulary } = source;
   const typed = find("#word").value.trim();
   const rows = typed ? vocabulary.rowsOf(typed) : [];
   const meant = rows.map((row) => words[row]);
   const nearest = rows.length ? spaces.map((space) => ranked(space, rows)) : [];
 
-  const cards = nearest.map((list, at) => neighbourCard(spaces[at].name, list, source));
+  const cards = nearest.map((list, at) => neighbourCard(spaces[at].name, list, source, rows));
   const alike = vocabulary.alike(typed, NEIGHBOURS + 1).filter((row) => !rows.includes(row));
   if (alike.length) {
     const title = rows.length ? "spelt alike" : typed ? "Did you mean" : "Try one of these";

@@ -1,6 +1,7 @@
 // From what the reader types to the words that they may mean.
 
 const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_]+/g, " ").trim();
+const runTogether = (text) => text.replace(/(?<=\p{L})[ -](?=\p{L})/gu, ""); // t-shirt, t shirt
 const piecesOf = (text) => text.split(/[^\p{L}\p{N}]+/u).filter(Boolean);
 
 // An ending, and what may stand in its place in another form of the same word.
@@ -31,7 +32,7 @@ class Vocabulary {
     this.words = words;
     this.plain = words.map(plain);
     const backwards = (list) => list.map((word, row) => [word, row]).reverse();
-    this.rows = new Map([...backwards(this.plain), ...backwards(words)]);
+    this.rows = new Map([this.plain.map(runTogether), this.plain, words].flatMap(backwards));
   }
 
   // The word as typed, or else another form of it. Undefined if there is neither.
@@ -39,7 +40,8 @@ class Vocabulary {
     const text = plain(typed);
     const irregular = text.replace(/\S+$/, (last) => IRREGULAR.get(last) ?? last);
     const regular = INFLECTIONS.map(([ending, other]) => text.replace(ending, other));
-    const forms = [typed, text, irregular, ...regular.filter((form) => form.length > 2)];
+    const others = [text, irregular, ...regular.filter((form) => form.length > 2)];
+    const forms = [typed, ...others.flatMap((form) => [form, runTogether(form)])];
     return this.rows.get(forms.find((form) => this.rows.has(form)));
   }
 

@@ -13,10 +13,9 @@ from rich.table import Table
 from ray_train.sweep.definition import Definition, Range
 from ray_train.sweep.leaderboard import Standing
 from ray_train.sweep.records import TrialScore, label, shown
-from ray_train.sweep.scoring import LOSS
 from vico.model import Model
 from vico_eval.harness.intervals import CONFIDENCE
-from vico_eval.registry import TASKS
+from vico_eval.registry import LOSS, SHOWN_TASKS
 from vico_eval.report import render_page
 from vico_eval.report.glossary import explain_metric
 from vico_eval.report.tables import heading
@@ -62,8 +61,7 @@ def render_report(
 
 
 def _about(score: TrialScore) -> str:
-    about = TASKS[score.task].about if score.task in TASKS else "What training minimised."
-    return f"{about} {explain_metric(score.metric)}"
+    return f"{SHOWN_TASKS[score.task].about} {explain_metric(score.metric)}"
 
 
 def _best_scores(standings: Sequence[Standing]) -> dict[object, float]:

@@ -21,9 +21,8 @@ from vico.text.joining import join
 from vico.vectors import Vectors
 from vico_eval.harness.cells import Cell, Runner, in_this_process, score_cells
 from vico_eval.harness.contenders import Contender
+from vico_eval.registry import LOSS
 from vico_eval.task import Embedding, Score, covered
-
-LOSS = "training loss"
 
 
 def score_model(

@@ -47,9 +47,48 @@ def test_it_says_what_was_read_and_dropped(page):
     expect(page.locator("#scores")).not_to_contain_text(re.compile("Table 6|vico fetch"))
 
 
+def test_it_leads_with_the_score_of_suggestions(run, page):
+    row = run[1].results.rows[0]
+    recall = row.scores["model"].value
+    assert (row.task, list(row.references)) == ("suggestions", ["plain counts", "most popular"])
+    assert [one.value for one in row.differences] == pytest.approx(
+        [recall - one for one in row.references.values()]
+    )
+    assert 0 < row.differences[1].margin < row.differences[1].value
+    expect(page.locator(".verdict .bars b")).to_have_text(
+        [f"{one:.0%}" for one in (recall, *row.references.values())]
+    )
+    expect(page.locator("#comparison td").first).to_contain_text("over plain counts")
+    expect(page.locator("#duplicates tbody th").first).to_have_text("hotplate → stove")
+
+
+def test_typed_labels_get_the_librarys_suggestions(run, page):
+    page.locator("#given button").click()  # the example
+    for typed in "Hats, coat", "townscape, distant", "sael":
+        page.fill("#label", typed)
+        page.keyboard.press("Enter")
+    given = ["hat", "coat", "townscape, distant", "sale"]
+    expect(page.locator("#given button")).to_have_text(
+        [f"{label} \N{MULTIPLICATION SIGN}" for label in given]
+    )
+    expected = run[1].model.explain_suggestions(given, topn=3)
+    lines = [" ".join(line.split()) for line in page.locator("#suggested li").all_inner_texts()]
+    for line, (label, score, because) in zip(lines, expected, strict=False):
+        words, _, shown = line.rpartition(" ")
+        assert (words, float(shown)) == (f"{label} from {because}", pytest.approx(score, abs=0.01))
+    page.locator("#given button").first.click()
+    expect(page.locator("#suggested")).to_contain_text("hat")
+
+
 def test_search_forgives_as_the_command_line_does(page):
     match, alike = page.locator("#search-match"), page.locator("#alike button")
-    for typed, meant in {"Zebras": "zebra", "dogs": "dog", "shoe": "shoes"}.items():
+    for typed, meant in {
+        "Zebras": "zebra",
+        "dogs": "dog",
+        "shoe": "shoes",
+        "mice": "mouse",
+        "hot-plate": "hotplate",
+    }.items():
         page.fill("#word", typed)
         expect(match).to_have_text(f"Showing “{meant}” for “{typed}”.")
         expect(alike).to_have_count(0)
