@@ -13,6 +13,7 @@ from vico.text.routes import OWN_ROUTES, Route
 from vico.vectors import Vectors
 
 HEADINGS = ["label", "class", "name", "class name", "word", "category"]
+TITLE_ROWS = 5  # how far down a heading may be
 
 
 def read_class_list(uri: Uri) -> list[str]:
@@ -29,14 +30,10 @@ def read_class_list(uri: Uri) -> list[str]:
     if name.endswith(".json"):
         return _cleaned(_json_list(uri, "\n".join(lines)))
     if name.endswith((".csv", ".tsv")):
-        rows = list(csv.reader(lines))
-        if any(len(row) > 1 or set(row[0]) & set("\t;|") for row in rows):
-            return _cleaned(_column(uri))
-        has_header = bool(rows and tables.columns_called(rows[0], HEADINGS))
-        return _cleaned(row[0] for row in rows[has_header:])
+        return _cleaned(_csv_labels(uri, lines))
     if tabbed := next((line for line in lines if "\t" in line), None):
         raise VicoError(f"{uri} has a line of several cells, {tabbed!r}. Keep only the labels.")
-    return lines
+    return _cleaned(lines)
 
 
 def restricted(vectors: Vectors, labels: list[str]) -> tuple[Vectors, list[Route]]:
@@ -66,6 +63,22 @@ def restricted(vectors: Vectors, labels: list[str]) -> tuple[Vectors, list[Route
     return Vectors(labels, vectors[labels], parts=vectors.parts, visual_words=seen), routes
 
 
+def _csv_labels(uri: Uri, lines: list[str]) -> list[str]:
+    rows = list(csv.reader(line + "\n" for line in lines))
+    if any(len(row) > 1 for row in rows) or any(set(line) & set("\t;|") for line in lines[:1]):
+        return _column(uri)
+    cells = [row[0] for row in rows]
+    headings = [
+        at for at in range(TITLE_ROWS) if tables.columns_called(cells[at : at + 1], HEADINGS)
+    ]
+    if headings and headings[0] > 0:
+        raise VicoError(
+            f"{uri}: {cells[headings[0]]!r} could be a heading or a label. Delete any rows above "
+            "the heading, or add the heading 'label' as the first row."
+        )
+    return cells[bool(headings) :]
+
+
 def _column(uri: Uri) -> list[str]:
     advice = "Or give a .txt file with a label on each line."
     batches = tables.read_columns(uri, {"label": HEADINGS}, advice=advice)
@@ -83,4 +96,4 @@ def _json_list(uri: Uri, content: str) -> list[str]:
 
 
 def _cleaned(cells: Iterable[str]) -> list[str]:
-    return [label for label in map(str.strip, cells) if label]
+    return [" ".join(cell.split()) for cell in cells if cell.strip()]

@@ -10,7 +10,7 @@ VECTORS = vico.Vectors(["cat", "dog"], np.eye(2))
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("classes.txt", "\ufeffwine glass\r\n\r\n tench, fish \r\n007"),
+        ("classes.txt", "\ufeffwine\xa0glass\r\n\r\n tench, fish \r\n007"),
         ("classes.json", '["wine glass", "tench, fish", "007"]'),
         ("classes.csv", 'wine glass\n"tench, fish"\n007\n'),
         ("classes.csv", 'Class\nwine glass\n"tench, fish"\n007\n'),
@@ -30,6 +30,7 @@ def test_a_list_is_read_however_it_was_saved(tmp_path, name, content):
         ("classes.txt", "cat\nokapi\n", "1 of 2 labels have no vector, such as 'okapi'"),
         ("classes.txt", "1\tcat\n", "several cells"),
         ("classes.csv", "0,cat\n1,dog\n", "no header"),
+        ("classes.csv", "Our classes\nlabel\ncat\n", "a heading or a label"),
         ("classes.json", '{"0": "cat"}', "must be a list"),
         ("data.yaml", "names: [cat]", "is YAML"),
     ],
