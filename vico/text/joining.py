@@ -31,6 +31,7 @@ def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = Fal
     text = open_text(text)
     if isinstance(text, EncodedVectors):
         words = visual.words
+        text.compute([] if keep_lengths else examples(visual))  # into the cache, under one bar
     else:
         phrases = (word for word in visual if len(pieces(word)) > 1 and word not in text)
         words = text.words + [phrase for phrase in phrases if text.rows_of(phrase)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from vico.errors import VicoError
 from vico.formats.loading import load
+from vico.io import storage
 from vico.io.storage import Uri
 from vico.lexicon.wordnet import lemma_of
 from vico.lexicon.words import normalize
@@ -55,6 +56,11 @@ def open_text(source: Uri | Vectors, words: Iterable[str] | None = None) -> Vect
     """An encoder's name or folder, or whatever `vico.load` opens."""
     if isinstance(source, Vectors):
         return source
+    if re.fullmatch(r"[\w-]+", str(source)) and not storage.exists(source):
+        raise VicoError(
+            f"{source} does not exist. An encoder's name starts with its owner, as in "
+            "sentence-transformers/all-MiniLM-L6-v2."
+        )
     if not names_encoder(source):
         return load(source, words)
     encoder = Encoder(source)
