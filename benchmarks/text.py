@@ -57,12 +57,19 @@ def scores(models: list[str], texts: Texts, data: str | None = None) -> None:
 
 @app.command()
 def categories(model: str, table: str, texts: Texts) -> None:
-    """The share of a label's neighbours in its category. The columns: label, fine, images."""
-    visual, category_of = vico.load(model), {}
+    """The share of a label's neighbours in its category. The columns: label, fine, images.
+
+    A label that is listed under several categories is left out.
+    """
+    visual, listings = vico.load(model), defaultdict(list)
     for batch in read_columns(table, {name: [name] for name in ("label", "fine", "images")}):
         for label, fine, images in zip(batch["label"], batch["fine"], batch["images"], strict=True):
-            if int(images) >= FEWEST_IMAGES and label in visual:
-                category_of.setdefault(normalize(label), fine)
+            listings[normalize(label)].append((fine, int(images)))
+    category_of = {
+        label: fine
+        for label, ((fine, images), *others) in listings.items()
+        if images >= FEWEST_IMAGES and not others and label in visual
+    }
     labels, truth = list(category_of), np.array(list(category_of.values()))
 
     def share(vectors: vico.Vectors) -> float:
@@ -115,7 +122,7 @@ def times(model: str, texts: Texts) -> None:
             print(f"| {Path(name).name} | {what} | {first} | {second} |")
 
 
-def _mean_cosine(guesses: Floats, truths: Floats) -> float:
+def _mean_cosine(guesses: np.ndarray, truths: Floats) -> float:
     return float((unit_length(np.atleast_2d(guesses)) * unit_length(truths)).sum(axis=1).mean())
 
 

@@ -63,12 +63,14 @@ def write_joined(
     attempt: Attempt[JoinedManifest], arrays: JoinedArrays, labels: LabelFiles | None
 ) -> None:
     words, vectors, text, visual, maps = arrays
-    vocabularies = {"joined": list(words), "visual": visual.words}
+    vocabularies = {"joined": list(words), "visual": visual.words, "senses": visual.senses}
     tensors = {"joined": vectors, "visual": visual.vectors}
     if isinstance(text, Vectors):
         vocabularies["text"], tensors["text"] = text.words, text.vectors
     else:
         tensors |= {"probe": text.probe} | ({} if text.centre is None else {"centre": text.centre})
+    if visual.uses is not None:
+        tensors["uses"] = visual.uses
     if maps:
         tensors |= {"pull": maps.pull, "to_visual": maps.to_visual}
     content = safetensors.save({name: np.ascontiguousarray(one) for name, one in tensors.items()})
@@ -96,7 +98,9 @@ def read_joined(manifest: JoinedManifest) -> JoinedArrays:
             EncoderArrays(encoder, tensors["probe"], tensors.get("centre"))
             if encoder
             else Vectors(words["text"], tensors["text"]),
-            Vectors(words["visual"], tensors["visual"]),
+            Vectors(
+                words["visual"], tensors["visual"], uses=tensors.get("uses"), senses=words["senses"]
+            ),
             Maps(tensors["pull"], tensors["to_visual"], length) if length else None,
         )
     except (ValueError, KeyError, SafetensorError) as error:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vico._runtime import memory
+from vico.queries.label_lists import LabelLists
+from vico.queries.nearest import unit_length
 from vico.vectors import Floats, Term, UnknownWordError, Vectors
 
 if TYPE_CHECKING:
@@ -42,11 +44,19 @@ class ComputedVectors(Vectors, ABC):
             matrix[block] = self.compute(self.words[block])
         return matrix
 
+    @cached_property
+    def _label_lists(self) -> LabelLists | None:
+        if self.uses is None or not len(rows := np.flatnonzero(self.uses)):
+            return None
+        labels = [self.words[row] for row in rows]  # The rest stay uncomputed.
+        return LabelLists(labels, unit_length(self[labels]), self.uses[rows])
+
     def has_vector(self, phrase: str) -> bool:
         return True
 
     def rows_of(self, phrase: str) -> list[int]:
-        return [] if (row := self.row_of(phrase)) is None else [row]
+        """What a neighbour list leaves out. A phrase is never the mean of its words here."""
+        return [] if (row := self.row_of_any_form(phrase)) is None else [row]
 
     def get(self, phrase: str) -> Floats | None:
         return self[phrase] if self.has_vector(phrase) else None

@@ -35,13 +35,14 @@ class Joined(ComputedVectors, LabelJobs):
         self, words: Sequence[str], text: Vectors, visual: Vectors, maps: Maps | None
     ) -> None:
         parts = {"text": text.dim, "visual": visual.dim}
-        super().__init__(words, text.dim + visual.dim, parts=parts)
+        uses = visual.uses if words == visual.words else None  # A text file's words all count.
+        super().__init__(words, text.dim + visual.dim, parts=parts, uses=uses, senses=visual.senses)
         del self.visual_words  # which uncovers the property
         self.text, self.visual, self.maps = text, visual, maps
 
     @cached_property
     def visual_words(self) -> frozenset[str]:  # type: ignore[override]
-        return frozenset(word for word in self if routes.own_route(self.visual, word))
+        return frozenset(word for word in self if self._own_route(word))
 
     def has_vector(self, phrase: str) -> bool:
         """Always, with an encoder. A text file or the model has to know some word of it."""
@@ -54,7 +55,7 @@ class Joined(ComputedVectors, LabelJobs):
     def coverage(self, labels: Iterable[str]) -> list[Route]:
         """For each label, where its visual part comes from."""
         labels = listed(labels)
-        found = {label: routes.own_route(self.visual, label) for label in labels}
+        found = {label: self._own_route(label) for label in labels}
         others = [label for label, route in found.items() if not route and self.has_vector(label)]
         estimated, _ = self._visual_parts(others, self._text_parts(others))
         found.update(zip(others, estimated, strict=True))
@@ -103,9 +104,14 @@ class Joined(ComputedVectors, LabelJobs):
         meanings[is_known] = known - known.sum(axis=0) / (len(known) + PRIOR_LABELS)
         return meanings
 
+    def _own_route(self, label: str) -> Route | None:
+        find = routes.papers_route if self.maps is None else routes.own_route
+        return find(self.visual, label)
+
     def _text_parts(self, labels: Sequence[str]) -> Floats:
         if not labels:  # Spares a stored model its encoder.
             return np.empty((0, self.text.dim), np.float32)
+        labels = [routes.stand_in(self.visual, label) or label for label in labels]
         if isinstance(self.text, ComputedVectors):
             return self.text[labels]
         parts = np.zeros((len(labels), self.text.dim), np.float32)
@@ -124,7 +130,7 @@ class Joined(ComputedVectors, LabelJobs):
             # A guess stays short, so that it counts for less than what was seen.
             table, parts = visual.unit_vectors, text @ self.maps.to_visual
         for at, label in enumerate(labels):
-            if route := routes.own_route(visual, label):
+            if route := self._own_route(label):
                 parts[at] = table[visual.index[str(route.word)]]
             elif self.maps is not None:
                 route, parts[at] = routes.estimate(visual, label, parts[at])

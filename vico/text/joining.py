@@ -5,7 +5,6 @@ import numpy as np
 from vico.formats.joined_files import Maps
 from vico.formats.loading import load
 from vico.io.storage import Uri
-from vico.model import Model
 from vico.text.joined import Joined
 from vico.text.text_vectors import EncodedVectors, centred, open_text
 from vico.vectors import Floats, Vectors, pieces
@@ -43,13 +42,8 @@ def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = Fal
 
 def main_labels(visual: Vectors) -> list[str]:
     """The most used. Where use is unknown, as in a vector file, an even sample of the words."""
-    if isinstance(visual, Joined):
-        return main_labels(visual.visual)
-    uses = None
-    if isinstance(visual, Model):
-        types = visual.type_arrays
-        seen = [one.frequency for name, one in types.items() if name != "object_hypernym"]
-        uses = np.sum([np.zeros(len(visual)), *seen], axis=0)
+    visual = visual.visual if isinstance(visual, Joined) else visual
+    uses = visual.uses
     if uses is None or not uses.any():
         return _spread(visual.words, CENTRE_LABELS)
     order = np.argsort(-uses, kind="stable")[: min(CENTRE_LABELS, np.count_nonzero(uses))]

@@ -1,18 +1,20 @@
 """Where the visual part of any string comes from."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from vico.lexicon.inflections import heads, other_forms
+from vico.lexicon.words import normalize
 from vico.queries.nearest import unit_length
-from vico.text.text_vectors import readable
+from vico.text.text_vectors import readable, words_in
 from vico.vectors import Floats, Vectors
 
 RouteName = Literal["word", "sense", "lemma", "qualifier", "head", "map", "mean", "none"]
 OWN_ROUTES = ("word", "sense", "lemma")  # The others are estimates.
 
 _QUALIFIED = re.compile(r"([^(,]+?) ?[(,] ?([^)]+)")
-_AFTER_HEAD = re.compile(r" (?:of|on|in|with|at|for) ")
 
 
 class Route(NamedTuple):
@@ -25,44 +27,52 @@ class Route(NamedTuple):
 
 def own_route(visual: Vectors, label: str) -> Route | None:
     """To the label itself, however it is spelt or inflected."""
+    if (row := visual.row_of(label)) is not None:
+        return Route(label, "sense" if stand_in(visual, label) else "word", visual.words[row])
+    for form in other_forms(readable(label).replace("+", " ")):  # AwA has killer+whale.
+        for entry in (form, form.replace(" ", "_")):
+            if entry in visual.index:
+                return Route(label, "lemma", entry)
+    return None
+
+
+def papers_route(visual: Vectors, label: str) -> Route | None:
     from simplemma import lemmatize
 
     if (row := visual.row_of(label)) is not None:
         return Route(label, "word", visual.words[row])
-    spellings = list(_joints(readable(label)))
-    for spelling in spellings:
-        if (row := visual.row_of(spelling)) is not None:
-            return Route(label, "word", visual.words[row])
-    for spelling in filter(None, spellings):
-        start, space, last = spelling.rpartition(" ")
-        if last and (row := visual.row_of(start + space + lemmatize(last, lang="en"))) is not None:
-            return Route(label, "lemma", visual.words[row])
-    return None
+    row = visual.row_of(lemmatize(label, lang="en")) if label else None
+    return None if row is None else Route(label, "lemma", visual.words[row])
+
+
+def stand_in(visual: Vectors, label: str) -> str | None:
+    """For a synset's name or ImageNet id, the model's word for that sense."""
+    return visual.senses.get(normalize(label).replace(" ", "_")) if visual.senses else None
 
 
 def head_of(visual: Vectors, phrase: str) -> str | None:
     """The entry for the longest known ending: `glass` for `wine glass` or `glass of wine`."""
-    words = re.split("[ +-]", _AFTER_HEAD.split(readable(phrase))[0])
-    routes = (own_route(visual, " ".join(words[start:])) for start in range(len(words)))
+    endings = heads(re.sub(r"(?<=\w)[+-](?=\w)", " ", readable(phrase)))
+    routes = (own_route(visual, ending) for ending in endings if ending != phrase)
     return next((route.word for route in routes if route), None)
-
-
-def split_qualifier(label: str) -> tuple[str, str]:
-    """`mouse (animal)` or `mouse, animal`. Without a qualifier, the second is empty."""
-    found = _QUALIFIED.match(plain := readable(label))
-    return (found[1], found[2]) if found else (plain, "")
 
 
 def estimate(visual: Vectors, label: str, mapped: Floats) -> tuple[Route, Floats]:
     """For a label that the model lacks. `mapped` is the guess from its text part alone."""
-    name, qualifier = split_qualifier(label)
-    if (head := head_of(visual, name)) is None:
+    if (word := head_of(visual, label)) is None:
         return Route(label, "map"), mapped
-    blend = visual.unit_vectors[visual.index[head]] + mapped
-    return Route(label, "qualifier" if qualifier else "head", head), unit_length(blend)
+    route: RouteName = "head"
+    if qualified := _QUALIFIED.match(readable(label)):  # mouse (animal), or mouse, animal
+        route, word = "qualifier", _sense_meant(visual, word, qualified[2], mapped)
+    return Route(label, route, word), unit_length(visual.unit_vectors[visual.index[word]] + mapped)
 
 
-def _joints(phrase: str) -> Iterator[str]:
-    """`t-shirt`, `t shirt`, `tshirt`; and AwA's `killer+whale`."""
-    words = re.split("[ +-]", phrase)
-    yield from dict.fromkeys([phrase, *(joint.join(words) for joint in (" ", "-", ""))])
+def _sense_meant(visual: Vectors, word: str, qualifier: str, mapped: Floats) -> str:
+    """Of the word and its senses, the one that looks most like its qualifier and its text."""
+    senses = (visual.senses[name] for name in visual.senses_of(word))
+    candidates = [word, *(sense for sense in senses if sense in visual.index)]
+    hints = [head_of(visual, qualifier) or qualifier, *words_in(qualifier)]
+    rows = [row for row in map(visual.row_of_any_form, hints) if row is not None]
+    cue = unit_length(mapped) + unit_length(visual.unit_vectors[rows].sum(axis=0))
+    fits = visual.unit_vectors[[visual.index[one] for one in candidates]] @ cue
+    return candidates[int(np.argmax(fits))]

@@ -70,7 +70,9 @@ def load_suite(definition: Definition, settings: BenchmarkSettings) -> Suite:
         log.info(line)
     parts = _split(found)
     counts = load_counts(definition.counts)
-    vocabulary = Vectors(counts.words, np.empty((len(counts.words), 0), np.float32))
+    vocabulary = Vectors(
+        counts.words, np.empty((len(counts.words), 0), np.float32), uses=counts.roles.sum(axis=1)
+    )
     parts = covered_by(vocabulary, parts)
     text = text_alone = None
     if source:

@@ -45,7 +45,7 @@ def test_the_join_is_the_documented_formula(encoder_folder):
 def test_each_label_takes_the_most_direct_route(encoder_folder):
     routes = {
         "Hot_Dog": ("word", "hot dog"),
-        "hot-dog": ("word", "hot dog"),
+        "hot-dog": ("lemma", "hot dog"),
         "glasses": ("word", "glasses"),
         "mice": ("lemma", "mouse"),
         "red cars": ("lemma", "red car"),
