@@ -15,7 +15,7 @@ from scipy import sparse
 
 from spark_jobs.counting import groups, stages
 from spark_jobs.counting.expansion import expand
-from spark_jobs.counting.plan import Partitioning, Plan, is_small, make_plan
+from spark_jobs.counting.plan import Partitioning, Plan, make_plan, parses_in_python
 from spark_jobs.counting.tally import Totals
 from spark_jobs.engines.choice import engine_for
 from spark_jobs.engines.engine import Engine
@@ -49,7 +49,7 @@ def count(
     files = find_inputs(settings)
     with Attempt(out, CountsManifest, overwrite=overwrite, until=until) as attempt:
         plan = make_plan(settings, files)
-        with engine_for(settings.engine, is_small(files), verbose) as engine:
+        with engine_for(settings.engine, parses_in_python(files), verbose) as engine:
             statistics = _run(engine, plan, partitioning, attempt.file())
         return attempt.commit(recorded_settings(settings), recorded_inputs(files), statistics)
 
@@ -63,13 +63,13 @@ def _run(
         engine.spread(*plan.splits(sizes, engine.cores)),
         partial(stages.read, plan.lookups, sources),
         len(sources),
-        partial(stages.count_bucket, folder, sources, settings.counts_synsets),
+        partial(stages.count_bucket, folder, sources, settings),
     )
     totals = engine.fold(buckets, attrgetter("totals"), Totals(), Totals.add, "Reading annotations")
 
     uses = lexicon.uses(totals, plan.classes)
     dropped = counts_files.describe_reasons(totals.dropped)
-    if not (totals.as_object or totals.as_attribute or uses):
+    if not (totals.roles or uses):
         causes = "; ".join(reason_lines(dropped))
         raise VicoError("The sources hold no labels to count." + (causes and f" Dropped {causes}."))
     if lexicon.wordnet and settings.words != "paper":

@@ -109,7 +109,7 @@ class CountSettings(ReadingSettings):
     )
     synonyms: bool = setting(False, "Also count the synonym type, over all of WordNet.")
     engine: Literal["auto", "local", "spark"] = setting(
-        "auto", "Where to count. auto takes a running Spark, or starts one for a large input."
+        "auto", "Where to count. auto takes a running Spark, and else this machine's cores."
     )
 
     def __post_init__(self) -> None:

@@ -1,16 +1,23 @@
 """From terms to words. The driver builds the expansion, and each block of words applies it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
 from spark_jobs.counting.groups import Grouping, Groups
 from spark_jobs.counting.lexicon import Lexicon
+from spark_jobs.counting.pairs import mirrored, ones_at
 from spark_jobs.counting.plan import Partitioning, task_count
-from spark_jobs.counting.tally import TermPairs, Totals
+from spark_jobs.counting.tally import TermPairs, Totals, sorted_codes, summed
+from spark_jobs.readers.mentions import SYNSET_MARK
 from vico.lexicon.incidence import incidence
 
 Shipment = tuple[str, sparse.csr_matrix]
@@ -21,38 +28,53 @@ class Expansion:
     """Word i belongs to block i % blocks, which computes that row of every type."""
 
     blocks: int
-    term_ids: dict[str, int]
+    terms: pa.Array  # sorted
     words_of_term: sparse.csr_matrix  # M
+    is_one_to_one: bool  # Then each term is a word, and upper triangles stay what they are.
     groups: dict[str, Groups]
 
     def ship(self, pairs: TermPairs) -> Iterator[tuple[int, Shipment]]:
         """Send each block the rows of those terms that hold one of its words."""
-        local = np.array([i for i, term in enumerate(pairs.terms) if term in self.term_ids], int)
-        ids = np.zeros(len(pairs.terms), np.int32)
-        ids[local] = [self.term_ids[pairs.terms[i]] for i in local.tolist()]
+        ids = pc.index_in(pairs.terms, self.terms).fill_null(-1).to_numpy()
+        local = np.flatnonzero(ids >= 0)
         held = self.words_of_term[ids[local]].tocoo()
-        size = len(self.term_ids)
-        for block in range(self.blocks):
-            rows = local[np.unique(held.row[held.col % self.blocks == block])]
-            for name, matrix in pairs.matrices.items():
+        rows_of_block = ones_at(held.col % self.blocks, local[held.row], (self.blocks, len(ids)))
+        size = len(self.terms)
+        for name, upper in pairs.matrices.items():
+            matrix = upper if self.is_one_to_one else mirrored(upper)
+            for block in range(self.blocks):
+                rows = rows_of_block[block].indices
                 if (part := matrix[rows]).nnz:
                     # Both orders of terms are sorted, so the rows stay in order.
-                    ends = np.zeros(size + 1, np.int64)
+                    ends = np.zeros(size + 1, np.int32)
                     ends[ids[rows] + 1] = np.diff(part.indptr)
                     counts = part.data.astype(np.min_scalar_type(part.data.max()))
-                    arrays = (counts, ids[part.indices], np.cumsum(ends))
+                    arrays = (counts, ids[part.indices], np.cumsum(ends, dtype=np.int32))
                     yield block, (name, sparse.csr_matrix(arrays, (size, size)))
 
     def word_pairs(
         self, block: int, shipments: Iterable[Shipment]
     ) -> Iterator[tuple[str, sparse.coo_matrix]]:
         """This block's rows of the upper triangle of each type."""
-        sums: dict[str, sparse.csr_matrix] = {}
+        partial_sums: defaultdict[str, list[sparse.csr_matrix]] = defaultdict(list)
         for name, part in shipments:
-            sums[name] = sums[name] + part if name in sums else part.astype(np.int64)
+            sums, total = partial_sums[name], part.astype(np.int64)
+            while sums and sums[-1].nnz < 1.5 * total.nnz:  # Adding like to like copies least.
+                total = sums.pop() + total
+            sums.append(total)
         words = self.words_of_term
-        for name, term_pairs in sums.items():
-            upper = self._upper(block, words.T.tocsr()[block :: self.blocks] @ term_pairs @ words)
+        while partial_sums:
+            name, sums = partial_sums.popitem()
+            total = reduce(add, reversed(sums))
+            sums.clear()
+            if not self.is_one_to_one:
+                upper = self._upper(block, words.T.tocsr()[block :: self.blocks] @ total @ words)
+            elif words.shape[0] == words.shape[1]:
+                upper = total.tocoo(copy=False)
+            else:
+                rows = np.repeat(words.indices, np.diff(total.indptr))
+                shape = (words.shape[1],) * 2
+                upper = sparse.coo_matrix((total.data, (rows, words.indices[total.indices])), shape)
             if name == "object_attribute":  # Y + Y' has its diagonal twice
                 upper.data[upper.row == upper.col] //= 2
             yield name, upper
@@ -74,16 +96,22 @@ def expand(
     lexicon: Lexicon,
     sizes: Partitioning,
     cores: int,
-) -> tuple[Expansion, list[str], NDArray[np.int64]]:
+) -> tuple[Expansion, pa.Array, NDArray[np.int64]]:
     """Also returns the sorted vocabulary, and how often each word is an object and an attribute."""
-    counted = sorted(totals.as_object.keys() | totals.as_attribute.keys())
-    words_of = [lexicon.words(term) for term in counted]
-    words = sorted(set(grouping.words).union(*words_of))
-    own, groups = incidence(words_of, words), grouping.among(words)
-    roles = [[totals.as_object[term], totals.as_attribute[term]] for term in counted]
+    terms, roles = summed(totals.roles)
+    is_one_to_one = not pc.any(pc.starts_with(terms, SYNSET_MARK)).as_py()
+    if is_one_to_one:
+        words, word = terms, np.arange(len(terms), dtype=np.int32)
+        if grouping.words:
+            word, words = sorted_codes(pa.concat_arrays([terms, pa.array(grouping.words)]))
+        own = ones_at(np.arange(len(terms)), word[: len(terms)], (len(terms), len(words)))
+    else:
+        words_of = [lexicon.words(term) for term in terms.to_pylist()]
+        listed = sorted(set(grouping.words).union(*words_of))
+        own, words = incidence(words_of, listed), pa.array(listed)
+    groups = grouping.among(words.to_pylist()) if grouping.types else {}
     # Upper bounds on the pairs of words, which a few terms can make many of.
-    entries = min(totals.entries * (own.nnz / max(1, len(counted))) ** 2, 3 * len(words) ** 2)
+    entries = min(totals.entries * (own.nnz / max(1, len(terms))) ** 2, 3 * len(words) ** 2)
     entries += sum(20 * members.nnz for members, _ in groups.values())
     blocks = task_count(entries, sizes.block_entries, cores)
-    expansion = Expansion(blocks, {term: i for i, term in enumerate(counted)}, own, groups)
-    return expansion, words, own.T @ np.array(roles, np.int64).reshape(-1, 2)
+    return Expansion(blocks, terms, own, is_one_to_one, groups), words, own.T @ roles

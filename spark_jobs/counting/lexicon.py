@@ -8,7 +8,7 @@ from typing import Any
 
 from spark_jobs.counting.groups import UNKNOWN_SYNSET
 from spark_jobs.counting.hypernyms import Taxonomy
-from spark_jobs.counting.tally import Dropped, Totals
+from spark_jobs.counting.tally import Dropped, Totals, summed
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers.imagenet import ClassCount
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK
@@ -73,7 +73,8 @@ class Lexicon:
 
     def unknown_synsets(self, totals: Totals) -> Counter[tuple[str, str]]:
         notes: Counter[tuple[str, str]] = Counter()
-        for term, count in (totals.as_object + totals.as_attribute).items() if self.wordnet else ():
+        terms, regions = summed(totals.roles if self.settings.counts_synsets else [])
+        for term, count in zip(terms.to_pylist(), regions.sum(axis=1).tolist(), strict=True):
             name = term.removeprefix(SYNSET_MARK)
             if self.wordnet and name != term and name not in self.wordnet.synsets:
                 notes[UNKNOWN_SYNSET, name] += count

@@ -26,7 +26,7 @@ from vico.io import storage, workbooks
 
 _OPENING_BYTES = 1_000  # what could be parsed while a file is opened
 _IMAGE_BYTES = 10 << 20  # few files for one image are larger
-_SMALL_ROWS = 1_500_000  # what one core counts while Spark would start
+_PYTHON_BYTES = 60 << 20  # what one process parses while another would start
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Plan:
 
     def splits(self, sizes: Partitioning, cores: int) -> tuple[list[FileSplit], list[Any]]:
         """Those that the driver hands out, and an RDD of splits for each Spark DataFrame."""
-        share = sum(file.size for file in self.data) // (2 * cores) + 1
+        share = sum(file.size for file in self.data) // (6 * cores) + 1
         split_bytes = min(max(share, sizes.min_split_bytes), sizes.max_split_bytes)
         tables, settings = self.lexicon.settings.tables, self.lookups.settings
         splits: list[FileSplit] = []
@@ -144,8 +144,18 @@ def task_count(work: float, most_per_task: int, cores: int) -> int:
     return max(1, min(rounds * cores, math.ceil(10 * work / most_per_task)))
 
 
-def is_small(files: list[InputFile]) -> bool:
-    return sum(_likely_rows(file) for file in files if file.kind in SOURCES) < _SMALL_ROWS
+def parses_in_python(files: list[InputFile]) -> bool:
+    """Whether there is so much for Python to parse that more processes pay for their start."""
+    sizes = (
+        file.size * (7 if storage.is_compressed(file.uri) else 1)
+        for file in files
+        if file.kind in SOURCES
+        and (
+            file.exports
+            or storage.plain_name(file.uri).endswith((".json", *annotations.LINES_SUFFIXES))
+        )
+    )
+    return sum(sizes) + _OPENING_BYTES * sum(len(file.exports) for file in files) > _PYTHON_BYTES
 
 
 def _ranges(file: InputFile, split_bytes: int) -> Iterator[tuple[int, float]]:

@@ -4,22 +4,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from spark_jobs.counting.expansion import Expansion, Shipment
-from spark_jobs.counting.groups import pairs_among
+from spark_jobs.counting.pairs import mirrored, ones_at
 from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.counting.tally import TermPairs, Totals, tally
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers.mentions import by_image
 from spark_jobs.readers.splits import Diagnostics, FileSplit, Lookups
+from spark_jobs.settings import CountSettings
 from vico.formats import counts_files
 
 
 class Bucket(NamedTuple):
     totals: Totals
-    pairs: TermPairs
+    pairs: TermPairs | None
 
 
 def read(
@@ -35,32 +38,36 @@ def read(
 def count_bucket(
     folder: str,
     buckets: list[InputKind],
-    counts_synsets: bool,
+    settings: CountSettings,
     index: int,
     received: Iterable[pa.Table | Diagnostics],
 ) -> Iterator[Bucket]:
     tables = []
     for piece in received:
         if isinstance(piece, Diagnostics):
-            yield Bucket(Totals(dropped=piece.dropped, columns=piece.columns), TermPairs([], {}))
+            yield Bucket(Totals(dropped=piece.dropped, columns=piece.columns), None)
         else:
             tables.append(piece)
     if tables:
         source = buckets[index]
-        needs_synsets = source == InputKind.VISUAL_GENOME and counts_synsets
-        totals, pairs, ids = tally(pa.concat_tables(tables), source, needs_synsets)
+        totals, pairs, ids = tally(pa.concat_tables(tables), source, settings)
         if source != InputKind.IMAGENET:
             totals.image_files.append((source, counts_files.write_image_ids(folder, index, ids)))
         yield Bucket(totals, pairs)
 
 
 def context_among(labels: list[str], bucket: Bucket) -> sparse.csr_matrix:
+    if not bucket.pairs:
+        return sparse.csr_matrix((len(labels),) * 2, dtype=np.int64)
     terms, matrices = bucket.pairs
-    return pairs_among(labels, terms, matrices.get("context"))
+    term = pc.index_in(pa.array(labels, pa.string()), terms).fill_null(-1).to_numpy()
+    known = np.flatnonzero(term >= 0)
+    picked = ones_at(known, term[known], (len(labels), len(terms))).astype(np.int64)
+    return mirrored(picked @ matrices["context"] @ picked.T)
 
 
 def ship(expansion: Expansion, bucket: Bucket) -> Iterator[tuple[int, Shipment]]:
-    return expansion.ship(bucket.pairs) if bucket.pairs.terms else iter(())
+    return expansion.ship(bucket.pairs) if bucket.pairs else iter(())
 
 
 def write_block(

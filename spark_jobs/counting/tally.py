@@ -1,22 +1,28 @@
 """Counting one bucket of whole images: sparse products over terms, before any word is involved."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from spark_jobs.counting.pairs import ones_at, pairs_within_rows, upper_triangle
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, coded
+from spark_jobs.settings import CountSettings
 from vico._runtime import memory
 from vico.errors import VicoError
 
 MAX_LABELS_PER_IMAGE = 5_000
 _BYTES_PER_PAIR = 12
+_TERMS_KEPT_APART = 2_000_000
 
 
 class Dropped(StrEnum):
@@ -31,13 +37,36 @@ class Dropped(StrEnum):
     NO_HYPERNYM_SOURCE = "ImageNet images, which need WordNet or class names and a taxonomy"
 
 
+class Roles(NamedTuple):
+    terms: pa.Array  # sorted
+    regions: NDArray[np.int64]  # in which each is an object, and an attribute
+
+
+def summed(parts: list[Roles]) -> Roles:
+    if len(parts) == 1:
+        return parts[0]
+    codes, terms = sorted_codes(
+        pa.concat_arrays([pa.array([], pa.string()), *(part.terms for part in parts)])
+    )
+    regions, start = np.zeros((len(terms), 2), np.int64), 0
+    for part in parts:
+        regions[codes[start : (start := start + len(part.terms))]] += part.regions
+    return Roles(terms, regions)
+
+
+def sorted_codes(texts: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
+    """The distinct texts in order, and the place of each text among them."""
+    encoded = texts.dictionary_encode()
+    order = pc.array_sort_indices(encoded.dictionary).to_numpy()
+    return _inverse(order)[encoded.indices.to_numpy()], encoded.dictionary.take(order)
+
+
 @dataclass
 class Totals:
     """All that the driver learns of the data. It grows with the vocabulary, not with the images."""
 
     images: Counter[InputKind] = field(default_factory=Counter)
-    as_object: Counter[str] = field(default_factory=Counter)  # regions, by term
-    as_attribute: Counter[str] = field(default_factory=Counter)
+    roles: list[Roles] = field(default_factory=list)  # to be summed
     images_of_label: Counter[tuple[InputKind, str]] = field(default_factory=Counter)
     regions_of_mapped_attribute: Counter[str] = field(default_factory=Counter)  # with its sense
     dropped: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -47,8 +76,10 @@ class Totals:
 
     def add(self, other: Self) -> Self:
         self.images.update(other.images)
-        self.as_object.update(other.as_object)
-        self.as_attribute.update(other.as_attribute)
+        self.roles += other.roles
+        sizes = [len(part.terms) for part in self.roles]
+        if sum(sizes) > _TERMS_KEPT_APART + 2 * max(sizes, default=0):
+            self.roles = [summed(self.roles)]
         self.images_of_label.update(other.images_of_label)
         self.regions_of_mapped_attribute.update(other.regions_of_mapped_attribute)
         self.dropped.update(other.dropped)
@@ -59,78 +90,107 @@ class Totals:
 
 
 class TermPairs(NamedTuple):
-    terms: list[str]
-    matrices: dict[str, sparse.csr_matrix]  # symmetric, by type
+    terms: pa.Array  # sorted
+    matrices: dict[str, sparse.csr_matrix]  # upper triangles, by type
 
 
 def tally(
-    table: pa.Table, source: InputKind, needs_synsets: bool
-) -> tuple[Totals, TermPairs, pa.Array]:
+    table: pa.Table, source: InputKind, settings: CountSettings
+) -> tuple[Totals, TermPairs | None, pa.Array]:
     """Also returns the ids of the images that were counted."""
     image, ids = coded(table["image"])
-    label, labels = _sorted_labels(table["label"])
-    role = table["role"].to_numpy()
-    region = _regions(image, role, table)
-    is_synset = np.array([name.startswith(SYNSET_MARK) for name in labels])[label]
-    is_empty = (label == 0) & (labels[0] == "")
-    has_sense = is_synset | np.array([SENSE_MARK in name for name in labels])[label]
-    is_object = _best_objects(region, role, has_sense, is_empty)
-    is_attribute = role == Role.ATTRIBUTE
-    if (is_gone := (role == Role.ABSENT) | (role == Role.EXCLUDED)).any():
-        is_attribute &= ~np.isin(region, region[is_gone]) | np.isin(region, region[is_object])
-    is_usable = is_synset if needs_synsets else ~is_empty
-
+    label, labels, term_of_label, terms = _sorted_labels(table["label"])
+    role, term = table["role"].to_numpy(), term_of_label[label]
+    region = cache(lambda: _regions(image, role, table))  # slow, and plain tags do without
+    needs_synsets = source == InputKind.VISUAL_GENOME and settings.counts_synsets
     totals = Totals()
+    is_object, is_attribute = _usable(role, label, labels, region, needs_synsets, totals.dropped)
+
+    scenes = ones_at(image[is_object], term[is_object], (len(ids), len(terms)))
+    is_counted = _checked_images(scenes, image[is_attribute], term[is_attribute], ids)
+    totals.images[source] = int(np.count_nonzero(is_counted))
+    if empty := len(ids) - totals.images[source]:
+        totals.dropped[Dropped.EMPTY_IMAGE, ""] = empty
+
+    has_hypernyms = settings.taxonomy or not settings.no_wordnet
+    if (has_hypernyms or source == InputKind.IMAGENET) and not needs_synsets:
+        found = scenes.indices
+        if len(labels) > len(terms):  # A word with several senses in an image keeps the first.
+            senses = ones_at(image[is_object], label[is_object], (len(ids), len(labels))).tocoo()
+            steps = np.diff(
+                senses.row * np.int64(len(terms)) + term_of_label[senses.col], prepend=-1
+            )
+            found = senses.col[steps != 0]
+        totals.images_of_label.update(
+            {(source, name): n for name, n in _counter(found, labels).items()}
+        )
+        if source == InputKind.VISUAL_GENOME:
+            totals.regions_of_mapped_attribute = _regions_of_label(
+                region(), label, labels, is_attribute
+            )
+    if source == InputKind.IMAGENET:
+        return totals, None, ids.filter(is_counted)
+
+    _require_room_for_pairs(scenes)
+    matrices = {"context": pairs_within_rows(scenes)}
+    if is_attribute.any() or not _is_one_region_per_term(table, term, is_object):
+        by_region = (int(region().max()) + 1, len(terms))
+        objects = ones_at(region()[is_object], term[is_object], by_region)
+        attributes = ones_at(region()[is_attribute], term[is_attribute], by_region)
+        described = objects.T.tocsr() @ attributes
+        matrices["object_attribute"] = upper_triangle(described + described.T)
+        matrices["attribute_attribute"] = pairs_within_rows(attributes)
+        seen = [objects.indices, attributes.indices]
+    else:
+        seen = [scenes.indices, scenes.indices[:0]]
+    regions = np.column_stack([np.bincount(codes, minlength=len(terms)) for codes in seen])
+    if (is_used := regions.any(axis=1)).any():
+        totals.roles = [Roles(terms.filter(is_used), regions[is_used])]
+    totals.entries = 2 * sum(matrix.nnz for matrix in matrices.values())
+    return totals, TermPairs(terms, matrices), ids.filter(is_counted)
+
+
+def _usable(
+    role: np.ndarray,
+    label: np.ndarray,
+    labels: pa.Array,
+    region: Callable[[], np.ndarray],
+    needs_synsets: bool,
+    dropped: Counter[tuple[str, str]],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that count as objects, and as attributes. The others are added to `dropped`."""
+    is_synset = np.asarray(pc.starts_with(labels, SYNSET_MARK))
+    is_empty = (label == 0) & (labels[0].as_py() == "")
+    is_object, is_attribute = role == Role.OBJECT.value, role == Role.ATTRIBUTE.value
+    if (role == Role.SPARE_OBJECT.value).any():
+        has_sense = is_synset | np.asarray(pc.match_substring(labels, SENSE_MARK))
+        is_object = _best_objects(region(), role, has_sense[label], is_empty)
+    is_absent, is_excluded = role == Role.ABSENT.value, role == Role.EXCLUDED.value
+    if is_attribute.any() and (is_gone := is_absent | is_excluded).any():
+        is_attribute &= ~np.isin(region(), region()[is_gone]) | np.isin(
+            region(), region()[is_object]
+        )
+    is_usable = is_synset[label] if needs_synsets else ~is_empty
     for reason, rows in {
         Dropped.OBJECT_WITHOUT_SYNSET: is_object & ~is_usable & ~is_empty,
         Dropped.ATTRIBUTE_WITHOUT_SYNSET: is_attribute & ~is_usable & ~is_empty,
         Dropped.EMPTY_LABEL: (is_object | is_attribute) & is_empty,
-        Dropped.ABSENT: role == Role.ABSENT,
-        Dropped.UNNAMED: role == Role.UNNAMED,
-        Dropped.EXCLUDED: role == Role.EXCLUDED,
+        Dropped.ABSENT: is_absent,
+        Dropped.UNNAMED: role == Role.UNNAMED.value,
+        Dropped.EXCLUDED: is_excluded,
     }.items():
         if rows.any():
-            seen = _incidence(region[rows], label[rows], (len(role), len(labels))).indices
-            totals.dropped.update({(reason, name): n for name, n in _counter(seen, labels).items()})
-    is_object &= is_usable
-    is_attribute &= is_usable
+            counts = _regions_of_label(region(), label, labels, rows)
+            dropped.update({(reason, name): count for name, count in counts.items()})
+    return is_object & is_usable, is_attribute & is_usable
 
-    term_of_label, terms = _terms(labels)
-    term = term_of_label[label]
-    counted = is_object | is_attribute
-    labels_in_image = _labels_per_image(image[counted], term[counted], ids, len(terms))
-    totals.images[source] = int(np.count_nonzero(labels_in_image))
-    if empty := len(ids) - totals.images[source]:
-        totals.dropped[Dropped.EMPTY_IMAGE, ""] = empty
-    counted_ids = ids.filter(labels_in_image > 0)
 
-    if not needs_synsets:
-        # A word with several senses in an image keeps the first, which sorts before none.
-        found = _incidence(image[is_object], label[is_object], (len(ids), len(labels))).tocoo()
-        is_first = np.diff(found.row * np.int64(len(terms)) + term_of_label[found.col], prepend=-1)
-        per_label = _counter(found.col[is_first != 0], labels)
-        totals.images_of_label.update({(source, name): n for name, n in per_label.items()})
-    if source == InputKind.VISUAL_GENOME and not needs_synsets:
-        seen = _incidence(region[is_attribute], label[is_attribute], (len(role), len(labels)))
-        totals.regions_of_mapped_attribute = _counter(seen.indices, labels)
-    if source == InputKind.IMAGENET:
-        return totals, TermPairs([], {}), counted_ids
-
-    by_region = (int(region.max()) + 1, len(terms))
-    objects = _incidence(region[is_object], term[is_object], by_region)
-    attributes = _incidence(region[is_attribute], term[is_attribute], by_region)
-    scenes = _incidence(image[is_object], term[is_object], (len(ids), len(terms)))
-    _require_room_for_pairs(scenes)
-    described = objects.T.tocsr() @ attributes
-    matrices = {
-        "object_attribute": described + described.T,
-        "attribute_attribute": attributes.T.tocsr() @ attributes,
-        "context": scenes.T.tocsr() @ scenes,
-    }
-    totals.as_object = _counter(objects.indices, terms)
-    totals.as_attribute = _counter(attributes.indices, terms)
-    totals.entries = sum(matrix.nnz for matrix in matrices.values())
-    return totals, TermPairs(terms, matrices), counted_ids
+def _is_one_region_per_term(table: pa.Table, term: np.ndarray, is_object: np.ndarray) -> bool:
+    """As in a table with no region ids, where an image's rows of one term share an id."""
+    ids, term = table["region"].to_numpy()[is_object], term[is_object]
+    id_of_term = np.zeros(term.max(initial=0) + 1, np.int64)
+    id_of_term[term] = ids
+    return bool((id_of_term[term] == ids).all())
 
 
 def _require_room_for_pairs(scenes: sparse.csr_matrix) -> None:
@@ -141,31 +201,39 @@ def _require_room_for_pairs(scenes: sparse.csr_matrix) -> None:
     memory.require(_BYTES_PER_PAIR * met.sum(), "Counting these images' pairs of labels", advice)
 
 
-def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
-    return sparse.csr_matrix((np.ones(len(rows), bool), (rows, columns)), shape).astype(np.int64)
+def _regions_of_label(
+    region: np.ndarray, label: np.ndarray, labels: pa.Array, rows: np.ndarray
+) -> Counter[str]:
+    seen = ones_at(region[rows], label[rows], (int(region.max()) + 1, len(labels)))
+    return _counter(seen.indices, labels)
 
 
-def _counter(codes: np.ndarray, names: list[str]) -> Counter[str]:
-    counts = np.bincount(codes).tolist()
-    return Counter({name: count for name, count in zip(names, counts, strict=False) if count})
+def _counter(codes: np.ndarray, names: pa.Array) -> Counter[str]:
+    counts = np.bincount(codes)
+    used = np.flatnonzero(counts)
+    return Counter(dict(zip(names.take(used).to_pylist(), counts[used].tolist(), strict=True)))
 
 
-def _sorted_labels(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[str]]:
-    codes, distinct = coded(column)
-    names = distinct.to_pylist()
+def _sorted_labels(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array, np.ndarray, pa.Array]:
+    """Each row's label, the labels, each label's term, and the terms.
 
-    def word_then_sense(code: int) -> tuple[str, bool, str]:
-        word, _, sense = names[code].partition(SENSE_MARK)
-        return word, not sense, sense
+    Labels are in the order of their terms, and one with a sense comes before one with none.
+    """
+    codes, labels = coded(column)
+    if pc.any(pc.match_substring(labels, SENSE_MARK)).as_py():
+        parts = pc.split_pattern(labels, SENSE_MARK, max_splits=1)
+        term, terms = sorted_codes(pc.list_element(parts, 0))
+        order = np.lexsort((sorted_codes(labels)[0], -pc.list_value_length(parts).to_numpy(), term))
+        return _inverse(order)[codes], labels.take(order), term[order], terms
+    order = pc.array_sort_indices(labels).to_numpy()
+    labels = labels.take(order)
+    return _inverse(order)[codes], labels, np.arange(len(labels), dtype=np.int32), labels
 
-    order = sorted(range(len(names)), key=word_then_sense)
-    return np.argsort(order).astype(np.int32)[codes], [names[code] for code in order]
 
-
-def _terms(labels: list[str]) -> tuple[NDArray[np.int32], list[str]]:
-    number: defaultdict[str, int] = defaultdict(lambda: len(number))
-    codes = [number[name.partition(SENSE_MARK)[0]] for name in labels]
-    return np.array(codes, np.int32), list(number)
+def _inverse(order: np.ndarray) -> NDArray[np.int32]:
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order), dtype=np.int32)
+    return places
 
 
 def _regions(image: np.ndarray, role: np.ndarray, table: pa.Table) -> NDArray[np.int32]:
@@ -177,7 +245,7 @@ def _regions(image: np.ndarray, role: np.ndarray, table: pa.Table) -> NDArray[np
     if len(merged):
         from scipy.sparse.csgraph import connected_components  # slow to import, seldom needed
 
-        links = _incidence(region[merged], region[len(role) :], (int(region.max()) + 1,) * 2)
+        links = ones_at(region[merged], region[len(role) :], (int(region.max()) + 1,) * 2)
         region = connected_components(links, directed=False)[1][region]
     return region[: len(role)]
 
@@ -200,15 +268,17 @@ def _best_objects(
     return np.where((best[1] > best[0])[region], is_spare, is_object)
 
 
-def _labels_per_image(image: np.ndarray, term: np.ndarray, ids: pa.Array, terms: int) -> np.ndarray:
-    """At least one where an image has any. Refuses an image with too many distinct ones."""
-    sizes = np.bincount(image, minlength=len(ids))
+def _checked_images(
+    scenes: sparse.csr_matrix, image: np.ndarray, attribute: np.ndarray, ids: pa.Array
+) -> np.ndarray:
+    """Which images have any label. Refuses one with too many distinct ones."""
+    sizes = np.diff(scenes.indptr) + np.bincount(image, minlength=len(ids))
     if sizes.max() > MAX_LABELS_PER_IMAGE:
-        sizes = np.diff(_incidence(image, term, (len(ids), terms)).indptr)
+        sizes = np.diff((scenes + ones_at(image, attribute, scenes.shape)).indptr)
     if sizes.max() > MAX_LABELS_PER_IMAGE:
         raise VicoError(
             f"Image {ids[int(sizes.argmax())].as_py()!r} has {sizes.max():,} distinct labels, and "
             f"the limit is {MAX_LABELS_PER_IMAGE:,}, because pairs grow as the square. Check that "
             "the image ids are the right column."
         )
-    return sizes
+    return sizes > 0

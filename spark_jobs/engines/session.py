@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import joblib
 from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.java_gateway import launch_gateway
 
+from spark_jobs.engines.engine import local_cores
 from vico._runtime import memory
 from vico._runtime.host import environment, signals_kept
 from vico._runtime.progress import progress
@@ -107,10 +107,9 @@ def _stop(spark: SparkContext) -> None:
 
 def _embedded_settings(scratch: Path, verbose: bool) -> SparkConf:
     megabytes = memory.total_bytes() >> 20
-    threads = max(1, min(joblib.cpu_count(), megabytes // 1024 - 1))  # a gigabyte for each
     java_options = f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch.as_posix()}"'
     settings = {
-        "spark.master": f"local[{threads},2]",
+        "spark.master": f"local[{local_cores()},2]",
         "spark.app.name": "vico count",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",

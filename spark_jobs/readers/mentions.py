@@ -110,11 +110,18 @@ def flatten(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
 
 def coded(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """A text column as positions in one array of distinct texts."""
-    distinct = pa.concat_arrays([chunk.dictionary for chunk in column.chunks]).dictionary_encode()
-    ends = np.cumsum([len(chunk.dictionary) for chunk in column.chunks])
-    new_codes = np.split(distinct.indices.to_numpy(), ends[:-1])
+    # A reader's tables mostly share their array of ids, which is then looked up once.
+    keys = [
+        (chunk.dictionary.buffers()[1].address, chunk.dictionary.offset, len(chunk.dictionary))
+        for chunk in column.chunks
+    ]
+    arrays = {key: chunk.dictionary for key, chunk in zip(keys, column.chunks, strict=True)}
+    distinct = pa.concat_arrays(list(arrays.values())).dictionary_encode()
+    ends = np.cumsum([*map(len, arrays.values())])
+    new_codes = dict(zip(arrays, np.split(distinct.indices.to_numpy(), ends[:-1]), strict=True))
     codes = [
-        new[chunk.indices.to_numpy()] for new, chunk in zip(new_codes, column.chunks, strict=True)
+        new_codes[key][chunk.indices.to_numpy()]
+        for key, chunk in zip(keys, column.chunks, strict=True)
     ]
     return np.concatenate(codes), distinct.dictionary
 
@@ -142,9 +149,16 @@ def _deal(table: pa.Table, buckets: int) -> Iterator[tuple[int, pa.Table]]:
     for bucket, rows in enumerate(np.split(order, ends[:-1])):
         if len(rows):
             columns = {name: values[rows] for name, values in numbers.items()}
-            for name, (codes, distinct) in texts.items():
-                used = pa.array(codes[rows]).dictionary_encode()
-                columns[name] = pa.DictionaryArray.from_arrays(
-                    used.indices, distinct.take(used.dictionary), safe=False
-                )
+            columns |= {
+                name: _used(codes[rows], distinct) for name, (codes, distinct) in texts.items()
+            }
             yield bucket, pa.table(columns, schema=SCHEMA)
+
+
+def _used(codes: np.ndarray, distinct: pa.Array) -> pa.DictionaryArray:
+    """With only those texts that the codes name."""
+    is_used, new_codes = np.zeros(len(distinct), bool), np.empty(len(distinct), np.int32)
+    is_used[codes] = True
+    used = np.flatnonzero(is_used)
+    new_codes[used] = np.arange(len(used), dtype=np.int32)
+    return pa.DictionaryArray.from_arrays(new_codes[codes], distinct.take(used), safe=False)

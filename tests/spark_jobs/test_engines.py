@@ -2,12 +2,16 @@
 
 import random
 import sys
+import tempfile
 
+import numpy as np
+import psutil
 import pyspark
 import pytest
 
+from spark_jobs.counting import pairs
 from spark_jobs.counting.plan import Partitioning
-from spark_jobs.engines import engine
+from spark_jobs.engines import local
 from spark_jobs.engines.session import spark_context
 from spark_jobs.inputs import is_current
 from spark_jobs.settings import CountSettings
@@ -53,21 +57,61 @@ def test_both_engines_give_the_same_counts_and_statistics(counted, write, taxono
     assert {"sheets that lack the columns", "labels marked absent"} < statistics["dropped"].keys()
 
 
-@pytest.mark.parametrize("missing", ["pyspark", "java"])
-def test_without_spark_a_large_input_counts_here(counted, write, monkeypatch, tmp_path, missing):
+def test_spark_without_java_advises_the_local_engine(counted, write, monkeypatch, tmp_path):
+    file = write("a.csv", "image,object\n1,dog\n")
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    with pytest.raises(VicoError, match=r"needs Java 17.*--engine local"):
+        counted(file, engine="spark")
+    assert counted(file, engine="local").words == ["dog"]
+
+
+@pytest.fixture
+def as_if_large(monkeypatch, tmp_path):
+    """Several threads, helpers and files of pieces. Yields a list that helpers' work adds to."""
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    monkeypatch.setattr("spark_jobs.counting.plan._PYTHON_BYTES", 0)
+    monkeypatch.setattr(local, "_MEMORY_BYTES", 5000)
+    monkeypatch.setattr(local, "local_cores", lambda: 2)
+    dealt, deal = [], local.Helper.deal
+    monkeypatch.setattr(local.Helper, "deal", lambda *given: dealt.append(1) or deal(*given))
+    children = psutil.Process().children()
+    yield dealt
+    assert not list(scratch.iterdir())
+    assert psutil.Process().children() == children
+
+
+SMALL_TASKS = Partitioning(300, 300, bucket_rows=200, block_entries=50)
+
+
+def test_threads_helpers_and_spilling_change_no_count(counted, write, as_if_large, monkeypatch):
     images = naive.random_images(random.Random(1), naive.LABELS, naive.LABELS)
     file = write("a.jsonl", naive.json_lines(images))
-    expected = naive.stored_counts(counted(file))
-    monkeypatch.setattr("spark_jobs.counting.plan._SMALL_ROWS", 0)
-    monkeypatch.setattr(engine, "_SHUFFLE_MEMORY_BYTES", 100)
-    if missing == "java":
-        monkeypatch.setenv("JAVA_HOME", str(tmp_path))
-        with pytest.raises(VicoError, match=r"needs Java 17.*--engine local"):
-            counted(file, engine="spark")
-    else:
-        monkeypatch.setitem(sys.modules, "pyspark", None)
-    spilled = counted(file, partitioning=Partitioning(bucket_rows=200, block_entries=50))
-    assert naive.stored_counts(spilled) == expected
+    expected = naive.naive_counts(images)
+    with unchanged():
+        assert naive.stored_counts(counted(file, partitioning=SMALL_TASKS)) == expected
+    assert as_if_large
+    monkeypatch.setattr(sys, "executable", "no such program")
+    assert naive.stored_counts(counted(file, partitioning=SMALL_TASKS)) == expected
+
+
+def test_the_first_mistake_is_reported_whoever_meets_it(counted, write, as_if_large):
+    with pytest.raises(VicoError, match=r"a\.jsonl, line 1: .*`image_id`"):
+        counted(write("a.jsonl", '{"regions": []}\n' * 100), partitioning=SMALL_TASKS)
+
+
+@pytest.mark.parametrize("most_listed", [0, 10**6])
+def test_both_ways_to_count_pairs_equal_the_product(monkeypatch, most_listed):
+    monkeypatch.setattr(pairs, "_MOST_LISTED", most_listed)
+    rng = np.random.default_rng(0)
+    for entries in (0, 1, 30, 500):
+        rows, columns = rng.integers(20, size=(2, entries), dtype=np.int32)
+        dense = np.zeros((20, 25), int)
+        dense[rows, columns] = 1
+        upper = pairs.pairs_within_rows(pairs.ones_at(rows, columns, dense.shape))
+        assert upper.has_canonical_format
+        assert (upper.toarray() == np.triu(dense.T @ dense)).all()
 
 
 def test_the_engine_does_not_make_counts_stale(counted, write):

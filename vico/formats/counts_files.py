@@ -141,7 +141,7 @@ def read_words(manifest: CountsManifest) -> tuple[list[str], NDArray[np.int64]]:
     return table["word"].to_pylist(), roles
 
 
-def write_words(folder: str, words: list[str], roles: NDArray[np.int64]) -> None:
+def write_words(folder: str, words: list[str] | pa.Array, roles: NDArray[np.int64]) -> None:
     columns = {"word": pa.array(words, pa.string())} | dict(zip(ROLE_COLUMNS, roles.T, strict=True))
     _write(storage.join(folder, WORDS_FILE), pa.table(columns))
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ HEADER_SEARCH_LINES = 30
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 16 << 20
 WINDOW_BYTES = 1 << 20  # longer than any cell, so one with no quote lies outside all quotes
+SAMPLE_ROWS = 5_000
 _SAMPLE_BYTES = 256 << 10
 
 Row = list[str]
@@ -127,7 +129,7 @@ class TextSheet:
     def sample(self) -> list[Row]:
         """The first rows. The same for every task, so that all read the table in one way."""
         blocks = self._blocks(self.data_start, math.inf, _SAMPLE_BYTES)
-        return next((self._rows(*block, least=0) for block in blocks), [])
+        return next((self._rows(*block, least=0, most=SAMPLE_ROWS) for block in blocks), [])
 
     def rows(self, least: int) -> Iterator[list[Row]]:
         """Batches of rows as wide as the header. One with fewer than `least` cells is an error."""
@@ -230,13 +232,15 @@ class TextSheet:
         longest = max(pc.max(pc.binary_length(column)).as_py() or 0 for column in columns)
         return columns if longest <= MAX_CELL_CHARACTERS else None
 
-    def _rows(self, block: bytes, line_of: Callable[[int], int], least: int) -> list[Row]:
+    def _rows(
+        self, block: bytes, line_of: Callable[[int], int], least: int, most: int | None = None
+    ) -> list[Row]:
         reader = csv.reader(
             io.StringIO(block.decode(), newline=""), delimiter=self.delimiter, skipinitialspace=True
         )
         rows, width = [], len(self.header)
         try:
-            for row in reader:
+            for row in islice(reader, most):
                 if not (row and (row[0].strip() or "".join(row).strip())):
                     continue
                 if len(row) != width:

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from vico.errors import VicoError
 from vico.io import storage
+from vico.io.delimited import SAMPLE_ROWS
 from vico.io.storage import Uri
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
-_SAMPLE_ROWS = 5_000
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
 
 
@@ -29,7 +29,7 @@ class Worksheet:
         return replace(self, header=header, first_row=self.first_row - 1)
 
     def sample(self) -> list[list[str]]:
-        return self._filled()[:_SAMPLE_ROWS]
+        return self._filled()[:SAMPLE_ROWS]
 
     def rows(self, least: int) -> Iterator[list[list[str]]]:
         yield self._filled()

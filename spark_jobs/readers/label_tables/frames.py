@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 from spark_jobs.inputs import InputFile
 from spark_jobs.readers import records
 from spark_jobs.readers.label_tables.typed import (
-    SAMPLE_ROWS,
     Column,
     TypedLayout,
     find_typed_layout,
@@ -20,6 +19,7 @@ from spark_jobs.settings import ReadingSettings
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.arrow_memory import reader_of_copy
+from vico.io.delimited import SAMPLE_ROWS
 
 _ROWS_PER_BATCH = 250_000
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.label_tables.cells.labels import Reading
-from spark_jobs.readers.label_tables.cells.numbers import number_in
+from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.label_tables.headings import Uses
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
@@ -56,8 +56,11 @@ class Sample:
 
     def numbers(self, at: int) -> np.ndarray | None:
         """The column's distinct numbers, if it holds nothing else."""
-        values = [number_in(cell) for cell in self.distinct(at)]
-        return None if None in values else np.array([v for v in values if v == v], float)
+        try:
+            values = numbers_in(pa.array(self.distinct(at), pa.string()))
+        except ValueError:
+            return None
+        return values[~np.isnan(values)]
 
     def repeats(self, at: int) -> bool:
         cells = self.cells(at)

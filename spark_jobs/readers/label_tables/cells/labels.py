@@ -42,7 +42,8 @@ def holds(cells: pa.Array, *texts: str) -> bool:
     _, offsets, content = cells.buffers()
     edges = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
     joined = content[edges[0] : edges[-1]].to_pybytes()
-    return any(text.encode() in joined for text in texts)
+    # Single bytes are found many times faster, and one that is missing settles it.
+    return any(all(b in joined for b in text) and text in joined for text in map(str.encode, texts))
 
 
 def are_printed(cells: pa.Array, reading: Reading) -> np.ndarray:

@@ -32,8 +32,9 @@ def numbers_in(cells: pa.Array) -> NDArray[np.float64]:
     with suppress(pa.ArrowInvalid):
         return np.asarray(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
     encoded = cells.fill_null("").dictionary_encode()
-    distinct = encoded.dictionary.to_pylist()
-    values = list(map(number_in, distinct))
-    if None in values:
-        raise ValueError(distinct[values.index(None)])
+    values = []
+    for cell in encoded.dictionary.to_pylist():
+        if (value := number_in(cell)) is None:
+            raise ValueError(cell)
+        values.append(value)
     return np.array(values, np.float64)[encoded.indices.to_numpy()]

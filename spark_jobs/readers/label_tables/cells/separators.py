@@ -25,10 +25,13 @@ class Verdict(NamedTuple):
 
 def judge(cells: Sequence[str], is_plural: bool, is_long: bool) -> Verdict:
     """`cells` are distinct. `is_long` says that an image's labels are already on several rows."""
+    text = "".join(cells).translate(_NARROW)
+    if not (marks := [mark for mark in MARKS if mark in text]):
+        return _judge_spaces(cells, is_plural) if " " in text and not is_long else Verdict(())
     parts = [_NO_SEPARATOR.sub("x", cell.translate(_NARROW)).lower().strip() for cell in cells]
-    commonest = max(MARKS, key=lambda mark: sum(mark in part for part in parts))
+    commonest = max(marks, key=lambda mark: sum(mark in part for part in parts))
     found: list[str] = []
-    for mark in MARKS:
+    for mark in marks:
         has_thousands = mark == "," and any(map(_THOUSANDS.search, parts))
         if has_thousands:
             parts = [_THOUSANDS.sub("1000", part) for part in parts]
@@ -48,19 +51,23 @@ def judge(cells: Sequence[str], is_plural: bool, is_long: bool) -> Verdict:
             parts = list(column.seen)
         elif (is_common and len(column.joined) > 1) or (is_expected and not is_long):
             return Verdict((), (mark, column.example(cells)))
-    return Verdict(tuple(found)) if found or is_long else _judge_spaces(cells, is_plural)
+    return Verdict(tuple(found))
 
 
 def sentence_among(cells: Sequence[str]) -> str | None:
     """One of the cells, if most are sentences."""
-    sentences = [cell for cell in cells if _SENTENCE.search(cell[:300].lower().strip())]
+    sentences = [
+        cell
+        for cell in cells
+        if (" " in cell or "。" in cell) and _SENTENCE.search(cell[:300].lower().strip())
+    ]
     return sentences[0] if 2 * len(sentences) > len(cells) else None
 
 
 def _judge_spaces(cells: Sequence[str], is_plural: bool) -> Verdict:
     """Spaces divide hashtags, numbers, and tags that have underscores for their own spaces."""
     column = _Column([" ".join(cell.lower().split()) for cell in cells], " ")
-    if column.share < 3 * _SHARE or any(mark in cell for mark in MARKS for cell in cells):
+    if column.share < 3 * _SHARE:
         return Verdict(())
     has_underscores = any("_" in item for items in column.joined for item in items)
     if column.mostly(lambda items: all(re.fullmatch(r"#\w+|\d+", item) for item in items)) or (
