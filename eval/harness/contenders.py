@@ -17,7 +17,7 @@ from vico.model import Model
 from vico.queries.nearest import unit_length
 from vico.text.encoder import names_encoder
 from vico.text.joined import Joined
-from vico.text.joining import VISUAL_LENGTH, examples, join, main_labels
+from vico.text.joining import VISUAL_LENGTH, examples, join, main_labels, visual_share
 from vico.text.text_vectors import EncodedVectors, centred, open_text
 from vico.vectors import Vectors
 from vico_eval.task import Embedding
@@ -86,12 +86,10 @@ class Contender:
         if self.random_dim:
             shape = len(words), self.random_dim
             random = np.random.default_rng(seed).standard_normal(shape, np.float32)
-            # Beside a text part, it weighs as much as the visual part that it stands in for.
-            parts = (
-                [unit_length(np.hstack(parts)), VISUAL_LENGTH * unit_length(random)]
-                if parts
-                else [random]
-            )
+            if vectors is not None:  # It weighs as much as the visual part that it stands in for.
+                random = visual_share(vectors) * VISUAL_LENGTH * unit_length(random)
+                parts = [unit_length(np.hstack(parts))]
+            parts.append(random)
         return Embedding({word: row for row, word in enumerate(words)}, parts)
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,8 +15,13 @@ from vico.io import storage
 from vico.io.storage import Uri
 from vico.vectors import Floats, Vectors
 
+if TYPE_CHECKING:  # Opening a plain model should not wait for SciPy.
+    from scipy import sparse
+
 WORDS_FILE = "words.json"
 TENSORS_FILE = "joined.safetensors"
+_DENSE_MAPS = ("to_text", "to_visual", "examples")
+_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 class JoinedStatistics(TypedDict):
@@ -31,10 +36,12 @@ class JoinedManifest(Manifest):
 
 
 class Maps(NamedTuple):
-    """Linear maps between unit text parts and unit visual parts."""
+    """What a join learned from its example words, all of whose parts had length 1."""
 
-    pull: Floats  # (visual, text): what a visual part adds to its text part
+    to_text: Floats  # (visual, text): what a visual part adds to its text part
     to_visual: Floats  # (text, visual): a guess at the visual part
+    examples: Floats  # (examples, text)
+    partners: "sparse.csr_array"  # (visual words, examples): how much of each a word adds
     visual_length: float
 
 
@@ -72,7 +79,8 @@ def write_joined(
     if visual.uses is not None:
         tensors["uses"] = visual.uses
     if maps:
-        tensors |= {"pull": maps.pull, "to_visual": maps.to_visual}
+        tensors |= {name: getattr(maps, name) for name in _DENSE_MAPS}
+        tensors |= {f"partners/{name}": getattr(maps.partners, name) for name in _SPARSE_PARTS}
     content = safetensors.save({name: np.ascontiguousarray(one) for name, one in tensors.items()})
     storage.write_bytes(attempt.file(TENSORS_FILE), content)
     storage.write_bytes(attempt.file(WORDS_FILE), json.dumps(vocabularies).encode())
@@ -101,7 +109,16 @@ def read_joined(manifest: JoinedManifest) -> JoinedArrays:
             Vectors(
                 words["visual"], tensors["visual"], uses=tensors.get("uses"), senses=words["senses"]
             ),
-            Maps(tensors["pull"], tensors["to_visual"], length) if length else None,
+            _maps(tensors, length) if length else None,
         )
     except (ValueError, KeyError, SafetensorError) as error:
         raise manifest.damaged(TENSORS_FILE, f"or {WORDS_FILE} is unreadable") from error
+
+
+def _maps(tensors: dict[str, np.ndarray], visual_length: float) -> Maps:
+    from scipy import sparse
+
+    to_text, to_visual, examples = map(tensors.__getitem__, _DENSE_MAPS)
+    parts = tuple(tensors[f"partners/{name}"] for name in _SPARSE_PARTS)
+    partners = sparse.csr_array(parts, (len(tensors["visual"]), len(examples)))
+    return Maps(to_text, to_visual, examples, partners, visual_length)

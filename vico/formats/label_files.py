@@ -1,6 +1,6 @@
-"""The counts of whole labels that a model carries, so that it can do without its counts folder."""
+"""The counts that a model carries, so that label jobs and joins need no counts folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
@@ -14,7 +14,8 @@ if TYPE_CHECKING:  # Opening a model should wait for neither SciPy nor Parquet.
 
     from vico.formats.counts_files import CountsManifest
 
-TYPES = ("context", "object_attribute", "attribute_attribute")
+TYPES = ("context", "object_attribute", "attribute_attribute", "object_hypernym")
+SCENE_TYPES = TYPES[:3]
 MOST_ENTRIES = 200_000_000  # more are left in the counts folder
 
 
@@ -72,11 +73,12 @@ class LabelFiles(NamedTuple):
             contents[name] = pairs_as_parquet(upper)
         return self._replace(words=words, contents=contents)
 
-    def upper_triangles(self) -> dict[str, "sparse.coo_array"]:
+    def upper_triangles(self, types: Iterable[str] = SCENE_TYPES) -> dict[str, "sparse.coo_array"]:
         from scipy import sparse
 
         triangles = {}
-        for name, files in self.record["types"].items():
+        for name in types:
+            files = self.record["types"].get(name, [])
             rows, columns, counts = np.hstack(
                 [np.empty((3, 0), np.int32), *map(self._pairs, files)]
             )
@@ -89,9 +91,9 @@ class LabelFiles(NamedTuple):
         from vico.io.arrow_memory import reader_of_copy
 
         table = pq.ParquetFile(reader_of_copy(self.contents[name])).read()
-        return np.stack(
-            [table[key].to_numpy() for key in ("row", "column", "count")], dtype=np.int32
-        )
+        rows, columns, counts = (table[key].to_numpy() for key in ("row", "column", "count"))
+        # Only the most general hypernyms of a vast set could reach the cap.
+        return np.stack([rows, columns, counts.clip(max=2**31 - 1)], dtype=np.int32)
 
 
 def fit_in_a_model(counts: "CountsManifest") -> bool:

@@ -63,11 +63,13 @@ class Joined(ComputedVectors, LabelJobs):
 
     def compute(self, texts: Sequence[str]) -> Floats:
         text = self._text_parts(texts)
-        _, visual = self._visual_parts(texts, text)
+        taken, visual = self._visual_parts(texts, text)
         if self.maps is None:
             return np.hstack([text, visual])
-        pulled = unit_length(text + visual @ self.maps.pull)
-        return np.hstack([pulled, self.maps.visual_length * visual])
+        pulled = text + visual @ self.maps.to_text
+        rows = {at: self.visual.index[one.word] for at, one in enumerate(taken) if one.word}
+        pulled[list(rows)] += self.maps.partners[list(rows.values())] @ self.maps.examples
+        return np.hstack([unit_length(pulled), self.maps.visual_length * visual])
 
     def save(self, uri: Uri, *, overwrite: bool = False, until: ExitStack | None = None) -> None:
         """Write a folder for `vico.load`, in which `words` need no encoder."""

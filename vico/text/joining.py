@@ -3,15 +3,20 @@
 import numpy as np
 
 from vico.formats.joined_files import Maps
+from vico.formats.label_files import SCENE_TYPES
 from vico.formats.loading import load
 from vico.io.storage import Uri
+from vico.model import Model
+from vico.queries.nearest import unit_length
 from vico.text.joined import Joined
-from vico.text.text_vectors import EncodedVectors, centred, open_text
+from vico.text.partners import partner_weights
+from vico.text.text_vectors import EncodedVectors, centred, is_from_tower, open_text
 from vico.vectors import Floats, Vectors, pieces
 
-# Chosen on MEN, and on AP and Battig less the paper's words, with GloVe, mpnet and SigLIP alike.
-VISUAL_LENGTH = 0.4  # beside a text part of length 1
-PULL = 0.5
+# Chosen on MEN, on Tate's categories, and on AP and Battig less the paper's words.
+VISUAL_LENGTH = 0.5  # beside a text part of length 1
+LOOK_ALIKE_PULL = 0.4
+TOWER_SHARE = 0.65  # of that length and of all pulls, for an encoder that has itself seen images
 RIDGE = 2.0
 
 # A join encodes only these, so even SigLIP is ready in about a minute.
@@ -23,7 +28,7 @@ def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = Fal
     """A text part, then a visual part, for any string.
 
     `text` is an encoder's Hugging Face name or folder, a vector file, or vectors. Its vectors are
-    centred on the model's labels and pulled towards those of words that look alike.
+    centred on the model's labels and pulled towards those of a word's look-alikes and partners.
     `keep_lengths` is the paper's join instead, which changes neither part.
     """
     visual = visual if isinstance(visual, Vectors) else load(visual)
@@ -36,14 +41,17 @@ def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = Fal
         words = text.words + [phrase for phrase in phrases if text.rows_of(phrase)]
     if keep_lengths:
         return Joined(words, text, visual, maps=None)
-    text = centred(text, main_labels(visual))
-    return Joined(words, text, visual, _fit_maps(text, visual))
+    share, text = visual_share(text), centred(text, main_labels(visual))
+    return Joined(words, text, visual, _fit_maps(text, visual, share))
 
 
 def main_labels(visual: Vectors) -> list[str]:
     """The most used. Where use is unknown, as in a vector file, an even sample of the words."""
     visual = visual.visual if isinstance(visual, Joined) else visual
     uses = visual.uses
+    if uses is None and isinstance(visual, Model):  # An early model tells only what was in scenes.
+        in_scenes = (visual.type_arrays[name] for name in SCENE_TYPES if name in visual.types)
+        uses = sum((arrays.frequency for arrays in in_scenes), np.zeros(len(visual)))
     if uses is None or not uses.any():
         return _spread(visual.words, CENTRE_LABELS)
     order = np.argsort(-uses, kind="stable")[: min(CENTRE_LABELS, np.count_nonzero(uses))]
@@ -55,10 +63,22 @@ def examples(visual: Vectors) -> list[str]:
     return list(dict.fromkeys([*main_labels(visual), *_spread(visual.words, OTHER_EXAMPLES)]))
 
 
-def _fit_maps(text: Vectors, visual: Vectors) -> Maps:
+def visual_share(text: Vectors) -> float:
+    return TOWER_SHARE if is_from_tower(text) else 1.0
+
+
+def _fit_maps(text: Vectors, visual: Vectors, share: float) -> Maps:
     words = [word for word in examples(visual) if text.has_vector(word)]
-    texts, visuals = text[words], visual.unit_vectors[[visual.index[word] for word in words]]
-    return Maps(PULL * _ridge(visuals, texts), _ridge(texts, visuals), VISUAL_LENGTH)
+    rows = [visual.index[word] for word in words]
+    texts, visuals = unit_length(text[words]), visual.unit_vectors[rows]
+    counts = visual._found_label_files if isinstance(visual, Model) else None
+    return Maps(
+        to_text=share * LOOK_ALIKE_PULL * _ridge(visuals, texts),
+        to_visual=_ridge(texts, visuals),
+        examples=texts,
+        partners=share * partner_weights(counts, len(visual), rows),
+        visual_length=share * VISUAL_LENGTH,
+    )
 
 
 def _ridge(inputs: Floats, targets: Floats) -> Floats:

@@ -61,18 +61,31 @@ def estimate(visual: Vectors, label: str, mapped: Floats) -> tuple[Route, Floats
     """For a label that the model lacks. `mapped` is the guess from its text part alone."""
     if (word := head_of(visual, label)) is None:
         return Route(label, "map"), mapped
-    route: RouteName = "head"
+    head = visual.unit_vectors[visual.index[word]]
     if qualified := _QUALIFIED.match(readable(label)):  # mouse (animal), or mouse, animal
-        route, word = "qualifier", _sense_meant(visual, word, qualified[2], mapped)
-    return Route(label, route, word), unit_length(visual.unit_vectors[visual.index[word]] + mapped)
+        if senses := _senses(visual, word):
+            word = _best_fit(visual, [word, *senses], qualified[2], mapped)
+            return Route(label, "qualifier", word), visual.unit_vectors[visual.index[word]]
+        return Route(label, "qualifier", word), unit_length(head + mapped)
+    # Another word counts as far as it looks like the head: `maple tree`, but hardly `wine glass`.
+    others = _known(visual, [one for one in words_in(label) if one not in word.split()])
+    blend = head + (others @ head).clip(min=0) @ others + mapped
+    return Route(label, "head", word), unit_length(blend)
 
 
-def _sense_meant(visual: Vectors, word: str, qualifier: str, mapped: Floats) -> str:
-    """Of the word and its senses, the one that looks most like its qualifier and its text."""
-    senses = (visual.senses[name] for name in visual.senses_of(word))
-    candidates = [word, *(sense for sense in senses if sense in visual.index)]
-    hints = [head_of(visual, qualifier) or qualifier, *words_in(qualifier)]
-    rows = [row for row in map(visual.row_of_any_form, hints) if row is not None]
-    cue = unit_length(mapped) + unit_length(visual.unit_vectors[rows].sum(axis=0))
-    fits = visual.unit_vectors[[visual.index[one] for one in candidates]] @ cue
-    return candidates[int(np.argmax(fits))]
+def _senses(visual: Vectors, word: str) -> list[str]:
+    entries = (visual.senses[name] for name in visual.senses_of(word) if ".v." not in name)
+    return [entry for entry in entries if entry != word and entry in visual.index]
+
+
+def _best_fit(visual: Vectors, candidates: list[str], qualifier: str, mapped: Floats) -> str:
+    """The one that looks most like the qualifier and like the guess from the text part."""
+    hints = _known(visual, [head_of(visual, qualifier) or qualifier, *words_in(qualifier)])
+    cue = unit_length(mapped) + unit_length(hints.sum(axis=0))
+    return candidates[int(np.argmax(_known(visual, candidates) @ cue))]
+
+
+def _known(visual: Vectors, words: list[str]) -> Floats:
+    """The unit vectors of those that the model has."""
+    rows = [row for row in map(visual.row_of_any_form, words) if row is not None]
+    return visual.unit_vectors[rows]

@@ -52,6 +52,16 @@ class EncodedVectors(ComputedVectors):
         return other
 
 
+class TowerTable(Vectors):
+    """Encodings from an image-text tower, which a join weighs differently."""
+
+
+def is_from_tower(text: Vectors) -> bool:
+    if isinstance(text, EncodedVectors):
+        return text.encoder.layout.is_tower
+    return isinstance(text, TowerTable)
+
+
 def open_text(source: Uri | Vectors, words: Iterable[str] | None = None) -> Vectors:
     """An encoder's name or folder, or whatever `vico.load` opens."""
     if isinstance(source, Vectors):
@@ -74,7 +84,7 @@ def tabulated(text: Vectors, words: Sequence[str]) -> Vectors:
     if not isinstance(text, ComputedVectors):
         return Vectors(text.words, text.vectors)
     words = list(filter(text.has_vector, words))
-    return Vectors(words, text[words])
+    return (TowerTable if is_from_tower(text) else Vectors)(words, text[words])
 
 
 def centred(text: Vectors, labels: Sequence[str]) -> Vectors:

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 import vico
-from tests.tiny_encoders import write_sentence_encoder
+from tests.tiny_encoders import write_sentence_encoder, write_tower
 from vico.queries.nearest import unit_length
 from vico.text.encoder import Encoder
-from vico.text.joining import PULL, RIDGE, VISUAL_LENGTH
-from vico.text.text_vectors import PRIOR_LABELS
+from vico.text.joining import LOOK_ALIKE_PULL, RIDGE, TOWER_SHARE, VISUAL_LENGTH, examples
+from vico.text.partners import PULLS
+from vico.text.text_vectors import PRIOR_LABELS, open_text, tabulated
 
 TEXT = vico.Vectors(
     ["the", "giraffes", "mice", "Giraffe", "glasses", "red", "car", "hot_dog", "wine", "glass"],
@@ -33,8 +34,8 @@ def test_the_join_is_the_documented_formula(encoder_folder):
     labels, seen = texts[:7], VISUAL.unit_vectors
     guess = texts[7] @ np.linalg.inv(labels.T @ labels + RIDGE * np.eye(16)) @ labels.T @ seen
     visuals = np.vstack([seen, guess])
-    partners = visuals @ np.linalg.inv(seen.T @ seen + RIDGE * np.eye(7)) @ seen.T @ labels
-    expected = np.hstack([unit_length(texts + PULL * partners), VISUAL_LENGTH * visuals])
+    alike = visuals @ np.linalg.inv(seen.T @ seen + RIDGE * np.eye(7)) @ seen.T @ labels
+    expected = np.hstack([unit_length(texts + LOOK_ALIKE_PULL * alike), VISUAL_LENGTH * visuals])
 
     joined = vico.join(encoder_folder, VISUAL)
     assert list(joined.parts.items()) == [("text", 16), ("visual", 7)]
@@ -157,6 +158,63 @@ def test_an_encoder_is_scored_alone(encoder_folder, tmp_path):
     results = vico.evaluate(encoder_folder, labels=labels, task="clustering", out=tmp_path / "out")
     assert list(results.rows[0].scores)[:2] == ["encoder", "encoder (raw)"]
     assert results.rows[0].scores["encoder"].covers == 4
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    from tests.label_sets import scenes
+
+    (taxonomy := tmp_path_factory.mktemp("fit") / "kinds.csv").write_text(
+        "child,parent\nstove,appliance\nkettle,appliance\nbed,furniture\nchair,furniture\n"
+    )
+    return vico.fit(list(scenes(90)), taxonomy=taxonomy, no_wordnet=True, dim=4, steps=5)
+
+
+def test_partners_weigh_by_positive_pmi_wherever_the_model_goes(model, encoder_folder, tmp_path):
+    words = examples(model)
+    columns, expected = [model.index[word] for word in words], 0
+    for name in ("context", "object_hypernym"):
+        counts = model.counts.matrix(name).toarray() * (1 - np.eye(len(model)))
+        chance = np.outer(counts.sum(0), counts.sum(0)) / counts.sum()
+        ppmi = np.log((counts / chance.clip(1e-9)).clip(min=1))[:, columns]
+        expected += PULLS[name] * ppmi / ppmi.sum(axis=1, keepdims=True).clip(1e-9)
+
+    model.save(tmp_path / "moved")
+    (moved := vico.load(tmp_path / "moved")).counts = None
+    joined = vico.join(encoder_folder, moved)
+    assert joined.maps.partners.toarray() == pytest.approx(expected, abs=1e-6)
+    text = joined.text[model.words] + model.unit_vectors @ joined.maps.to_text
+    pulled = unit_length(text + expected @ joined.text[words])
+    assert joined.vectors[:, :16] == pytest.approx(pulled, abs=1e-5)
+    joined.save(tmp_path / "joined")
+    assert np.array_equal(vico.load(tmp_path / "joined")["big stove"], joined["big stove"])
+
+
+def test_a_qualifier_or_a_synset_picks_the_sense(encoder_folder, tmp_path):
+    words = ["mouse", "mouse.n.01", "computer mouse", "animal", "equipment"]
+    looks = np.array([[1, 1, 2], [1, 0, 0], [0, 1, 0], [3, 0, -1], [0, 3, -1]])
+    senses = {"mouse.n.01": "mouse.n.01"}
+    senses |= dict.fromkeys(["mouse.n.04", "n03793489"], "computer mouse")
+    visual = vico.Vectors(words, looks, uses=np.array([5, 0, 1, 1, 1]), senses=senses)
+    text = vico.Vectors(["mouse", "animal", "equipment"], np.eye(3))
+    vico.join(text, visual).save(tmp_path / "joined")
+    joined = vico.load(tmp_path / "joined")
+    labels = ["mouse (animal)", "mouse_(office_equipment)", "mouse.n.04", "n03793489"]
+    assert [found[1:] for found in joined.coverage(labels)] == [
+        ("qualifier", "mouse.n.01"),
+        ("qualifier", "computer mouse"),
+        *[("sense", "computer mouse")] * 2,
+    ]
+    joined = vico.join(encoder_folder, visual)
+    assert np.array_equal(joined["n03793489"], joined["computer mouse"])
+    assert "mouse.n.01" not in dict(joined.most_similar("animal"))  # It was never a label.
+
+
+def test_a_tower_takes_less_from_the_model(tmp_path):
+    tower = open_text(write_tower(tmp_path / "tower", "CLIP"))
+    for text in (tower, tabulated(tower, VISUAL.words)):
+        visual_part = vico.join(text, VISUAL)["okapi"][-7:]
+        assert visual_part.max() == pytest.approx(TOWER_SHARE * VISUAL_LENGTH)
 
 
 def test_a_run_leaves_its_joined_model(encoder_folder, tmp_path):
