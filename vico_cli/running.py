@@ -48,8 +48,8 @@ def run(
     judged = verdict(results)
     print("", judged.headline, *judged.details, "", sep="\n")
     print_results(results)
-    print("\nNeighbours")
-    for word in words or model.words[:3]:
+    print(f"\n{model.why_no_neighbors or 'Neighbours'}")
+    for word in [] if model.why_no_neighbors else words or model.words[:3]:
         nearest = (shown(near) for near, _ in model.most_similar(word, topn=5))
         print(f"  {shown(word)}: {', '.join(nearest)}")
     print()

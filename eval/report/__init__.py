@@ -32,7 +32,7 @@ def render_report(
     overlays: Overlays,
 ) -> str:
     models = {one.name: one.model for one in contenders if one.model is not None}
-    labelled = next((model for model in models.values() if model.has_label_set), None)
+    name, labelled = next((one for one in models.items() if one[1].has_label_set), ("", None))
     search = search_tables(contenders)
     data = {
         "vectors": [{"name": entry.name, "kind": entry.kind} for entry in results.vectors],
@@ -61,6 +61,8 @@ def render_report(
         title=" + ".join(sources) if len(given) == 1 and sources else ", ".join(given),
         verdict=verdict(results),
         counted=counted,
+        from_model=f" from {name}" if len(models) > 1 else "",
+        warnings=list(filter(None, (model.why_no_neighbors for model in models.values()))),
         duplicates=labelled.duplicates(DUPLICATES) if labelled else [],
         explain_metric=glossary.explain_metric,
         overlays=overlays,

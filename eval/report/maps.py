@@ -33,7 +33,9 @@ def word_maps(
     layouts = {
         one.name: _layout(one.embed(words, seed=0).rows(words))
         for one in contenders
-        if one.kind not in ("raw", "control") and one.known(words) == set(words)
+        if one.kind not in ("raw", "control")
+        and one.known(words) == set(words)
+        and not (one.model and one.model.why_no_neighbors)
     }
     if not layouts:
         return None

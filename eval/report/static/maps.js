@@ -107,7 +107,7 @@ class WordMap {
     const { width, height } = this.frame;
     const gaps = this.pixels.map(([x, y]) => Math.hypot(x - width / 2 - right, y - height / 2 - below));
     const least = Math.min(...gaps);
-    if (least < 24) search(data.maps.words[gaps.indexOf(least)]);
+    if (least < 24 && data.search.length) search(data.maps.words[gaps.indexOf(least)]);
   }
 
   reveal(at) {
@@ -164,7 +164,7 @@ function markOnMaps(typed, word, nearest) {
   const placeOf = new Map(data.maps.words.map((one, at) => [plain(one), at]));
   const shown = word && [word, ...nearest].find((one) => placeOf.has(plain(one)));
   const isStandIn = shown && shown !== word;
-  mapState.mark = shown ? { at: placeOf.get(plain(shown)), text: isStandIn ? `${word} ≈ ${shown}` : word } : null;
+  mapState.mark = shown ? { at: placeOf.get(plain(shown)), text: isStandIn ? `${shown}, for ${word}` : word } : null;
   if (document.activeElement !== find("#map-word")) find("#map-word").value = typed;
   find("#map-match").textContent = isStandIn
     ? `“${word}” is not among these words. The ring is on the nearest that is: “${shown}”.`

@@ -39,7 +39,7 @@ def test_it_says_what_was_read_and_dropped(page):
     facts = page.locator(".facts")
     for text in (
         "600 images from photos.tsv",
-        "Object column: label",
+        "“image” (image)",
         "notes",
         "3 (most often “spam”)",
     ):
@@ -107,6 +107,13 @@ def test_search_forgives_as_the_command_line_does(page):
     word = first.inner_text()
     page.keyboard.press("Enter")
     expect(page.locator("#word:focus")).to_have_value(word)
+
+
+def test_images_that_are_all_alike_get_a_warning_and_no_map(tmp_path):
+    vico.run([SCENES[0]] * 30, out=tmp_path, no_wordnet=True, steps=5)
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert vico.load(tmp_path / "model").why_no_neighbors[:30] in report
+    assert 'id="maps"' not in report and "Good:" not in report
 
 
 def test_the_map_names_its_groups_and_marks_a_searched_word(page):
