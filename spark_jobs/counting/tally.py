@@ -241,7 +241,8 @@ def _regions(image: np.ndarray, role: np.ndarray, table: pa.Table) -> NDArray[np
     merged = np.flatnonzero(role == Role.MERGED)
     ids = np.concatenate([table["region"].to_numpy(), table["merged_into"].to_numpy()[merged]])
     images = np.concatenate([image, image[merged]]).astype(np.int64)
-    region = _numbered(images << 32 | _numbered(ids))
+    are_small = ids.min() >= 0 and ids.max() < 1 << 32
+    region = _numbered(images << 32 | (ids if are_small else _numbered(ids)))
     if len(merged):
         from scipy.sparse.csgraph import connected_components  # slow to import, seldom needed
 

@@ -2,14 +2,16 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
+from operator import attrgetter
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, as_ids, mentions, terms
+from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, as_ids, flatten, mentions
 from spark_jobs.readers.splits import FileSplit, Lookups, blocks, json_error
 from vico.errors import VicoError
 from vico.io import storage
@@ -27,13 +29,15 @@ _BEFORE_IMAGE = re.compile(
 
 
 class _Region(msgspec.Struct, gc=False):
+    """Its lists of labels stay JSON text, since only the few distinct ones need decoding."""
+
     object_id: int = -1
     id: int = -1  # v1.0
-    names: tuple[str, ...] = ()
+    names: msgspec.Raw = msgspec.Raw()
     object_names: tuple[str, ...] = ()  # v1.0
     name: str = ""
-    synsets: tuple[str, ...] | None = None  # v1.0 has none
-    attributes: tuple[str, ...] | None = None
+    synsets: msgspec.Raw = msgspec.Raw(b"null")  # v1.0 has none
+    attributes: msgspec.Raw = msgspec.Raw()
     merged_object_ids: tuple[int, ...] = ()  # v1.4
 
 
@@ -45,10 +49,13 @@ class _Image(msgspec.Struct, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(list[_Image], strict=False)
+_Labels = tuple[str, ...]
+_NAMING = msgspec.json.Decoder(tuple[_Labels, _Labels | None])
+_ATTRIBUTES = msgspec.json.Decoder(_Labels | None)
 
 
 def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    vocabulary = _Vocabulary(split, lookups)
+    vocabulary = lookups.memo.setdefault(__name__, _Vocabulary(lookups))
     with storage.open_stream(split.file.uri) as stream:
         for offset, block, is_last in blocks(stream, split, _BEFORE_IMAGE):
             opening = b"[" if offset else b""
@@ -65,8 +72,11 @@ def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
                 (Role.OBJECT, [image.objects or [] for image in images]),
                 (Role.SPARE_OBJECT, [image.attributes or [] for image in images]),
             ):
-                if any(regions):
+                try:
                     yield from _mentions(split, names, regions, role, vocabulary)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    place = f"{split.name}, after byte {offset:,}"
+                    raise VicoError(f"{place}: a region's list is malformed: {error}.") from None
 
 
 def read_synset_map(uri: str) -> dict[str, str]:
@@ -83,10 +93,10 @@ def read_synset_map(uri: str) -> dict[str, str]:
 class _Vocabulary:
     """Turns labels into terms: a label with its synset or, as in the paper, the synset alone."""
 
-    def __init__(self, split: FileSplit, lookups: Lookups) -> None:
-        self.split, self.lookups = split, lookups
+    def __init__(self, lookups: Lookups) -> None:
+        self.lookups = lookups
         self.objects = functools.cache(self._objects)
-        self.word = functools.cache(normalize)
+        self.attributes = functools.cache(self._attributes)
         self.synset = functools.cache(self._synset)
         self.object = functools.cache(functools.partial(self._through, "object_synsets"))
         self.attribute = functools.cache(functools.partial(self._through, "attribute_synsets"))
@@ -101,7 +111,7 @@ class _Vocabulary:
             return word
         if (synset_of := getattr(self.lookups, map_name)) is None:
             raise VicoError(
-                f"{self.split.name} needs {map_name}.json beside it. Add that file "
+                f"{self.lookups.settings.visual_genome} needs {map_name}.json. Add that file "
                 "(`vico fetch visual-genome` gets it), or count plain words with --no-wordnet."
             )
         synset = synset_of.get(word, "")
@@ -113,10 +123,17 @@ class _Vocabulary:
         assert self.lookups.nouns
         return _sensed(self.lookups.nouns.singular(normalize(name)), synset)
 
-    def _objects(self, names: tuple[str, ...], synsets: tuple[str, ...] | None) -> tuple[str, ...]:
+    def _attributes(self, text: bytes) -> tuple[str, ...]:
+        return tuple(map(self.attribute, _ATTRIBUTES.decode(text or b"[]") or ()))
+
+    def _objects(self, naming: bytes) -> tuple[str, ...]:
         """A region's terms. Its two lists need not match, so a name may get another's synset."""
+        names, synsets = _NAMING.decode(b"[%s]" % naming)
         if synsets is None:
             return tuple(map(self.object, names))
+        if not self.lookups.nouns:
+            counts_synsets = synsets and self.lookups.settings.counts_synsets
+            return tuple(map(self.synset, synsets) if counts_synsets else map(normalize, names))
         paired = synsets if len(synsets) == len(names) else repeat("".join(synsets[:1]))
         if any(names) or not synsets:
             return tuple(map(self._named, names, paired))
@@ -136,44 +153,44 @@ def _mentions(
     vocabulary: _Vocabulary,
 ) -> Iterator[pa.Table]:
     regions = list(chain.from_iterable(per_image))
+    if not regions:
+        return
     image = np.repeat(np.arange(len(per_image)), list(map(len, per_image)))
-    key = np.array([region.object_id for region in regions])
+    key = np.array(list(map(attrgetter("object_id"), regions)))
     if key.min() < 0:
         key = np.maximum(key, [region.id for region in regions])
         key = np.where(key < 0, split.new_regions(len(key)), key)
 
-    def rows(
-        lists: list[tuple[str, ...]],
-        role: Role,
-        term_of: Callable[[str], str],
-        among: np.ndarray | None = None,
-    ) -> pa.Table:
-        owner = np.repeat(
-            np.arange(len(lists)) if among is None else among,
-            np.fromiter(map(len, lists), np.int64, len(lists)),
-        )
-        labels = terms(list(chain.from_iterable(lists)), term_of)
-        return mentions(ids, image[owner], role, key[owner], labels)
-
-    def names(among: np.ndarray) -> list[tuple[str, ...]]:
-        chosen = map(regions.__getitem__, among.tolist())
-        return [region.names or region.object_names or (region.name,) for region in chosen]
-
-    if vocabulary.lookups.nouns:
-        named = zip(names(np.arange(len(regions))), regions, strict=True)
-        yield rows([vocabulary.objects(own, region.synsets) for own, region in named], role, str)
-    elif vocabulary.lookups.settings.counts_synsets:
-        synsets = [region.synsets or () for region in regions]
-        yield rows(synsets, role, vocabulary.synset)
-        bare = np.flatnonzero(~np.fromiter(map(bool, synsets), bool, len(synsets)))
-        is_old = np.array([regions[index].synsets is None for index in bare.tolist()], bool)
-        yield rows(names(bare[is_old]), role, vocabulary.object, bare[is_old])
-        yield rows(names(bare[~is_old]), role, vocabulary.word, bare[~is_old])
-    else:
-        yield rows(names(np.arange(len(regions))), role, vocabulary.word)
-    if any(attributes := [region.attributes or () for region in regions]):
-        yield rows(attributes, Role.ATTRIBUTE, vocabulary.attribute)
-    if any(merged := [region.merged_object_ids for region in regions]):
+    names = _texts(regions, "names")
+    is_unnamed = pc.invert(pc.match_substring(names, '"'))
+    if unnamed := [regions[at] for at in np.flatnonzero(np.asarray(is_unnamed)).tolist()]:
+        old_names = [msgspec.json.encode(old.object_names or [old.name]) for old in unnamed]
+        names = pc.replace_with_mask(names, is_unnamed, pa.array(old_names))
+    namings = pc.binary_join_element_wise(names, _texts(regions, "synsets"), b",")
+    owner, labels = _terms(namings, vocabulary.objects)
+    yield mentions(ids, image[owner], role, key[owner], labels)
+    if any(map(attrgetter("attributes"), regions)):
+        owner, labels = _terms(_texts(regions, "attributes"), vocabulary.attributes)
+        yield mentions(ids, image[owner], Role.ATTRIBUTE, key[owner], labels)
+    if any(merged := list(map(attrgetter("merged_object_ids"), regions))):
         owner = np.repeat(np.arange(len(regions)), list(map(len, merged)))
         parts = list(chain.from_iterable(merged))
         yield mentions(ids, image[owner], Role.MERGED, parts, merged_into=key[owner])
+
+
+def _texts(regions: Sequence[_Region], field: str) -> pa.Array:
+    joined = b"\0".join(map(attrgetter(field), regions))  # JSON holds no such byte
+    return pc.split_pattern(pa.array([joined]), b"\0").flatten()
+
+
+def _terms(
+    texts: pa.Array, terms_of: Callable[[bytes], tuple[str, ...]]
+) -> tuple[np.ndarray, pa.DictionaryArray]:
+    """The terms of each text, and which text each is from."""
+    encoded = texts.dictionary_encode()
+    distinct = pa.array(list(map(terms_of, encoded.dictionary.to_pylist())), pa.list_(pa.string()))
+    places = pa.ListArray.from_arrays(
+        distinct.offsets, np.arange(len(distinct.values), dtype=np.int32)
+    )
+    owner, codes = flatten(places.take(encoded.indices))
+    return owner, pa.DictionaryArray.from_arrays(codes, distinct.values, safe=False)
