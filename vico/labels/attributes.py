@@ -10,7 +10,7 @@ from vico.labels.suggestions import Suggestion, suggestion_table
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats
 
-NEIGHBORS = 30
+NEIGHBORS = 100
 BORROWED = 10  # An object's neighbours together count as much as this many of its own attributes.
 
 

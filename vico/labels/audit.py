@@ -7,17 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import expit
 
-from vico.labels.counts import Ids
+from vico.labels.counts import Ids, LabelCounts
 from vico.labels.ease import Ease
 from vico.labels.images import Images, batches
+from vico.labels.ranking import incidence
 from vico.vectors import Floats
 
 MIN_MISFIT = 0.3  # a little under the score of a label that nothing speaks for or against
 MIN_MISSING = 0.5
 UNCOUNTED = 0.5  # the score of a label that the model lacks
-MAX_MISSING = 3  # for one image
+MAX_MISSING = 5  # for one image
+_IMAGES_ADDED = 2  # to a witness's own, so that one image of one is no certainty
 
 # The log odds that a label is wrong, fitted to wrong labels put into five public collections.
 _INTERCEPT, _PER_SUPPORT, _PER_LIFT = -0.7, -3.0, -1.4
@@ -57,7 +60,9 @@ def audit(ease: Ease, images: Images) -> pa.Table:
     """A row for every object of every image, and for each likely omission; the worst first."""
     counts = ease.counts
     known, unknown = images.objects_in(counts)
-    parts, reason_parts = zip(*(_audited(ease, *batch) for batch in batches(known)), strict=True)
+    implied = _implied(counts)
+    audited = (_audited(ease, implied, *batch) for batch in batches(known))
+    parts, reason_parts = zip(*audited, strict=True)
     new = Rows(
         unknown.row,
         unknown.col + len(counts.labels),
@@ -66,6 +71,7 @@ def audit(ease: Ease, images: Images) -> pa.Table:
     )
     rows = Rows(*map(np.concatenate, zip(*parts, new, strict=True)))
     reasons = Reasons(*map(np.concatenate, zip(*reason_parts, strict=True)))
+    del parts, reason_parts
 
     openings = pa.array(_REASONS.values())
     is_explained = rows.kind <= Kind.MISSING
@@ -103,10 +109,33 @@ def _worst_first(scores: Floats) -> Ids:
     return np.sort(keys) & 0xFFFFFFFF
 
 
-def _audited(ease: Ease, batch: Ids, given: Ids) -> tuple[Rows, Reasons]:
+def _implied(counts: LabelCounts) -> sparse.csr_array:
+    """For each label, the partners that it could be the witness of, with their chances."""
+    implied = counts.context.copy()
+    implied.data /= np.repeat(counts.as_object + _IMAGES_ADDED - 1, np.diff(implied.indptr))
+    implied.data[implied.data < MIN_MISSING] = 0
+    implied.eliminate_zeros()
+    return implied
+
+
+def _candidates(implied: sparse.csr_array, given: Ids) -> Ids:
+    """The labels that each image lacks and its own imply most. -1 fills a short row."""
+    images = incidence(given, implied.shape[0])
+    sums = (images @ implied).tocoo()
+    lacked = np.flatnonzero((given[sums.row] != sums.col[:, None]).all(axis=1))
+    best = lacked[np.lexsort((-sums.data[lacked], sums.row[lacked]))]
+    rows = sums.row[best]
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    candidates = np.full((len(given), min(MAX_MISSING, ranks.max(initial=-1) + 1)), -1, given.dtype)
+    kept = ranks < MAX_MISSING
+    candidates[rows[kept], ranks[kept]] = sums.col[best[kept]]
+    return candidates
+
+
+def _audited(ease: Ease, implied: sparse.csr_array, batch: Ids, given: Ids) -> tuple[Rows, Reasons]:
     counts, width = ease.counts, given.shape[1]
-    candidates, rough_scores = ease.ranker.top(given, MAX_MISSING)
-    targets = np.hstack([given, candidates.astype(given.dtype)])
+    candidates = _candidates(implied, given)
+    targets = np.hstack([given, np.maximum(candidates, 0)])
     together = counts.together(targets[:, :, None], given[:, None, :])
 
     is_own = _own_labels(together[:, :width] == 0)
@@ -126,8 +155,8 @@ def _audited(ease: Ease, batch: Ids, given: Ids) -> tuple[Rows, Reasons]:
         misfit[uses > 0] = 0  # There is nothing for it to be at odds with.
 
     # An omission is no likelier than its best witness says, whatever the sum of many weights.
-    chances = together[:, width:] / (uses[:, None, :] + 2)
-    missing = np.minimum(expected[:, width:], chances.max(axis=2)) * np.isfinite(rough_scores)
+    chances = together[:, width:] / (uses[:, None, :] + _IMAGES_ADDED)
+    missing = np.minimum(expected[:, width:], chances.max(axis=2)) * (candidates >= 0)
 
     scores = np.hstack([misfit, missing])
     is_given = np.arange(targets.shape[1]) < width

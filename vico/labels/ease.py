@@ -5,7 +5,7 @@ to the expectation of label j. That is exact for the head. A pair with a label o
 part of the weight that it would have if the given label were the only one.
 """
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,6 @@ class Ease:
             self.penalty *= 4
         self.precision: Floats = np.ascontiguousarray(found[0] + np.tril(found[0], -1).T)
 
-    @cached_property
     def ranker(self) -> Ranker:
         """Its scores are the expectations."""
         weights = self.precision[:, :-1] / -self.precision.diagonal()[:-1]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vico.labels.counts import MIN_IMAGES, Ids, LabelCounts
+from vico.labels.ease import Ease
 from vico.labels.images import batches
 from vico.labels.ranking import Ranker, tail_pairs
 from vico.labels.suggestions import Suggester
@@ -43,7 +44,7 @@ def score_suggestions(counts: LabelCounts, held_out: sparse.csr_array) -> Sugges
     if images.shape[0] < FEWEST_IMAGES or len(common) <= TOPN + 1:
         return None
     images.sort_indices()
-    rankers = {VICO: Suggester(rest).ranker, **baselines(rest)}
+    rankers = {VICO: Suggester(Ease(rest)).ranker, **baselines(rest)}
     hits = {method: np.zeros(images.shape[0]) for method in rankers}
     random = np.random.default_rng(0)
     for batch, labels in batches(images):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from vico.labels.attributes import AttributeSuggester
     from vico.labels.counts import Ids, LabelCounts
     from vico.labels.duplicates import Duplicate
+    from vico.labels.ease import Ease
     from vico.labels.images import Images
     from vico.labels.suggestions import Suggester, Suggestion
 
@@ -72,7 +73,7 @@ class LabelJobs(ABC):
         """
         from vico.labels.audit import audit
 
-        return audit(self.suggester.ease, self._images(annotations, reading))
+        return audit(self._ease, self._images(annotations, reading))
 
     def duplicates(self, topn: int = 100) -> list["Duplicate"]:
         """Pairs of labels that may stand for one thing, the likeliest first."""
@@ -115,7 +116,13 @@ class LabelJobs(ABC):
     def suggester(self) -> "Suggester":
         from vico.labels.suggestions import Suggester
 
-        return Suggester(self.label_counts)
+        return Suggester(self._ease)
+
+    @cached_property
+    def _ease(self) -> "Ease":
+        from vico.labels.ease import Ease
+
+        return Ease(self.label_counts)
 
     @cached_property
     def _attribute_suggester(self) -> "AttributeSuggester":

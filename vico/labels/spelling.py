@@ -12,6 +12,7 @@ _PLURAL = re.compile(r"(?<=[^\W\d]{3})(?<!s)s$")
 _OTHER_PLURALS = [("ies", "y"), ("ves", "f"), ("ves", "fe"), ("men", "man")]
 _OTHER_PLURALS += [(f"{ending}es", ending) for ending in ("s", "x", "ch", "sh", "o")]
 _SHORTEST_WITH_A_SLIP = 5  # one letter turns most shorter words into other words
+_MOST_MEANT = 20_000  # a slip is looked for beside only so many of the first labels
 _MOST_PER_KEY = 5  # more labels that differ by a letter are a series of codes
 
 Pair = tuple[int, int]
@@ -19,14 +20,14 @@ Pair = tuple[int, int]
 
 def same_words(labels: Sequence[str]) -> set[Pair]:
     """Pairs that differ only in English plurals, spaces, marks or word order; later one first."""
-    return set(_sharing_a_key(labels, _plain_forms))
+    return set(_sharing_a_key(labels, _plain_forms, len(labels)))
 
 
 def slips(labels: Sequence[str]) -> set[Pair]:
     """Pairs that are one letter apart, of which the later is not made of English words."""
     return {
         (later, earlier)
-        for later, earlier in _sharing_a_key(labels, _less_a_letter)
+        for later, earlier in _sharing_a_key(labels, _less_a_letter, _MOST_MEANT)
         if _is_slip(labels[later], labels[earlier])
     }
 
@@ -37,7 +38,9 @@ def are_unrelated(first: str, second: str) -> bool:
     return parts[0].isdisjoint(parts[1]) and not _NUMBER.search(first + second)
 
 
-def _sharing_a_key(labels: Sequence[str], keys: Callable[[str], Iterable[str]]) -> Iterator[Pair]:
+def _sharing_a_key(
+    labels: Sequence[str], keys: Callable[[str], Iterable[str]], most_earlier: int
+) -> Iterator[Pair]:
     """Labels with different numbers in them, such as `size 8` and `size 9`, never pair."""
     by_numbers = defaultdict(list)
     for position, label in enumerate(labels):
@@ -45,11 +48,11 @@ def _sharing_a_key(labels: Sequence[str], keys: Callable[[str], Iterable[str]]) 
     for group in (group for group in by_numbers.values() if len(group) > 1):
         holders: dict[str, tuple[int, ...]] = {}
         for position in group:
-            for key in set(keys(labels[position])):
-                earlier = holders.get(key, ())
-                yield from ((position, other) for other in earlier)
-                if len(earlier) < _MOST_PER_KEY:
-                    holders[key] = (*earlier, position)
+            own = set(keys(labels[position]))
+            for key in own & holders.keys():
+                yield from ((position, earlier) for earlier in holders[key])
+            for key in own if position < most_earlier else ():
+                holders[key] = (*holders.get(key, ()), position)[:_MOST_PER_KEY]
 
 
 def _plain_forms(label: str) -> Iterator[str]:
@@ -60,7 +63,7 @@ def _plain_forms(label: str) -> Iterator[str]:
         yield " ".join(sorted(words))
     whole = "".join(words)
     yield from (whole, _PLURAL.sub("", whole), "".join(_PLURAL.sub("", word) for word in words))
-    for plural, singular in _OTHER_PLURALS:
+    for plural, singular in _OTHER_PLURALS if whole.endswith(("es", "men")) else ():
         if whole.endswith(plural):
             yield whole.removesuffix(plural) + singular
 

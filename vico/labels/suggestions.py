@@ -23,17 +23,16 @@ class Suggestion(NamedTuple):
 
 
 class Suggester:
-    def __init__(self, counts: LabelCounts) -> None:
-        self.counts, self.ease = counts, Ease(counts)
-        plain, uses = self.ease.ranker, counts.as_object
+    def __init__(self, ease: Ease) -> None:
+        self.counts = counts = ease.counts
+        plain, uses = ease.ranker(), counts.as_object
         bonus = (uses + _IMAGES_ADDED) ** -RARITY_BONUS
         bonus *= uses.sum() / (bonus @ uses)  # which keeps scores near to chances
-        tail = plain.tail.copy()
-        tail.data *= bonus[tail.indices]
+        plain.tail.data *= bonus[plain.tail.indices]
         of_head = bonus[: counts.head]
-        shares = counts.head_context / (uses[: counts.head, None] + self.ease.penalty)
+        shares = counts.head_context / (uses[: counts.head, None] + ease.penalty)
         self.ranker = BlendedRanker(
-            plain.base * of_head, plain.head * of_head, tail, shares * of_head, counts.usual
+            plain.base * of_head, plain.head * of_head, plain.tail, shares * of_head, counts.usual
         )
 
     def for_labels(self, given: Ids, topn: int) -> list[Suggestion]:

@@ -56,7 +56,7 @@ def test_leaving_an_image_out_equals_fitting_without_it(head, seed, is_counted):
     ]
     np.testing.assert_allclose(fast[0], plain, atol=1e-4)
     if not is_counted:
-        best, scores = ease.ranker.top(given[None], 4)
+        best, scores = ease.ranker().top(given[None], 4)
         expected = dict(zip(targets[len(given) :], plain[len(given) :], strict=True))
         np.testing.assert_allclose(scores[0], sorted(expected.values())[:-5:-1], atol=1e-4)
         np.testing.assert_allclose(scores[0], [expected[label] for label in best[0]], atol=1e-4)
@@ -64,7 +64,7 @@ def test_leaving_an_image_out_equals_fitting_without_it(head, seed, is_counted):
 
 def test_a_file_gets_the_suggestions_of_each_of_its_images(head):
     lists = list(scenes(40))
-    suggester = Suggester(counts_of(lists))
+    suggester = Suggester(Ease(counts_of(lists)))
     table = suggester.for_images(images_of(lists), 3).to_pylist()
     one_by_one = [
         {"image": str(image), **found._asdict(), "score": pytest.approx(found.score, abs=1e-5)}
@@ -77,7 +77,7 @@ def test_a_file_gets_the_suggestions_of_each_of_its_images(head):
 
 @pytest.mark.parametrize("given", [["pan"], ["stove", "wall", "kettle"]])
 def test_the_table_for_a_page_gives_the_same_scores(head, given):
-    suggester = Suggester(counts_of(scenes(300)))
+    suggester = Suggester(Ease(counts_of(scenes(300))))
     table = suggester.table(given, partners=100)
     blend = max(0, 1 - (len(given) + 1) / table["usual"]) ** 2
     for label, score, _ in suggester.for_labels(suggester.counts.ids(given), 4):
@@ -174,7 +174,7 @@ def test_meaning_finds_a_rare_synonym_and_no_companion():
 @pytest.mark.parametrize("lists", [[["a"]], [["a"], ["b"]], [["a", "b"]] * 6])
 def test_the_smallest_label_sets(lists):
     counts = counts_of(lists)
-    suggester = Suggester(counts)
+    suggester = Suggester(Ease(counts))
     assert len(suggester.for_labels(counts.ids(["a"]), 5)) == counts.objects - 1
-    assert len(audit(suggester.ease, images_of(lists))) == sum(map(len, lists))
+    assert len(audit(Ease(counts), images_of(lists))) == sum(map(len, lists))
     assert duplicates(counts, 5, lambda _: None) == []
