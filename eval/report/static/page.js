@@ -7,7 +7,7 @@ function vectorsColour(name) {
 }
 
 for (const swatch of findAll("[data-vectors]")) {
-  swatch.style.background = vectorsColour(data.vectors[swatch.dataset.vectors].name);
+  swatch.style.color = vectorsColour(data.vectors[swatch.dataset.vectors].name);
 }
 
 control("#baseline", (select) => {
