@@ -11,6 +11,7 @@ from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel
+from pyspark.errors import PySparkException
 
 from spark_jobs.engines.engine import Deal, Gather, T
 from spark_jobs.engines.session import spark_context
@@ -86,7 +87,7 @@ def _task() -> Iterator[None]:
 def _failures_explained(verbose: bool) -> Iterator[None]:
     try:
         yield
-    except (Py4JError, ConnectionError) as error:
+    except (Py4JError, PySparkException, ConnectionError) as error:  # the second, in a SQL session
         if marked := re.search(f'{_MISTAKE_MARK}(".*")', str(error)):
             raise VicoError(json.loads(marked[1])) from None
         if "No space left on device" in str(error):

@@ -81,11 +81,3 @@ def maybe_lists(layout: Layout, name: str, at: int, mark: str, cell: str) -> Vic
         f"{layout.separator_flag(at, mark)} to split them, or {layout.separator_flag(at, NONE)} if "
         "each cell is one label."
     )
-
-
-def no_confidence(layout: Layout, name: str, cell: str) -> VicoError:
-    return VicoError(
-        f"{layout.place(name, layout.uses['confidence'][0])} holds {cell[:80]!r}, where a "
-        f"confidence from 0 to {layout.full_confidence} is expected. Rescale the column, or add "
-        f"--confidence-column {NONE} to count every row."
-    )

@@ -10,13 +10,12 @@ import pyarrow as pa
 from spark_jobs.readers.label_tables import headings
 from spark_jobs.readers.label_tables.cells import printed, separators
 from spark_jobs.readers.label_tables.cells.labels import Reading, are_printed, holds, labels_in
-from spark_jobs.readers.label_tables.cells.numbers import number_in, numbers_in
+from spark_jobs.readers.label_tables.cells.numbers import number_in
 from spark_jobs.readers.label_tables.layout import (
     Layout,
     Sample,
     distinct_cells,
     maybe_lists,
-    no_confidence,
     shell_quoted,
 )
 from spark_jobs.settings import NONE, ReadingSettings
@@ -123,24 +122,3 @@ def _refuse_vectors_of_flags(cells: pa.Array, reading: Reading, place: str) -> N
             f"{place} holds {lengths[0]} flags in each cell, and does not say what they stand "
             "for. Give each a column with its label as the heading."
         )
-
-
-def scores_in(sample: Sample, at: int, reading: Reading) -> tuple[np.ndarray, bool]:
-    """The first confidences that are given, and whether cells hold lists of them."""
-    cells = sample.cells(at)
-    are_lists = pa.types.is_list(cells.type) or sample.numbers(at) is None
-    values = numbers_in(labels_in(cells, reading, sample.name).texts if are_lists else cells)
-    return values[~np.isnan(values)], are_lists
-
-
-def with_confidence(sample: Sample, layout: Layout) -> Layout:
-    (at,), objects = layout.uses["confidence"], layout.uses.get("object", [])
-    marks = layout.readings[objects[0]].separators if objects else ()
-    reading = Reading(marks, is_bracketed=True)
-    try:
-        values, are_lists = scores_in(sample, at, reading)
-    except ValueError as error:
-        raise no_confidence(layout, sample.name, str(error)) from None
-    if are_lists:
-        layout.readings[at] = reading
-    return replace(layout, full_confidence=100 if values.max(initial=0) > 10 else 1)

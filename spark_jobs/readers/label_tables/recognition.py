@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spark_jobs.readers.label_tables import headings
 from spark_jobs.readers.label_tables.cells import separators
 from spark_jobs.readers.label_tables.cells.labels import Reading, are_printed, holds
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
+from spark_jobs.readers.label_tables.confidence import scores_in, with_confidence
 from spark_jobs.readers.label_tables.headings import Uses, key_of
-from spark_jobs.readers.label_tables.layout import (
-    Layout,
-    Sample,
-)
-from spark_jobs.readers.label_tables.readings import reading_of, scores_in, with_confidence
+from spark_jobs.readers.label_tables.layout import Layout, Sample
+from spark_jobs.readers.label_tables.readings import reading_of
 from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
 
+_MANY_CLASSES = 10
 _RECORD_TYPE = "simple|configurable|bundle|grouped|virtual|downloadable|giftcard|variable|variation"
 # Numeric columns that are no class: a box, an id, and Roboflow's mark of an image with no label.
 _NO_CLASS = re.compile(r"(?i:|[xy][_ ]?(min|max|center|\d)?|[wh]|width|height|unlabeled|.*[_ ]id)")
@@ -30,9 +30,7 @@ def may_be_header(header: Sequence[str], settings: ReadingSettings, *, of_flags:
         return False
     has_ids = "image" in uses or any(key_of(cell) in headings.ROW_IDS for cell in header)
     if of_flags:
-        return (has_ids or settings.image_column == NONE) and len(
-            headings.unread_columns(header, uses)
-        ) > 1
+        return (has_ids or settings.image_column == NONE) and sum(map(bool, header)) > 1
     return bool(uses.keys() & {"object", "caption"})
 
 
@@ -40,9 +38,14 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> Layout | None:
     """None unless this is a table of labels."""
     header, names = sample.header, sample.headings or sample.header
     keys = [key_of(name) for name in names]
-    uses = headings.column_uses(
-        header, settings, lambda use, at: _fits(sample, keys[at], use, at), names
-    )
+    # Among many classes, some will be called `path` or `label`.
+    classes = _flag_columns(sample, [*range(1, len(header))]) if len(header) > _MANY_CLASSES else []
+    classes = classes if len(classes) >= max(_MANY_CLASSES, 0.8 * len(header)) else []
+
+    def fits(use: str, at: int) -> bool:
+        return at not in classes and _fits(sample, keys[at], use, at)
+
+    uses = headings.column_uses(header, settings, fits, names)
     if uses is None:
         return None
     spare = [at for at in range(len(header)) if all(at not in read for read in uses.values())]
@@ -75,6 +78,8 @@ def _fits(sample: Sample, key: str, use: str, at: int) -> bool:
     """Headings that often mean something else are taken only if their cells bear them out."""
     if key == "producttype":  # in Magento's export, how the product is sold
         return not _all_match(_RECORD_TYPE, sample.distinct(at))
+    if use in ("attribute", "caption") and _all_match(r"0|-?1", sample.distinct(at)):
+        return False
     if key.startswith("colo"):  # a drawing tool's, for its boxes
         return not _all_match(r"#[\da-f]{3,8}", sample.distinct(at))
     if use == "presence":
@@ -120,28 +125,31 @@ def _unnamed_ids(
             return []  # row numbers, which start again in each file
         if is_row_whole or is_named_index or sample.repeats(at) or (plural and unread == [at]):
             return [at]
-    return (
-        []
-        if (is_row_whole and sample.is_typed) or (not unread and (is_row_whole or plural))
-        else None
-    )
+    if unread and not (is_row_whole and sample.is_typed):  # one of those may hold the ids
+        return None
+    return [] if is_row_whole or plural else None
 
 
 def _flag_columns(sample: Sample, spare: list[int]) -> list[int]:
     """Those of a one-hot table: yes or no, mostly-zero counts, or all of them probabilities."""
-    spare = [at for at in spare if not _NO_CLASS.fullmatch(sample.header[at].strip())]
-    values = {at: sample.numbers(at) for at in spare if pa.types.is_string(sample.cells(at).type)}
+    cells = {
+        at: sample.cells(at) for at in spare if not _NO_CLASS.fullmatch(sample.header[at].strip())
+    }
+    values = {at: sample.numbers(at) for at in cells if pa.types.is_string(cells[at].type)}
     numeric = {at: found for at, found in values.items() if found is not None}
     if not any(map(len, numeric.values())):
         return []
-    if all(((found >= 0) & (found <= 1)).all() for found in numeric.values()):
-        return list(numeric)
-    return [
-        at
-        for at, found in numeric.items()
-        if np.isin(found, (-1, 0, 1)).all()
-        or (not (found % 1).any() and np.mean(numbers_in(sample.cells(at)) == 0) > 0.5)
-    ]
+    are_probabilities = all(((found >= 0) & (found <= 1)).all() for found in numeric.values())
+
+    def holds_flags(at: int) -> bool:
+        if at not in numeric or np.isinf(numeric[at]).any():  # Reading it names the stray cell.
+            is_flag = pc.match_substring_regex(cells[at], r"^\s*(0|-?1)(\.0)?\s*$")
+            return bool(2 * is_flag.true_count >= len(is_flag))
+        if are_probabilities or np.isin(numeric[at], (-1, 0, 1)).all():
+            return True
+        return not (numeric[at] % 1).any() and bool(np.mean(numbers_in(cells[at]) == 0) > 0.5)
+
+    return list(filter(holds_flags, values))
 
 
 def _is_flag_column(sample: Sample, at: int, columns_of_use: int) -> bool:

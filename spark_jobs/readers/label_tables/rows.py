@@ -21,12 +21,8 @@ from spark_jobs.readers.label_tables.cells.labels import (
     labels_in,
 )
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
-from spark_jobs.readers.label_tables.layout import (
-    Layout,
-    distinct_cells,
-    maybe_lists,
-    no_confidence,
-)
+from spark_jobs.readers.label_tables.confidence import confidences
+from spark_jobs.readers.label_tables.layout import Layout, distinct_cells, maybe_lists
 from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, normalized
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE
@@ -52,9 +48,9 @@ class Rows:
         row, objects, confidence = self._labels("object")
         self._require_ids(ids, image[row], objects)
         words, is_unnamed = self._words(objects)
-        of_row, confidence = self._confidence(row, confidence)
+        of_row, confidence = confidences(self.layout, self.cells, self.split.name, row, confidence)
         is_absent = self.lookups.screen.is_absent(confidence)
-        is_blank = np.asarray(pc.equal(words.dictionary, ""))[words.indices.to_numpy()]
+        is_blank = _are_blank(words)
 
         # Without a region id, the rows of an image that name one object describe one region.
         key, given = as_region_ids(hashed(words)), self._regions()
@@ -90,12 +86,11 @@ class Rows:
     def _attributes(
         self, ids: pa.Array, image: np.ndarray, owners: np.ndarray, keys: np.ndarray
     ) -> Iterator[pa.Table]:
+        """Those of the row of each owner, which is a region with an id among `keys`."""
         row, texts, confidence = self._labels("attribute")
         self._require_ids(ids, image[row], texts)
         words = self._words(texts)[0]
-        filled = np.flatnonzero(
-            np.asarray(pc.not_equal(words.dictionary, ""))[words.indices.to_numpy()]
-        )
+        filled = np.flatnonzero(~_are_blank(words))
         filled = filled[np.argsort(row[filled], kind="stable")]
         per_row = np.bincount(row[filled], minlength=len(image))
         owner = np.repeat(np.arange(len(owners)), per_row[owners])
@@ -125,9 +120,8 @@ class Rows:
         # An image's rows are mostly adjacent, and an id that comes again later does no harm.
         starts = np.concatenate([[True], np.asarray(pc.not_equal(cells[1:], cells[:-1]))])
         ids = as_ids(cells.filter(starts))
-        if holds(ids, "+") and len(
-            rounded := ids.filter(pc.match_substring_regex(ids, _ROUNDED_ID))
-        ):
+        rounded = ids.filter(pc.match_substring_regex(ids, _ROUNDED_ID)) if holds(ids, "+") else []
+        if len(rounded):
             raise VicoError(
                 f"{self.split.name}: the image id {rounded[0]} was rounded by a spreadsheet, so "
                 "images cannot be told apart. Export that column as text."
@@ -160,31 +154,25 @@ class Rows:
         if pa.types.is_string(cells.type):
             cells = self._with_display_names(at, cells.fill_null(""))
             self._refuse_late_lists(at, cells)
-            said = self.split.diagnostics.columns
-            is_printed = are_printed(cells, reading)
-            plain = cells.filter(~is_printed) if is_printed.any() else cells
-            said.update([("printed lists", heading)] if is_printed.any() else [])
-            for mark in {*reading.separators, ","}:
-                if holds(plain, mark, *WIDE_FORMS.get(mark.strip(" "), "")):
-                    if mark in reading.separators:
-                        said.add((f"split at {mark!r}", heading))
-                    elif ", " not in reading.separators:
-                        said.add(("commas kept", heading))
+            self._describe_lists(heading, cells, reading)
         row, texts, confidence = labels_in(cells, reading, place)
         if confidence is not None and np.nanmax(confidence) > 10:
             confidence = confidence / 100
         return Labels(row, texts.fill_null(""), confidence)
 
     def _flagged(self, at: int) -> Labels:
+        settings = self.lookups.settings
+        is_named = bool(settings.object_column) or at not in self.layout.uses.get("object", [])
         try:
             values = numbers_in(self.cells[at])
-            if self.lookups.settings.object_column and (values > 1).any():  # class ids after all
-                raise ValueError(f"{values[values > 1][0]:g}")
+            if (is_stray := values > 1 if is_named else np.isinf(values)).any():
+                raise ValueError(f"{values[is_stray][0]:g}")
         except ValueError as error:
+            flag = self.layout.separator_flag(at, NONE)
+            remedy = f", or add {flag} if the cells themselves are the labels" * is_named
             raise VicoError(
-                f"{self.layout.place(self.split.name, at)} starts with flags, but then holds "
-                f"{str(error)[:80]!r}. Correct that cell, or add "
-                f"{self.layout.separator_flag(at, NONE)} if the cells themselves are the labels."
+                f"{self.layout.place(self.split.name, at)} holds flags, but also "
+                f"{str(error)[:80]!r}. Correct that cell{remedy}."
             ) from None
         row = np.flatnonzero(~np.isnan(values) & ~self.lookups.screen.is_absent(values))
         return Labels(row, pa.repeat(self.layout.header[at], len(row)))
@@ -204,7 +192,7 @@ class Rows:
 
     def _with_display_names(self, at: int, cells: pa.Array) -> pa.Array:
         """Open Images' point labels give some classes by name alone."""
-        if "display name" not in self.layout.uses or at not in self.layout.uses["object"]:
+        if "display name" not in self.layout.uses or at not in self.layout.uses.get("object", []):
             return cells
         names = self._column("display name")
         is_needed = pc.equal(cells, "")
@@ -241,53 +229,9 @@ class Rows:
                 "Give the table of their names (Open Images' class-descriptions.csv) with "
                 "--class-names."
             )
-        names = (
-            pc.if_else(is_id, pc.utf8_trim_whitespace(distinct), normalized(distinct))
-            if is_id.any()
-            else normalized(distinct)
-        )
+        names = pc.if_else(is_id, pc.utf8_trim_whitespace(distinct), normalized(distinct))
         words = pa.DictionaryArray.from_arrays(encoded.indices, names, safe=False)
         return self.lookups.screen.with_aliases(words), is_id[encoded.indices.to_numpy()]
-
-    def _confidence(self, row: np.ndarray, own: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """That of each row, and of each object. NaN where none is given."""
-        uses, rows = self.layout.uses, len(next(iter(self.cells.values())))
-        of_row = np.full(rows, np.nan, np.float32)
-        if own is None and not uses.keys() & {"confidence", "presence"}:
-            return of_row, np.broadcast_to(np.float32(np.nan), len(row))
-        for at in uses.get("confidence", []):
-            cells, scored = self.cells[at], None
-            if reading := self.layout.readings.get(at):
-                scored, cells, _ = labels_in(cells, reading, self.layout.place(self.split.name, at))
-            try:
-                values = numbers_in(cells) / self.layout.full_confidence
-                if (values > 1.001).any():
-                    raise ValueError(cells[int(np.nanargmax(values))].as_py())
-            except ValueError as error:
-                raise no_confidence(self.layout, self.split.name, str(error)) from None
-            if scored is None:
-                of_row[:] = values
-            else:
-                own = self._in_step(row, scored, values, rows)
-        for at in uses.get("presence", []):
-            try:
-                of_row[numbers_in(self.cells[at]) <= 0] = 0
-            except ValueError as error:
-                place = self.layout.place(self.split.name, at)
-                raise VicoError(f"{place} holds {str(error)[:80]!r}, not yes or no.") from None
-        return of_row, of_row[row] if own is None else np.fmin(of_row[row], own)
-
-    def _in_step(
-        self, row: np.ndarray, scored: np.ndarray, values: np.ndarray, rows: int
-    ) -> np.ndarray:
-        """Each object's entry in its row's list of scores. A single score serves the whole row."""
-        labels, scores = np.bincount(row, minlength=rows), np.bincount(scored, minlength=rows)
-        if ((labels != scores) & (scores > 1)).any() or len(self.layout.uses["object"]) > 1:
-            place = self.layout.place(self.split.name, self.layout.uses["confidence"][0])
-            raise VicoError(f"{place} does not hold one score for each label of its row.")
-        rank = (np.arange(len(row)) - np.searchsorted(row, row)) * (scores[row] > 1)
-        at = np.where(scores[row] > 0, (np.cumsum(scores) - scores)[row] + rank, len(values))
-        return np.append(values, np.nan)[at]
 
     def _regions(self) -> np.ndarray | None:
         """Each row's region id, or -1."""
@@ -305,6 +249,21 @@ class Rows:
                 self.split.diagnostics.columns.add((kind, header[at].strip()))
         if "image" not in uses:
             self.split.diagnostics.columns.add(("row per image", ""))
+
+    def _describe_lists(self, heading: str, cells: pa.Array, reading: Reading) -> None:
+        said = self.split.diagnostics.columns
+        if (is_printed := are_printed(cells, reading)).any():
+            said.add(("printed lists", heading))
+            cells = cells.filter(~is_printed)
+        for mark in reading.separators:
+            if holds(cells, mark, *WIDE_FORMS.get(mark.strip(" "), "")):
+                said.add((f"split at {mark!r}", heading))
+        if not {",", ", "}.intersection(reading.separators) and holds(cells, ","):
+            said.add(("commas kept", heading))
+
+
+def _are_blank(words: pa.DictionaryArray) -> np.ndarray:
+    return np.asarray(pc.equal(words.dictionary, ""))[words.indices.to_numpy()]
 
 
 def numbered_rows(name: str, first: int, count: int) -> pa.Array:

@@ -19,6 +19,8 @@ from vico.errors import VicoError
 from vico.io.delimited import TextFile
 from vico.io.tables import Sheet, no_header, possible_sheets, read_columns
 
+_TOTALS = ["total", "totals", "grand total", "sum"]
+
 
 def read_class_names(uri: str, encoding: str) -> dict[str, str]:
     columns = {"id": ["label_name", "id", "class_id"], "name": ["display_name", "name"]}
@@ -51,7 +53,7 @@ def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
             layout.uses[use][0] for use in ("image", "object", "caption") if use in layout.uses
         )
         for cells in sheet.columns(layout.positions, 1 + max(firsts), start, end):
-            cells = _without_headers(cells, layout, split.name)
+            cells = _without_totals(_without_headers(cells, layout, split.name), layout, split)
             if count := len(cells[layout.positions[0]]):
                 ids = None if has_ids else numbered_rows(split.name, rows_read, count)
                 yield from Rows(split, lookups, layout, cells, ids).mentions()
@@ -73,11 +75,23 @@ def _table_among(
 def _sample(sheet: Sheet, name: str) -> Sample:
     @functools.cache
     def rows() -> list[list[str]]:
-        first = sheet.header[0].strip().lower()
-        return [row for row in sheet.sample() if not first or row[0].strip().lower() != first]
+        no_data = {sheet.header[0].strip().lower(), *_TOTALS} - {""}
+        return [row for row in sheet.sample() if row[0].strip().lower() not in no_data]
 
     cells = functools.cache(lambda at: pa.array([row[at] for row in rows()], pa.string()))
     return Sample(name, sheet.header, cells)
+
+
+def _without_totals(
+    cells: dict[int, pa.Array], layout: Layout, split: FileSplit
+) -> dict[int, pa.Array]:
+    """Under columns of flags, a row of sums would be an image with every label."""
+    if "image" not in layout.uses or not any(way.is_flag for way in layout.readings.values()):
+        return cells
+    ids = pc.utf8_lower(pc.utf8_trim_whitespace(cells[layout.uses["image"][0]]))
+    is_total = pc.is_in(ids, pa.array(_TOTALS))
+    split.diagnostics.drop("rows of totals", count=is_total.true_count)
+    return {at: column.filter(pc.invert(is_total)) for at, column in cells.items()}
 
 
 def _without_headers(cells: dict[int, pa.Array], layout: Layout, name: str) -> dict[int, pa.Array]:

@@ -58,7 +58,8 @@ TABLES = {
     "1,/m/2,no,cat\n2,/m/1,yes,Cup\n2,/m/3,unsure,cow\n2,/m/4,yes,floor lamp\n3,/m/5,yes,sofa",
     "one-hot": "filename, cup, fork, floor lamp, sofa, width, fold\n"
     "a, 1, 1, 0, 0, 640, 2\nb, 1, 0, 1, 0, 640, 0\nc, 0, 0, 0, 1, 640, 1",
-    "signs": "image_id,Cup,Fork,Floor_Lamp,Sofa\na,1,1,-1,-1\nb,1,-1,1,-1\nc,-1,-1,-1,1",
+    "signs": "image_id,Cup,Fork,Floor_Lamp,Sofa\na,1,1,-1,-1\nb,1,-1,1,-1\nc,-1,-1,-1,1\n"
+    "Total,1,-1,-1,-1",
     "ticks": "Scenes\n\nid,cup,fork,floor lamp,sofa,split\na,x,TRUE,,,val\n"
     "b,x,FALSE,1.0,,val\nc,,,,yes,val",
     "probabilities": "image,cup,fork,floor lamp,sofa\na,.9,.8,.1,0\nb,.7,.2,.6,0\nc,0,0,.3,1",
@@ -102,6 +103,13 @@ def test_no_flag_is_needed(counted, write, name):
 )
 def test_labels_are_parsed_not_cut(counted, write, content, words):
     assert counted(write("a.csv", content)).words == words
+
+
+@pytest.mark.parametrize("classes", [["cup", "fabric", "text"], ["path", "label", *"abcdefgi"]])
+def test_a_class_of_a_one_hot_table_may_be_called_like_a_column(counted, write, classes):
+    rows = [["filename", *classes], ["a.jpg", *"1" * len(classes)], ["b.jpg", *"0" * len(classes)]]
+    counts = counted(write("a.csv", "\n".join(map(",".join, rows))))
+    assert stored_counts(counts) == counts_of([classes])
 
 
 def test_stray_quotes_swallow_no_rows(counted, write):
@@ -207,6 +215,8 @@ def test_following_an_errors_advice_gives_the_right_counts(
         (column("tags", "['a' 'b' ... 'z']"), {}, "shortened"),
         (column("tags", '{"type": "cup"}'), {}, "has no key"),
         (column("labels", "[0, 1, 1]", "[1, 0, 0]"), {}, "3 flags in each cell"),
+        (column("tags", '["a", "b"] c'), {}, "has more after it"),
+        ("image,a,b,c\n1,1,0,#REF!\n2,0,1,1", {}, "'c' holds flags, but also '#REF!'"),
         ("image,labels,scores\n1,a;b;c,.1;.9", {}, "one score for each label"),
         ("image,label\n1,cup\nlabel,image\ncat,2", {}, "second header"),
         ("p0.jpg,1,2,cup\np0.jpg,3,4,fork", {}, "add a header"),

@@ -94,3 +94,7 @@ def test_a_spark_dataframe_is_counted_where_it_is(pairs, write, spark, monkeypat
     for method in ("collect", "toPandas", "toArrow", "toLocalIterator"):
         monkeypatch.delattr(type(frame), method)
     assert pairs(frame) == pairs(path) == naive_counts(IMAGES)
+    lists = frame.selectExpr("array(object, 'cup') as labels", "unhex('FF') as image")
+    assert pairs(lists) == naive_counts([[([name, "cup"], [])] for _, name, _ in ROWS])
+    with pytest.raises(VicoError, match="has no image id"):
+        pairs(frame.selectExpr("nullif(image, '1') as image", "object"))

@@ -30,13 +30,13 @@ _CONFIDENCE_KEYS = set().union(*RANKS["confidence"])
 
 def items_of(cell: str) -> list[Scored] | None:
     """None if the cell is no list after all. A broken one raises ValueError with the cause."""
-    text = cell.strip()
+    text = cell.replace("\0", "").strip()
     with suppress(json.JSONDecodeError, RecursionError):
         return list(_labels_in(json.loads(text)))
     if not (whole := _WHOLE.fullmatch(text)):
-        if re.search(r"""['"]\s*[\])}]\s*[^\s,'"\])}]""", text):  # as in ("I am") a title
+        if re.match(rf"[\[(]({_STRING})[\])].", text):  # as in ("I am") a title
             return None
-        raise ValueError("is cut off")
+        raise ValueError("is cut off, or has more after it")
     if re.match(rf"[\[\s]*\{{\s*({_STRING})\s*:", text):
         return list(_labels_in(_literal(text)))
     items = []
