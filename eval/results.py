@@ -70,7 +70,7 @@ class ResultRow:
                 return Difference(vectors, found.vectors, -found.value, found.margin)
         return None
 
-    def verdict(self, difference: Difference) -> Literal["better", "worse", "unclear"]:
+    def outcome(self, difference: Difference) -> Literal["better", "worse", "unclear"]:
         if difference.margin is None or abs(difference.value) <= difference.margin:
             return "unclear"
         return "better" if (difference.value < 0) == self.lower_is_better else "worse"

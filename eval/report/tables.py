@@ -108,7 +108,7 @@ def _terminal_label(row: ResultRow) -> Text:
 def _terminal_cell(row: ResultRow, name: str) -> Text:
     cell = Text(str(row.scores.get(name, "-")), "bold" if row.is_best(name) else "")
     if difference := row.difference(name):
-        cell.append(f"\n{difference}", f"not bold {_STYLES[row.verdict(difference)]}")
+        cell.append(f"\n{difference}", f"not bold {_STYLES[row.outcome(difference)]}")
     return cell
 
 

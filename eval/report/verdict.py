@@ -12,7 +12,7 @@ FEWEST_ITEMS = 20  # A smaller benchmark illustrates, and does not measure.
 Tone = Literal["good", "mixed", "weak", "unknown"]
 
 
-class Verdict(NamedTuple):
+class OverallVerdict(NamedTuple):
     tone: Tone
     headline: str
     details: list[str]
@@ -50,7 +50,7 @@ class Tally(NamedTuple):
         return "mixed", f"No clear difference between {vectors} and {baseline}."
 
 
-def verdict(results: Results) -> Verdict:
+def verdict(results: Results) -> OverallVerdict:
     rows = _deciding([row for row in results.rows if row.task != SUGGESTIONS])
     names = [one.name for one in results.vectors if one.kind not in ("raw", "control")]
     pairs = [(name, names[0]) for name in names[1:]]
@@ -69,13 +69,15 @@ def verdict(results: Results) -> Verdict:
     if suggested := next((row for row in results.rows if row.task == SUGGESTIONS), None):
         return _on_suggestions(suggested, list(map(str, paired)))
     if not tallies:
-        return Verdict("unknown", "There is too little to score, so there is no verdict.", [])
-    return Verdict(*tallies[0].judge(), list(map(str, tallies)))
+        return OverallVerdict(
+            "unknown", "There is too little to score, so there is no verdict.", []
+        )
+    return OverallVerdict(*tallies[0].judge(), list(map(str, tallies)))
 
 
-def _on_suggestions(row: ResultRow, more: list[str]) -> Verdict:
+def _on_suggestions(row: ResultRow, more: list[str]) -> OverallVerdict:
     (own,) = row.scores.values()
-    outcomes = [row.verdict(difference) for difference in row.differences]
+    outcomes = [row.outcome(difference) for difference in row.differences]
     tone: Tone = "weak" if "worse" in outcomes else "mixed" if "unclear" in outcomes else "good"
     opening = {
         "good": "Good: ViCo's suggestions beat simple counting.",
@@ -87,7 +89,9 @@ def _on_suggestions(row: ResultRow, more: list[str]) -> Verdict:
         f"With one label of an image hidden, it is among the top five suggestions {own.value:.0%} "
         f"of the time, against {others}, on {row.covered:,} held-out images."
     )
-    return Verdict(tone, opening, [figures, *more], [("ViCo", own.value), *row.references.items()])
+    return OverallVerdict(
+        tone, opening, [figures, *more], [("ViCo", own.value), *row.references.items()]
+    )
 
 
 def _deciding(rows: Sequence[ResultRow]) -> list[ResultRow]:
@@ -99,7 +103,7 @@ def _deciding(rows: Sequence[ResultRow]) -> list[ResultRow]:
 
 def _against_vectors(rows: Sequence[ResultRow], vectors: str, baseline: str) -> Tally:
     outcomes = Counter(
-        row.verdict(difference)
+        row.outcome(difference)
         for row in rows
         if baseline in row.scores and (difference := row.difference(vectors, baseline))
     )
@@ -109,7 +113,7 @@ def _against_vectors(rows: Sequence[ResultRow], vectors: str, baseline: str) -> 
 def _against_reference(rows: Sequence[ResultRow], vectors: str, reference: str) -> Tally:
     """A reference, such as chance, has no interval. The widest that a share can have stands in."""
     outcomes = Counter(
-        row.verdict(Difference(vectors, reference, gain, row.covered**-0.5))
+        row.outcome(Difference(vectors, reference, gain, row.covered**-0.5))
         for row in rows
         if vectors in row.scores and reference in row.references
         for gain in [row.scores[vectors].value - row.references[reference]]

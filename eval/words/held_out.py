@@ -28,7 +28,7 @@ def benchmarks(
         shared = sorted(set.intersection(*hidden))
         if shared:
             chosen = np.random.default_rng(0).permutation(len(shared))[:MOST_PAIRS]
-            yield HeldOut(name, [shared[position] for position in np.sort(chosen)])
+            yield HeldOutPairs(name, [shared[position] for position in np.sort(chosen)])
         elif all(hidden):
             yield Skipped(name, "the models hid different pairs")
         else:
@@ -43,7 +43,7 @@ def _hidden(model: Model, type_name: str) -> set[Item]:
 
 
 @dataclass(frozen=True)
-class HeldOut(Benchmark):
+class HeldOutPairs(Benchmark):
     """Named after its co-occurrence type. An item's truth is its count, which may be 0."""
 
     unit = "pairs"
