@@ -9,7 +9,13 @@ from vico.errors import VicoError
 from vico_eval.settings import BenchmarkSettings, ClassifierSettings, NetworkSettings
 
 SEEN_CLASSES = (20, 40, 60, 80)
-HEAD_TITLES = {"cosine": "cosine", "devise": "DeViSE", "ss-voc": "SS-Voc", "softmax": "softmax"}
+HEAD_TITLES = {
+    "prototypes": "prototypes",
+    "cosine": "cosine",
+    "devise": "DeViSE",
+    "ss-voc": "SS-Voc",
+    "softmax": "softmax",
+}
 RETRIEVAL_TITLES = {"vse++": "VSE++", "order": "order embeddings", "cca": "CCA"}
 GROUNDING_TITLES = {
     "both": "both losses",
@@ -63,6 +69,8 @@ class ZeroShotSettings(ClassifierSettings, BenchmarkSettings):
         super().__post_init__()
         require_among("--seen", self.seen, SEEN_CLASSES)
         require_among("--head", self.head, HEAD_TITLES)
+        for head in self.head:
+            self.require_fit_for(head)
         if self.seen and self.images != "cifar100":
             raise VicoError("--seen picks a split of CIFAR-100. For other images, use --unseen.")
         if self.unseen and self.images == "cifar100":
@@ -173,6 +181,7 @@ TASKS = {
         "Can a classifier name classes that it never saw, from their vectors?",
         ZeroShotSettings,
         section="zero_shot.html",
+        version=2,
     ),
     "retrieval": Task(
         "images.retrieval",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vico._runtime.settings import Address, Settings, setting
+from vico.errors import VicoError
 
 FROM_SCRATCH = "none"  # as a backbone
 
@@ -63,3 +64,9 @@ class ClassifierSettings(NetworkSettings):
     images_per_class: int | None = setting(
         None, "Learn from at most this many images of each class.", metavar="N", at_least=1
     )
+
+    def require_fit_for(self, head: str) -> None:
+        if head == "prototypes" and self.backbone == FROM_SCRATCH:
+            raise VicoError(
+                "--head prototypes trains no network, so it needs a pretrained --backbone."
+            )

@@ -12,7 +12,7 @@ METRICS = {
     "ranking AUC": "How often a hidden pair ranks above one that was never seen: 0.5 is chance.",
     "log-count error": "How far off the predicted count is: 0.69 is a factor of two.",
     "supervised": "Here, on the classes that it did see.",
-    "generalised": "Here, seen and unseen classes compete.",
+    "generalised": "Here, seen and unseen classes compete, with an offset found on seen classes.",
     "open-vocabulary": "Here, every word competes.",
     "hit@": "The right class is among that many guesses.",
     "hierarchical": "The share of that many guesses that are near the right class in WordNet.",

@@ -1,5 +1,7 @@
+import csv
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +10,7 @@ from tests.tiny_images import COLOURS, write_backbone, write_classes, write_imag
 from vico import VicoError
 from vico_cli.__main__ import app
 from vico_eval.images.classify.classifier import Classifier
+from vico_eval.images.vision.pictures import pictures_at
 from vico_eval.settings import ClassifierSettings
 
 
@@ -28,7 +31,7 @@ def train(tmp_path):
     return lambda *more: vico("train-head", vectors, *options, "--out", tmp_path / "head", *more)
 
 
-@pytest.mark.parametrize("head", ["cosine", "devise", "ss-voc"])
+@pytest.mark.parametrize("head", ["prototypes", "cosine", "devise", "ss-voc"])
 def test_a_saved_head_names_a_class_that_it_never_saw(train, tmp_path, head):
     train("--head", head)
     images = tmp_path / "red.png", tmp_path / "images/blue/0.png"
@@ -37,6 +40,42 @@ def test_a_saved_head_names_a_class_that_it_never_saw(train, tmp_path, head):
     assert [record["words"][0]["word"] for record in found] == ["red", "blue"]
     assert {one["word"] for one in found[0]["words"]} == {"cyan", "Dark Grey", "blue", "red"}
     assert vico("classify", tmp_path / "head", images[1], "-n", 1).split()[2:] == ["blue"]
+
+
+def test_a_folder_is_classified_into_a_table(train, tmp_path):
+    def classify(*options, out="words.csv"):
+        vico("classify", tmp_path / "head", *options, "--out", tmp_path / out)
+        with (tmp_path / out).open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    train()
+    (tmp_path / "images/notes.txt").touch()
+    rows = classify(
+        tmp_path / "images", tmp_path / "red.png", "-n", 2, "--words", "red", "--with-classes"
+    )
+    assert [row["rank"] for row in rows] == ["1", "2"] * 41
+    assert (rows[0]["image"], rows[0]["word"]) == (str(tmp_path / "images/black/0.png"), "black")
+    assert rows[-2]["word"] == "red"
+    for out, message in ("words.csv", "already exists"), ("red.png", "should end in"):
+        with pytest.raises(VicoError, match=message):
+            classify(tmp_path / "red.png", out=out)
+    with pytest.raises(VicoError, match="holds no images"):
+        classify(tmp_path / "backbone")
+
+
+def test_a_head_from_0_2_0_ranks_as_it_did_and_says_what_it_lacks(tmp_path, caplog):
+    stored = Path(__file__).parents[1] / "fixtures/format-1/head"
+    expected = json.loads((stored / "classified.json").read_text())
+    image = write_image(tmp_path / "a.png", COLOURS["red"])
+    vectors = write_vectors(tmp_path / "c.txt")
+    ((_, ranking),) = Classifier.load(str(stored / "head.safetensors")).rank(
+        pictures_at(str(image)),
+        ["red", "blue", "cyan"],
+        vectors=str(vectors),
+        backbone=str(stored / "backbone"),
+    )
+    assert dict(ranking) == pytest.approx({one["word"]: one["score"] for one in expected}, abs=0.05)
+    assert "not calibrated" in caplog.text
 
 
 def test_mistakes_are_named(train, tmp_path):
@@ -78,5 +117,5 @@ def test_a_head_with_its_own_resnet_survives_saving(tmp_path, s3_bucket):
     )
     trained = Classifier.fit(str(write_vectors(tmp_path / "colours.txt")), "cosine", settings)
     trained.save(f"{s3_bucket}/heads/resnet")
-    images = [str(tmp_path / "images/red/0.png")]
+    images = pictures_at(str(tmp_path / "images/red"))
     assert Classifier.load(f"{s3_bucket}/heads/resnet").rank(images) == trained.rank(images)

@@ -5,10 +5,11 @@ import logging
 import posixpath
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
@@ -18,19 +19,22 @@ from vico.formats import loading
 from vico.io import outputs, storage
 from vico.io.file_tree import walk
 from vico.io.storage import Uri
+from vico.lexicon.words import normalize
 from vico.vectors import Vectors
+from vico_eval.images.classify.calibration import FEWEST_CLASSES, calibrate
 from vico_eval.images.classify.data import as_inputs, backbone_of, other_words, read_images
 from vico_eval.images.classify.encoders import CifarResNet, FrozenFeatures
 from vico_eval.images.classify.examples import LabelledImages
 from vico_eval.images.classify.heads import HEADS
 from vico_eval.images.classify.training import TEST_BATCH, Learner, TrainingSet, train
-from vico_eval.images.vision.pictures import from_file
-from vico_eval.settings import ClassifierSettings
+from vico_eval.images.vision.pictures import Picture
+from vico_eval.settings import FROM_SCRATCH, ClassifierSettings
 
 log = logging.getLogger("vico")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "description"  # the tensor that holds it, as the bytes of its JSON
+ROUNDING = 1e-4  # by which exported vectors may differ
 
 Ranking = list[tuple[str, float]]
 
@@ -43,6 +47,7 @@ class Description:
     backbone: str
     backbone_fingerprint: str | None
     image_size: int
+    offset: float | None = None  # added to a new word's score, if the head could be calibrated
     format_version: int = FORMAT_VERSION
 
 
@@ -62,13 +67,15 @@ class Classifier:
     def fit(
         cls,
         vectors_uri: str,
-        head: str,
+        head: str | None,
         settings: ClassifierSettings,
         data_dir: Uri | None = None,
         out: str | None = None,
     ) -> Self:
         """On every class that has a vector. A test folder, or CIFAR's test set, is left alone.
         Training does not start if `out`, where the head will be saved, is one of its inputs."""
+        head = head or ("ss-voc" if settings.backbone == FROM_SCRATCH else "prototypes")
+        settings.require_fit_for(head)
         images, backbone = read_images(settings.images, data_dir), backbone_of(settings)
         if out is not None and storage.exists(out):
             sources = [vectors_uri, *([str(backbone.folder)] if backbone else [])]
@@ -93,13 +100,19 @@ class Classifier:
         classes = [images.classes[label] for label in labels]
         others = other_words(vectors.words, classes) if is_informed else []
         examples = LabelledImages(inputs, images.labels[used]).of(labels)
-        learner = Learner(
-            head, TrainingSet(examples, vectors[classes], vectors[others]), settings, 0
-        )
+        given = TrainingSet(examples, vectors[classes], vectors[others])
+        learner = Learner(head, given, settings, 0)
         train([learner])
         if held_out := len(learner.validation[1]):
             right = learner.best_right
             log.info("It names %s of %s held-out images.", f"{right:,}", f"{held_out:,}")
+        if calibration := calibrate(head, given, settings, 0):
+            log.info(
+                "With some classes hidden as new words, it named %.0f%% of their images "
+                "and %.0f%% of the others'.",
+                100 * calibration.new_accuracy,
+                100 * calibration.trained_accuracy,
+            )
 
         description = Description(
             head,
@@ -108,6 +121,7 @@ class Classifier:
             backbone.name if backbone else settings.backbone,
             backbone.fingerprint if backbone else None,
             settings.image_size,
+            calibration.offset if calibration else None,
         )
         return cls(description, learner.state())
 
@@ -134,19 +148,53 @@ class Classifier:
     @torch.no_grad()
     def rank(
         self,
-        images: Sequence[str],
+        pictures: Sequence[Picture],
         words: Sequence[str] = (),
         *,
+        topn: int | None = None,
         vectors: str | None = None,
         backbone: str | None = None,
-    ) -> list[Ranking]:
-        """For each image file, the words and their scores, best first. Default: the head's
+    ) -> list[tuple[str, Ranking]]:
+        """Each image's name, with the words and their scores, best first. Default: the head's
         classes. `vectors` and `backbone` say where those are if they have moved."""
-        pictures = list(map(from_file, images))
-        words = list(dict.fromkeys(words))
-        table = torch.as_tensor(self._vectors(vectors, words)[words]) if words else self.head.words
-        words, own = words or self.description.classes, self.description
+        words = list(dict.fromkeys(words or self.description.classes))
+        columns, new = self._candidates(words, vectors)
+        inputs = torch.as_tensor(self._inputs(pictures, backbone))
+        rankings = []
+        for features in map(self.encoder, inputs.split(TEST_BATCH)):
+            raised = self.head(features, new) + (self.description.offset or 0)
+            scores = torch.cat([self.head.seen_scores(features), raised], dim=1)[:, columns]
+            scores, order = (one[:, :topn] for one in scores.sort(descending=True, stable=True))
+            rankings += [
+                [(words[at], score) for at, score in zip(*row, strict=True)]
+                for row in zip(order.tolist(), scores.tolist(), strict=True)
+            ]
+        return list(zip((picture.name for picture in pictures), rankings, strict=True))
 
+    def _candidates(self, words: Sequence[str], uri: str | None) -> tuple[list[int], Tensor]:
+        """Each word's place among the classes and then the new words, whose vectors come second."""
+        classes, own = self.description.classes, self.head.words
+        place = {
+            word: classes.index(name) for word in words if (name := normalize(word)) in classes
+        }
+        if not (others := [word for word in words if word not in place]):
+            return [place[word] for word in words], own[:0]
+        table = torch.as_tensor(self._vectors(uri, others)[others])
+        for number, (word, vector) in enumerate(zip(others, table, strict=True), len(classes)):
+            # Another spelling of a class, such as a plural, may have the very same vector.
+            same = torch.isclose(own, vector, atol=ROUNDING).all(dim=1).nonzero()
+            place[word] = int(same[0]) if len(same) else number
+        is_mixed = min(place.values()) < len(classes) <= max(place.values())
+        if is_mixed and self.description.offset is None:
+            log.warning(
+                "This head is not calibrated, so its trained classes will beat the new words. "
+                "Run vico train-head again, on at least %s classes of 2 images.",
+                FEWEST_CLASSES,
+            )
+        return [place[word] for word in words], table
+
+    def _inputs(self, pictures: Sequence[Picture], backbone: str | None) -> NDArray[Any]:
+        own = self.description
         settings = ClassifierSettings(backbone=backbone or own.backbone, image_size=own.image_size)
         network = backbone_of(settings)
         if (network and network.fingerprint) != own.backbone_fingerprint:
@@ -154,13 +202,7 @@ class Classifier:
                 f"{settings.backbone} is not the backbone that the head was trained on. "
                 "Give that one with --backbone."
             )
-        inputs = network.features(pictures) if network else as_inputs(pictures, None)
-        features = torch.cat([*map(self.encoder, torch.as_tensor(inputs).split(TEST_BATCH))])
-        scores, order = self.head(features, table).sort(descending=True, stable=True)
-        return [
-            [(words[at], score) for at, score in zip(*row, strict=True)]
-            for row in zip(order.tolist(), scores.tolist(), strict=True)
-        ]
+        return network.features(pictures) if network else as_inputs(pictures, None)
 
     def _vectors(self, uri: str | None, words: Sequence[str]) -> Vectors:
         uri, classes = uri or self.description.vectors, self.description.classes
@@ -171,7 +213,7 @@ class Classifier:
             raise VicoError(f"{error} {advice}") from error
         own = self.head.words.numpy()
         is_alike = vectors.dim == own.shape[1] and all(map(vectors.has_vector, classes))
-        if not is_alike or not np.allclose(vectors[classes], own, atol=1e-4):  # Exports round.
+        if not is_alike or not np.allclose(vectors[classes], own, atol=ROUNDING):
             raise VicoError(f"{uri} holds other vectors than the head knows. {advice}")
         # Suggestions for an unknown word need the whole vocabulary.
         return vectors if all(map(vectors.has_vector, words)) else loading.load(uri)

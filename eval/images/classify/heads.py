@@ -13,17 +13,69 @@ from torch.nn import functional
 
 class Head(nn.Module):
     """Made from the seen classes' vectors and other words'. Called with features and any words,
-    it scores every word for every example."""
+    it scores every word for every example, from its vector alone."""
 
     learning_rate: ClassVar[float]  # on frozen features
+    is_closed_form: ClassVar[bool] = False
     words: Tensor
 
     def __init__(self, feature_width: int, words: Tensor, vocabulary: Tensor) -> None:
         super().__init__()
         self.register_buffer("words", words)
 
+    def seen_scores(self, features: Tensor) -> Tensor:
+        return self(features, self.words)
+
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(self(features, self.words), labels)
+        return functional.cross_entropy(self.seen_scores(features), labels)
+
+    def _centred(self, words: Tensor) -> Tensor:
+        """What all the seen classes share says nothing about an image."""
+        centre = functional.normalize(self.words).mean(dim=0)
+        return functional.normalize(functional.normalize(words) - centre)
+
+
+class Prototypes(Head):
+    """A seen class is the mean of its images. Any other word is a blend of those means, by kernel
+    ridge regression on its vector. Scores are cosines, once features are whitened."""
+
+    is_closed_form, learning_rate = True, 0.0
+    shrinkage = 0.5  # of the whitening, in mean variances
+    sharpness = 3.0  # of the kernel
+    ridge = 3.0
+    trust = 0.6  # A blend is a guess, so its cosine counts for less than a mean's.
+    whitening: Tensor
+    means: Tensor
+    coefficients: Tensor
+
+    def __init__(self, feature_width: int, words: Tensor, vocabulary: Tensor) -> None:
+        super().__init__(feature_width, words, vocabulary)
+        self.register_buffer("whitening", torch.eye(feature_width))
+        for name in "means", "coefficients":
+            self.register_buffer(name, torch.zeros(len(words), feature_width))
+
+    def fit(self, features: Tensor, labels: Tensor) -> None:
+        means = torch.zeros_like(self.means).index_add_(0, labels, features)
+        means /= labels.bincount()[:, None]
+        # The directions in which one class's images differ say little about the class.
+        residuals = features - means[labels]
+        variances, directions = torch.linalg.eigh(residuals.T @ residuals)
+        relative = variances / variances.mean().clamp(min=1e-12)
+        self.whitening = directions / (relative + self.shrinkage).sqrt()
+        self.means = functional.normalize(means @ self.whitening)
+        kernel = self._kernel(self.words)
+        kernel.diagonal().add_(self.ridge)
+        self.coefficients = torch.linalg.solve(kernel, self.means - self.means.mean(dim=0))
+
+    def seen_scores(self, features: Tensor) -> Tensor:
+        return functional.normalize(features @ self.whitening) @ self.means.T
+
+    def forward(self, features: Tensor, words: Tensor) -> Tensor:
+        blends = self.trust * functional.normalize(self._kernel(words) @ self.coefficients)
+        return functional.normalize(features @ self.whitening) @ blends.T
+
+    def _kernel(self, words: Tensor) -> Tensor:
+        return (self.sharpness * self._centred(words) @ self._centred(self.words).T).expm1()
 
 
 class Softmax(Head):
@@ -113,11 +165,6 @@ class SsVoc(Head):
         fit = self.regression_weight * regression + (1 - self.regression_weight) * hinges / 2
         return fit / len(labels) + self.stiffness * self.warp.square().sum()
 
-    def _centred(self, words: Tensor) -> Tensor:
-        """What all the seen classes share says nothing about an image."""
-        centre = functional.normalize(self.words).mean(dim=0)
-        return functional.normalize(functional.normalize(words) - centre)
-
     def _warped(self, words: Tensor) -> Tensor:
         return torch.addmm(words, words, self.warp)
 
@@ -128,6 +175,7 @@ def _nearness(points: Tensor, prototypes: Tensor) -> Tensor:
 
 
 HEADS: dict[str, type[Head]] = {
+    "prototypes": Prototypes,
     "cosine": CosineSoftmax,
     "devise": Devise,
     "ss-voc": SsVoc,

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from vico.vectors import Floats
 from vico_eval.images.classify.encoders import CifarResNet, Encoder, FrozenFeatures
 from vico_eval.images.classify.examples import LabelledImages
-from vico_eval.images.classify.heads import HEADS, Head
+from vico_eval.images.classify.heads import HEADS, Head, Prototypes
 from vico_eval.images.vision.devices import pick_device, seeded
 from vico_eval.settings import ClassifierSettings
 
@@ -53,14 +53,18 @@ class Learner:
         examples = given.examples
         if settings.images_per_class:
             examples = examples.at_most(settings.images_per_class, seed)
-        training, validation = examples.hold_out()
+        is_closed_form = HEADS[head].is_closed_form
+        # With no epoch to choose, there is no need to hold images out.
+        training, validation = (
+            (examples, examples.of([])) if is_closed_form else examples.hold_out()
+        )
         words = torch.as_tensor(given.words), torch.as_tensor(given.vocabulary)
         self.device = pick_device(settings.device)
         self.on_gpu = self.device.type == "cuda"
         with seeded(seed, self.device):
             self.encoder, chosen = _encoder_for(training, HEADS[head])
             self.head = HEADS[head](self.encoder.width, *words)
-        self.epochs = settings.epochs or chosen.epochs
+        self.epochs = 0 if is_closed_form else settings.epochs or chosen.epochs
 
         self.stream = torch.cuda.Stream() if self.on_gpu else None
         self.random = torch.Generator(self.device).manual_seed(seed)
@@ -69,9 +73,13 @@ class Learner:
             self.training = list(map(self._on_device, training))
             self.validation = list(map(self._on_device, validation))
             self.batch = [tensor[: chosen.batch].clone() for tensor in self.training]
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), chosen.learning_rate, fused=True, capturable=self.on_gpu
-        )
+            if isinstance(self.head, Prototypes):
+                self.head.fit(self._encode(self.training[0]), self.training[1])
+            else:
+                parameters, rate = self.network.parameters(), chosen.learning_rate
+                self.optimizer = torch.optim.Adam(
+                    parameters, rate, fused=True, capturable=self.on_gpu
+                )
         self.steps = 0
         self.graph: torch.cuda.CUDAGraph | None = None
         self.best_right = -1
@@ -107,7 +115,7 @@ class Learner:
         """With too few images to hold any out, the last epoch is the best."""
         with self._working():
             inputs, labels = self.validation
-            scores = self.head(self._encode(inputs), self.head.words)
+            scores = self.head.seen_scores(self._encode(inputs))
             right = int((scores.argmax(dim=1) == labels).sum())
             if right >= self.best_right:
                 self.best_right = right
@@ -128,23 +136,21 @@ class Learner:
             return self._encode(self._on_device(inputs))
 
     @torch.no_grad()
-    def scores(self, features: Tensor, words: Floats) -> Floats:
+    def scores(self, features: Tensor, words: Floats | None = None) -> Floats:
+        """Of new words, or else of the seen classes."""
         with self._working():
+            if words is None:
+                return np.asarray(self.head.seen_scores(features).cpu().numpy())
             return np.asarray(self.head(features, self._on_device(words)).cpu().numpy())
 
     @torch.no_grad()
-    def ranks(self, features: Tensor, words: Floats, own: NDArray[np.intp]) -> NDArray[np.int64]:
-        """How many other words score at least as well as each example's own."""
+    def count_ahead(self, features: Tensor, words: Floats, to_beat: Floats) -> NDArray[np.int64]:
+        """For each example, how many of many words score at least `to_beat`."""
         with self._working():
-            candidates = self._on_device(words)
-            own_words, rows = self._on_device(own).unique(return_inverse=True)
-            among_own = self.head(features, candidates[own_words])
-            to_beat = among_own.gather(1, rows[:, None])
-            others = torch.ones(len(words), dtype=torch.bool, device=self.device)
-            others[own_words] = False
-            ahead = (among_own >= to_beat).sum(dim=1) - 1
-            for some in candidates[others].split(max(1, SCORES_AT_ONCE // len(features))):
-                ahead += self.head(features, some).ge_(to_beat).sum(dim=1).long()
+            bar = self._on_device(to_beat)[:, None]
+            ahead = torch.zeros(len(features), dtype=torch.long, device=self.device)
+            for some in self._on_device(words).split(max(1, SCORES_AT_ONCE // len(features))):
+                ahead += self.head(features, some).ge_(bar).sum(dim=1).long()
             return np.asarray(ahead.cpu().numpy())
 
     def _update(self) -> None:
@@ -184,7 +190,8 @@ def train(learners: Sequence[Learner]) -> None:
         for learner in active:
             learner.keep_if_best()
     for learner in learners:
-        learner.restore_best()
+        if learner.epochs:
+            learner.restore_best()
 
 
 def _encoder_for(training: LabelledImages, head: type[Head]) -> tuple[Encoder, Hyperparameters]:

@@ -1,6 +1,7 @@
 """Images that are known by a key at once, and decoded only when their pixels are needed."""
 
 import io
+import logging
 import posixpath
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pyarrow.fs import FileType
 
 from vico.errors import VicoError
-from vico.io.file_tree import file_at, key_of
+from vico.io import storage
+from vico.io.file_tree import file_at, files_under, key_of
+
+log = logging.getLogger("vico")
 
 Pixels = NDArray[np.uint8]  # red, green and blue along the last axis
 
@@ -49,6 +54,18 @@ def from_pixels(name: str, pixels: Pixels) -> Picture:
 
 def from_file(uri: str) -> Picture:
     return Picture(*file_at(uri))
+
+
+def pictures_at(uri: str) -> list[Picture]:
+    """An image file, or those at any depth in a folder or a zip archive."""
+    if storage.file_info(uri).type != FileType.Directory and not uri.lower().endswith(".zip"):
+        return [from_file(uri)]
+    files = files_under(uri)
+    if not (pictures := [Picture(*file) for path, file in files.items() if is_image(path)]):
+        raise VicoError(f"{uri} holds no images.")
+    if others := [path for path in files if not is_image(path)]:
+        log.info("Left out %d files that are not images, such as %s.", len(others), others[0])
+    return pictures
 
 
 def is_image(path: str) -> bool:

@@ -11,6 +11,7 @@ from vico.io.storage import Uri
 from vico.lexicon.wordnet import read_wordnet
 from vico.vectors import Floats
 from vico_eval.harness.reading import absent, find_files
+from vico_eval.images.classify.calibration import calibrate
 from vico_eval.images.classify.data import TITLES, as_inputs, backbone_of, other_words, read_images
 from vico_eval.images.classify.examples import ClassSplit, ImageSet, LabelledImages
 from vico_eval.images.classify.training import Learner, TrainingSet, train
@@ -84,37 +85,52 @@ class ZeroShot(Benchmark):
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
         words = self._word_table(embedding)
         splits = self._splits()
-        learners = [
-            Learner(self.head, self._training_set(split, words), self.settings, seed)
-            for split in splits
-        ]
+        given = [self._training_set(split, words) for split in splits]
+        learners = [Learner(self.head, one, self.settings, seed) for one in given]
         train(learners)
 
         test = self.test.where(np.isin(self.test.labels, [item.truth for item in self.items]))
         scores, zero_shot = [], []
-        for split, learner in zip(splits, learners, strict=True):
-            metrics, more = self._test(learner, split, test, words)
+        for split, learner, its in zip(splits, learners, given, strict=True):
+            metrics, more = self._test(learner, split, test, words, self._offset(its, seed))
             first, *rest = (scoring.as_score(metric, split) for metric in metrics)
             scores += [replace(first, is_charted=self.head != "softmax"), *rest, *more]
             zero_shot.append(metrics[0])
         return scores + ([scoring.over_splits(zero_shot)] if len(splits) > 1 else [])
 
+    def _offset(self, given: TrainingSet, seed: int) -> float:
+        """The paper's ResNet is left as the paper has it, and is not trained twice."""
+        if self.head == "softmax" or self.settings.backbone == FROM_SCRATCH:
+            return 0.0
+        calibration = calibrate(self.head, given, self.settings, seed)
+        return calibration.offset if calibration else 0.0
+
     def _test(
-        self, learner: Learner, split: ClassSplit, test: LabelledImages, words: Floats
+        self,
+        learner: Learner,
+        split: ClassSplit,
+        test: LabelledImages,
+        words: Floats,
+        offset: float,
     ) -> tuple[list[scoring.PerClass], list[Score]]:
         features, labels = learner.encode(test.inputs), test.labels
         named = [item.truth for item in self.items]
         scores = np.zeros((len(labels), named[-1] + 1), np.float32)
+        scores[:, split.seen] = learner.scores(features)
+        supervised = scoring.among(scoring.SUPERVISED, scores, labels, split.seen, self.hops)
         if self.head == "softmax":
-            scores[:, split.seen] = learner.scores(features, words[:0])
-            return [*scoring.among(scoring.SUPERVISED, scores, labels, split.seen, self.hops)], []
-        scores[:, named] = learner.scores(features, words[: len(named)])
-        ranks = learner.ranks(features, words, np.searchsorted(named, labels))
+            return [*supervised], []
+        unseen = words[np.searchsorted(named, split.unseen)]
+        scores[:, split.unseen] = learner.scores(features, unseen)
+        own = scores[np.arange(len(labels)), labels]
+        ranks = (scores[:, named] >= own[:, None]).sum(axis=1) - 1
+        ranks += learner.count_ahead(features, words[len(named) :], own)
         metrics = [
             *scoring.among(scoring.ZERO_SHOT, scores, labels, split.unseen, self.hops),
-            *scoring.among(scoring.SUPERVISED, scores, labels, split.seen, self.hops),
+            *supervised,
             *scoring.open_vocabulary(ranks, labels, split, scores.shape[1], len(words)),
         ]
+        scores[:, split.unseen] += offset
         return metrics, [*scoring.generalised(scores, labels, split)]
 
     def _word_table(self, embedding: Embedding) -> Floats:

@@ -126,7 +126,7 @@ def test_near_sets_grow_a_whole_hop_at_a_time(tmp_path):
     assert near_sets(hops, 2)[1].tolist() == [True, True, False, True]
 
 
-@pytest.mark.parametrize("head", ["cosine", "devise", "ss-voc", "softmax"])
+@pytest.mark.parametrize("head", ["prototypes", "cosine", "devise", "ss-voc", "softmax"])
 def test_nothing_of_the_unseen_classes_or_the_test_set_reaches_training(
     head, tmp_path, monkeypatch
 ):
@@ -193,7 +193,7 @@ def test_every_head_names_unseen_colours_from_folders(tmp_path):
     results = evaluate([vectors], tmp_path / "out", settings)
     rows = [row for row in results.rows if row.metric == "zero-shot accuracy"]
     assert {row.benchmark: row.scores["colours"].value for row in rows} == {
-        f"colours ({head})": 1 for head in ("cosine", "DeViSE", "SS-Voc")
+        f"colours ({head})": 1 for head in ("prototypes", "cosine", "DeViSE", "SS-Voc")
     }
     assert "SS-Voc may meet the unseen classes' names" in (tmp_path / "out/report.html").read_text()
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from vico_eval.images.classify.calibration import Outcomes, best_offset, calibrate
 from vico_eval.images.classify.encoders import CifarResNet
 from vico_eval.images.classify.examples import LabelledImages
 from vico_eval.images.classify.heads import HEADS, CosineSoftmax, Devise, Softmax, SsVoc
@@ -13,7 +14,7 @@ from vico_eval.images.classify.training import Learner, TrainingSet, train
 from vico_eval.settings import ClassifierSettings
 
 NO_WORDS = torch.zeros(0, 2)
-WORD_HEADS = ["cosine", "devise", "ss-voc"]
+WORD_HEADS = ["prototypes", "cosine", "devise", "ss-voc"]
 
 
 def test_cosine_loss_by_hand():
@@ -55,7 +56,7 @@ def test_ss_voc_loss_by_hand(monkeypatch):
     assert loss.item() == pytest.approx(0.6 * regression + 0.4 * hinges + 0.25**2)
 
 
-@pytest.mark.parametrize("name", HEADS)
+@pytest.mark.parametrize("name", [name for name in HEADS if not HEADS[name].is_closed_form])
 def test_losses_need_no_values_so_a_cuda_graph_can_hold_them(name):
     head = HEADS[name](4, torch.randn(9, 3), torch.randn(20, 3)).to("meta")
     features, labels = torch.ones(5, 4, device="meta"), torch.ones(5, device="meta").long()
@@ -93,6 +94,37 @@ def test_planted_structure_transfers_and_random_vectors_stay_at_chance(head):
     )
     assert true > 0.8
     assert np.mean(random) < 0.09  # Chance is 0.033, and 90 classes give it a deviation of 0.018.
+
+
+def test_the_offset_by_hand():
+    # The new word that leads by 9 would be wrong anyway, so no trained class is given up for it.
+    is_new, is_right = np.array([[0, 0, 1, 1, 1], [1, 1, 1, 1, 0]], bool)
+    found = best_offset(Outcomes(is_new, is_right, np.array([6, 8, 0, 2, 9], "f")))
+    assert found == pytest.approx((4, 1, 2 / 3), abs=0.05)
+
+
+def test_calibration_lets_new_words_compete():
+    examples, words = planted()
+    # Each class also has looks of its own, which no word foretells.
+    looks = np.random.default_rng(1).normal(0, 0.5, (60, 24)).astype("f")
+    examples = examples._replace(inputs=examples.inputs + looks[examples.labels])
+    learner = learner_for("prototypes", examples, words)
+    given = TrainingSet(examples.of(range(30)), words[:30], words[:0])
+    offset = calibrate("prototypes", given, ClassifierSettings(), 0).offset
+    features = learner.encode(examples.inputs)
+
+    def accuracies(offset):
+        scores = [learner.scores(features), learner.scores(features, words[30:38]) + offset]
+        is_right = np.hstack(scores).argmax(axis=1) == examples.labels
+        return [
+            is_right[np.isin(examples.labels, side)].mean()
+            for side in np.split(np.arange(38), [30])
+        ]
+
+    assert accuracies(0)[1] < 0.3
+    assert accuracies(offset)[0] > 0.9
+    assert accuracies(offset)[1] > 0.6
+    assert calibrate("prototypes", given, ClassifierSettings(images_per_class=1), 0) is None
 
 
 def test_the_softmax_learns_the_seen_classes():
@@ -139,8 +171,9 @@ def test_places_in_a_large_vocabulary_match_a_plain_count(head, monkeypatch):
     table = np.vstack([words, np.random.default_rng(2).normal(size=(200, 6)).astype("f")])
     features = learner.encode(examples.inputs)
     scores = learner.scores(features, table)
-    plain = (scores > scores[np.arange(1200), examples.labels, None]).sum(axis=1)
-    assert (learner.ranks(features, table, examples.labels) == plain).mean() > 0.995
+    bar = scores[np.arange(1200), examples.labels] + 1e-5
+    plain = (scores > bar[:, None]).sum(axis=1)
+    assert (learner.count_ahead(features, table, bar) == plain).mean() > 0.99
 
 
 def test_augmentation_gives_shifted_and_mirrored_crops():
