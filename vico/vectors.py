@@ -138,6 +138,8 @@ class Vectors:
         return bool(self.rows_of(phrase))
 
     def row_of(self, word: str) -> int | None:
+        if word in self.index:
+            return self.index[word]
         for entry in spellings(word):
             if entry in self.index:
                 return self.index[entry]
@@ -148,8 +150,11 @@ class Vectors:
         """Its own row, or else that of its lemma, its plural or another way to join its words."""
         if (own := self.row_of(word)) is not None:
             return own
-        rows = map(self.row_of, other_forms(normalize(word)))
-        return next((row for row in rows if row is not None), None)
+        for form in other_forms(normalize(word)):
+            for entry in (form, form.replace(" ", "_")):
+                if entry in self.index:
+                    return self.index[entry]
+        return None
 
     def rows_of(self, phrase: str) -> list[int]:
         """The rows whose mean is the phrase's vector: its own, else all its words', else none."""

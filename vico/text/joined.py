@@ -39,6 +39,7 @@ class Joined(ComputedVectors, LabelJobs):
         super().__init__(words, text.dim + visual.dim, parts=parts, uses=uses, senses=visual.senses)
         del self.visual_words  # which uncovers the property
         self.text, self.visual, self.maps = text, visual, maps
+        self._own_routes: dict[str, Route | None] = {}
 
     @cached_property
     def visual_words(self) -> frozenset[str]:  # type: ignore[override]
@@ -107,15 +108,19 @@ class Joined(ComputedVectors, LabelJobs):
         return meanings
 
     def _own_route(self, label: str) -> Route | None:
-        find = routes.papers_route if self.maps is None else routes.own_route
-        return find(self.visual, label)
+        if label in self._own_routes:
+            return self._own_routes[label]
+        route = (routes.own_route if self.maps else routes.papers_route)(self.visual, label)
+        if label in self.index:  # An export asks twice, and lemmas are slow to find.
+            self._own_routes[label] = route
+        return route
 
     def _text_parts(self, labels: Sequence[str]) -> Floats:
         if not labels:  # Spares a stored model its encoder.
             return np.empty((0, self.text.dim), np.float32)
         labels = [routes.stand_in(self.visual, label) or label for label in labels]
-        if isinstance(self.text, ComputedVectors):
-            return self.text[labels]
+        if isinstance(self.text, EncodedVectors):
+            return self.text.compute(labels)
         parts = np.zeros((len(labels), self.text.dim), np.float32)
         for at, label in enumerate(labels):
             if (vector := self.text.get(label)) is not None:

@@ -1,5 +1,7 @@
 """`vico.join`: what a text encoder knows, and what is seen together, in one vector."""
 
+from functools import cache
+
 import numpy as np
 
 from vico.formats.joined_files import Maps
@@ -38,7 +40,8 @@ def join(text: Uri | Vectors, visual: Uri | Vectors, *, keep_lengths: bool = Fal
         text.compute([] if keep_lengths else examples(visual))  # into the cache, under one bar
     else:
         phrases = (word for word in visual if len(pieces(word)) > 1 and word not in text)
-        words = text.words + [phrase for phrase in phrases if text.rows_of(phrase)]
+        is_known = cache(text.has_vector)
+        words = text.words + [one for one in phrases if all(map(is_known, pieces(one)))]
     if keep_lengths:
         return Joined(words, text, visual, maps=None)
     share, text = visual_share(text), centred(text, main_labels(visual))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vico.lexicon.inflections import heads, other_forms
+from vico.lexicon.inflections import heads
 from vico.lexicon.words import normalize
 from vico.queries.nearest import unit_length
 from vico.text.text_vectors import readable, words_in
@@ -29,11 +29,8 @@ def own_route(visual: Vectors, label: str) -> Route | None:
     """To the label itself, however it is spelt or inflected."""
     if (row := visual.row_of(label)) is not None:
         return Route(label, "sense" if stand_in(visual, label) else "word", visual.words[row])
-    for form in other_forms(readable(label).replace("+", " ")):  # AwA has killer+whale.
-        for entry in (form, form.replace(" ", "_")):
-            if entry in visual.index:
-                return Route(label, "lemma", entry)
-    return None
+    row = visual.row_of_any_form(readable(label).replace("+", " "))  # AwA has killer+whale.
+    return None if row is None else Route(label, "lemma", visual.words[row])
 
 
 def papers_route(visual: Vectors, label: str) -> Route | None:
@@ -47,7 +44,8 @@ def papers_route(visual: Vectors, label: str) -> Route | None:
 
 def stand_in(visual: Vectors, label: str) -> str | None:
     """For a synset's name or ImageNet id, the model's word for that sense."""
-    return visual.senses.get(normalize(label).replace(" ", "_")) if visual.senses else None
+    is_numbered = label.rstrip()[-1:].isdigit()
+    return visual.senses.get(normalize(label).replace(" ", "_")) if is_numbered else None
 
 
 def head_of(visual: Vectors, phrase: str) -> str | None:

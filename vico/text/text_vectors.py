@@ -103,7 +103,7 @@ def centred(text: Vectors, labels: Sequence[str]) -> Vectors:
 
 def readable(label: str) -> str:
     """`Traffic_Light` and `mouse.n.04` as people write them."""
-    return normalize(lemma_of(label))
+    return normalize(lemma_of(label) if "." in label else label)
 
 
 def words_in(label: str) -> list[str]:

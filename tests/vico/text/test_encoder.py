@@ -162,3 +162,9 @@ def test_encoders_are_told_from_stored_vectors(encoder_folder, tmp_path):
     assert names_encoder("google/siglip-base-patch16-224")
     for vectors in (tmp_path, "data/glove.6B.100d.txt", "s3://bucket/glove", "a/b/c", "glove"):
         assert not names_encoder(vectors)
+
+
+def test_a_real_model_comes_from_the_hub(real_data):
+    encoder = Encoder("sentence-transformers/all-MiniLM-L6-v2")
+    pooled = PLAIN_POOLING["mean"](*padded_states(encoder.folder, TEXTS[:4]))
+    assert_alike(encoder.encode(TEXTS[:4]), torch.nn.functional.normalize(pooled))
