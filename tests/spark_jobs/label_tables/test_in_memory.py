@@ -92,7 +92,7 @@ def test_a_spark_dataframe_is_counted_where_it_is(pairs, write, spark, monkeypat
     path = write("a.csv", table())
     frame = SparkSession(spark).read.csv(path, header=True).repartition(2)
     for method in ("collect", "toPandas", "toArrow", "toLocalIterator"):
-        monkeypatch.delattr(type(frame), method)
+        monkeypatch.setattr(type(frame), method, None, raising=False)
     assert pairs(frame) == pairs(path) == naive_counts(IMAGES)
     lists = frame.selectExpr("array(object, 'cup') as labels", "unhex('FF') as image")
     assert pairs(lists) == naive_counts([[([name, "cup"], [])] for _, name, _ in ROWS])
