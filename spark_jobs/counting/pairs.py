@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-_MOST_LISTED = 16_000_000  # pairs, of eight bytes each
+_MOST_LISTED = 24_000_000  # pairs, of eight bytes each
 
 
 def ones_at(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:

@@ -13,7 +13,6 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from spark_jobs.engines.engine import Deal
 from spark_jobs.engines.pieces import Stored, stored_in
 from vico.errors import VicoError
 
@@ -34,7 +33,8 @@ class Helper:
             start_new_session=True,  # Ctrl-C is the job's to handle
         )
 
-    def prepare(self, deal: Deal) -> None:
+    def prepare(self, deal: bytes) -> None:
+        """With the pickled function that reads a split."""
         self._ask(deal)
 
     def deal(self, item: Any) -> list[tuple[int, Stored]]:
@@ -61,7 +61,7 @@ class Helper:
 def _serve(path: str) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing printed is taken for an answer
-    deal = pickle.load(sys.stdin.buffer)
+    deal = pickle.loads(pickle.load(sys.stdin.buffer))
     gc.disable()
     answer: object = True
     with open(path, "wb") as file, suppress(EOFError):

@@ -3,6 +3,7 @@
 Arrow, NumPy and SciPy let go of the interpreter's lock, so threads do most of the work.
 """
 
+import pickle
 import threading
 import time
 from collections import deque
@@ -56,7 +57,8 @@ class Local:
             return list(map(self._pieces.put, gather(part, self._until_stopped(pieces))))
 
         if data is self._splits:
-            results = self._map(self._with_helpers(dealt, deal), data, "Reading annotations")
+            read = self._with_helpers(dealt, deal) if len(data) > 1 else dealt
+            results = self._map(read, data, "Reading annotations")
         else:
             results = self._map(lambda piece: dealt(self._pieces.take(piece)), data, "Sorting")
         received: list[deque[Piece]] = [deque() for _ in range(parts)]
@@ -100,6 +102,7 @@ class Local:
             threading.local(),
             threading.Lock(),
         )
+        pickled = pickle.dumps(deal)  # now, before our own reading fills its caches
 
         def read(split: Any) -> Dealt:
             if not hasattr(own, "read") and time.monotonic() >= due:
@@ -111,7 +114,7 @@ class Local:
                         )
                         self._helpers.append(helper)
                         if not self._is_stopped:
-                            helper.prepare(deal)
+                            helper.prepare(pickled)
                             own.read = helper.deal
             return [] if self._is_stopped else getattr(own, "read", dealt)(split)
 

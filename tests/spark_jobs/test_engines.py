@@ -18,6 +18,7 @@ from spark_jobs.settings import CountSettings
 from tests.runtime.users_program import unchanged
 from tests.spark_jobs import naive
 from tests.spark_jobs.label_tables.test_spreadsheets import HEADER, ROWS, workbook
+from tests.spark_jobs.test_properties import write_visual_genome
 from vico import VicoError
 
 
@@ -94,6 +95,15 @@ def test_threads_helpers_and_spilling_change_no_count(counted, write, as_if_larg
     assert as_if_large
     monkeypatch.setattr(sys, "executable", "no such program")
     assert naive.stored_counts(counted(file, partitioning=SMALL_TASKS)) == expected
+
+
+def test_helpers_read_visual_genome(counted, write, as_if_large):
+    rng = random.Random(2)
+    images = naive.random_images(rng, naive.LABELS, naive.LABELS)
+    folder = write_visual_genome(rng, write, images)
+    whole = naive.stored_counts(counted(visual_genome=folder))
+    assert naive.stored_counts(counted(visual_genome=folder, partitioning=SMALL_TASKS)) == whole
+    assert as_if_large
 
 
 def test_the_first_mistake_is_reported_whoever_meets_it(counted, write, as_if_large):

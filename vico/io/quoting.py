@@ -8,6 +8,7 @@ import re
 
 MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit
 _LINE_END = re.compile(rb"[\r\n]")
+_PAIRED_WITHIN_LINES = re.compile(rb'(?:[^"]++|"[^"\r\n]*+")*+')
 _OPENED = rb'"[^"]*+(?:""[^"]*+)*+'
 _NEVER_CLOSED = re.compile(_OPENED + rb"\Z")
 
@@ -57,19 +58,15 @@ class Quoting:
     def start_of_a_row(self, window: bytes) -> int | None:
         """Within text from the middle of a file. None unless its quotes leave no doubt.
 
-        A line starts a row if the quotes before it are even, or else if they are odd. Under the
+        Either the first line starts a row, or the first after an odd number of quotes. Under the
         wrong guess the quotes that follow are irregular.
         """
-        first_of_parity: dict[int, int] = {}
-        at, quotes = 0, 0
-        while len(first_of_parity) < 2 and (line_end := _LINE_END.search(window, at)):
-            quotes += window.count(b'"', at, line_end.end())
-            first_of_parity.setdefault(quotes % 2, line_end.end())
-            if (at := window.find(b'"', line_end.end())) < 0:
-                break
+        if not (first := _LINE_END.search(window)):
+            return None
+        other = _LINE_END.search(window, _end(_PAIRED_WITHIN_LINES, window, first.end()))
         fitting = [
             start
-            for start in first_of_parity.values()
+            for start in [first.end(), *([other.end()] if other else [])]
             if (stop := _end(self._regular, window, start)) == len(window)
             or self._may_close_later(window, stop)
         ]
