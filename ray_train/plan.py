@@ -5,14 +5,15 @@ from typing import Any
 
 from ray_train.settings import TrainSettings
 from vico.errors import VicoError
-from vico.formats.counts_files import CountsManifest
+from vico.formats.counts_files import SENSES_FILE, CountsManifest
 from vico.formats.manifest import read_manifest
 from vico.formats.model_files import ModelManifest
 from vico.io.storage import Uri
 
 # Raise it when the same counts and settings come to give another model, so that none is reused.
 METHOD_VERSION = 2
-GUESSED_HYPERNYMS = {"object_hypernym": 0.05}
+# Senses that were chosen by company deserve more trust than those of the paper's words.
+HYPERNYM_WEIGHT_IF_CHOSEN, HYPERNYM_WEIGHT_IF_GUESSED = 0.35, 0.05
 # Lower bounds, so that nothing is refused that would fit.
 BYTES_PER_ENTRY, BYTES_PER_ENTRY_READ, BYTES_PER_VECTOR_NUMBER = 45, 8, 20
 
@@ -62,7 +63,11 @@ def make_plan(counts: Uri | CountsManifest, settings: TrainSettings) -> Plan:
         counts = read_manifest(counts, CountsManifest)
     types = settings.chosen_types(list(counts.statistics["types"]))
     if _images_outrank_hypernyms(counts, types):
-        settings = replace(settings, type_weight=GUESSED_HYPERNYMS | settings.type_weight)
+        is_chosen = SENSES_FILE in counts.checksums
+        weight = HYPERNYM_WEIGHT_IF_CHOSEN if is_chosen else HYPERNYM_WEIGHT_IF_GUESSED
+        settings = replace(
+            settings, type_weight={"object_hypernym": weight, **settings.type_weight}
+        )
     settings = settings.resolved(types)
     if settings.warm_start is None:
         return Plan(counts, settings, None)

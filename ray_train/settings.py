@@ -59,7 +59,7 @@ class TrainSettings(Settings):
     )
     type_weight: PerType[float] = setting(
         None,
-        "Weight of a type (1, or 0.05 for guessed hypernyms).",
+        "Weight of a type (1, or less for hypernyms of guessed senses).",
         metavar="TYPE=W",
         at_least=1e-9,
     )

@@ -305,8 +305,7 @@ class Vectors:
         if self.why_no_neighbors:
             raise VicoError(self.why_no_neighbors)
         if not all_words and self._label_lists:
-            asked = [[self.words[row] for row in rows] for rows in inputs]
-            return self._label_lists.nearest(queries, asked, topn)
+            return self._label_lists.nearest(queries, inputs, topn)
         return [
             [(self.words[row], score) for row, score in zip(rows, scores, strict=True)]
             for rows, scores in nearest(self.unit_vectors, queries, topn, inputs)

@@ -5,6 +5,7 @@ The other word tasks rank within short lists, so they cannot see a stray word fr
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -28,14 +29,14 @@ def benchmarks(
         yield Skipped("commonest labels", "it needs a model folder that records its labels' use")
         return
     ranked = np.argsort(-model.uses, kind="stable")[: np.count_nonzero(model.uses)]
-    labels = tuple(model.words[row] for row in ranked)
-    items = [Item((label,), None) for label in labels[:LABELS]]
-    yield Neighbors("commonest labels", items, labels, settings.judge)
+    uses = {model.words[row]: int(model.uses[row]) for row in ranked}
+    items = [Item((label,), None) for label in islice(uses, LABELS)]
+    yield Neighbors("commonest labels", items, uses, settings.judge)
 
 
 @dataclass(frozen=True)
 class Neighbors(Benchmark):
-    labels: tuple[str, ...]
+    uses: dict[str, int]  # of every label
     judge: str
 
     unit = "labels"
@@ -48,13 +49,13 @@ class Neighbors(Benchmark):
         return None if len(self.items) > 2 * NEIGHBORS else f"{2 * NEIGHBORS + 1} labels"
 
     def score(self, embedding: Embedding, seed: int) -> list[Score]:
-        words, labels = list(embedding.index), set(self.labels)
+        words = list(embedding.index)
         queries, rows = [item.words[0] for item in self.items], embedding.rows(embedding.index)
         encoder, scores = Encoder(self.judge), []
         asked = unit_length(encoder.encode(queries))
         centre = asked.mean(axis=0)
         for subset, uses in {
-            "among labels": np.array([word in labels for word in words]),
+            "among labels": np.array([self.uses.get(word, 0) for word in words]),
             "among all words": np.ones(len(words), bool),
         }.items():
             lists = Vectors(words, rows, uses=uses).most_similar_batch(queries, NEIGHBORS)

@@ -44,9 +44,14 @@ class Shard:
     worker: Worker
     words: list[str]
     stored_ids: Integers
-    uses: Integers  # how often each word was itself a label
+    roles: Integers  # (words, 2): how often each word was an object, and an attribute
     groups: list[Group]
     types: list[TypeData]
+
+    @property
+    def uses(self) -> Integers:
+        """How often each word was itself a label."""
+        return self.roles.sum(axis=1)
 
     @property
     def own_words(self) -> int:
@@ -97,7 +102,7 @@ def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard
         types.append(TypeData(name, entries, worker.total(len(entries)), *per_word, held_out))
 
     words = [counts.words[index] for index in stored_ids.tolist()]
-    shard = Shard(worker, words, stored_ids, counts.roles.sum(1)[stored_ids], groups, types)
+    shard = Shard(worker, words, stored_ids, counts.roles[stored_ids], groups, types)
     for data in types:
         test = with_zero_pairs(data.held_out.test, new_id[by_frequency], shard.is_unseen)
         data.held_out = data.held_out._replace(test=test)

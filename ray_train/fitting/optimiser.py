@@ -16,7 +16,8 @@ RELATIVE_RATES = {"vectors": 1.0, "biases": 2.5, "heads": 0.25}
 BETAS = 0.9, 0.85  # Gradients shrink fast over few steps, so the usual 0.999 would stall.
 PAPER_BETAS = 0.9, 0.999
 RATE_POWER = 0.4
-ANCHOR_PAIRS = 15
+ANCHOR_PAIRS = 60
+SELECT_ANCHOR_SHARE = 0.25  # With no heads to learn, the vectors must do all the fitting.
 ALL_ROWS = slice(None)
 
 
@@ -55,7 +56,8 @@ class AnchoredAdam(Optimiser):
         super().__init__(model, schedule, worker)
         anchor = worker.zeros(*model.vectors.shape)
         self.state["vectors/anchor"] = anchor.copy_(model.vectors.detach())
-        self.penalty = 2 * ANCHOR_PAIRS / pairs
+        share = 1 if model.heads.requires_grad else SELECT_ANCHOR_SHARE
+        self.penalty = 2 * share * ANCHOR_PAIRS / pairs
 
     def update(
         self, name: str, gradient: Tensor, step: int, rows: slice = ALL_ROWS, period: int = 1

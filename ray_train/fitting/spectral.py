@@ -28,16 +28,22 @@ ROUNDING = 1  # A PMI of this many levels may be a rounded 0.
 
 
 class Ppmi:
-    """This worker's rows of one type's positive PMI matrix."""
+    """This worker's rows of one type's positive PMI matrix.
 
-    def __init__(self, data: TypeData, shard: Shard) -> None:
+    PMI overrates a pair that was seen once, so it is scaled by count / (count + `discount`).
+    """
+
+    def __init__(self, data: TypeData, shard: Shard, discount: float = 0.0) -> None:
         self.worker, self.ids = shard.worker, range(len(shard.words))
         frequency = data.frequency.clip(min=1)
         expected = as_levels(np.log(frequency) - np.log(data.frequency.sum()) / 2)
+        trust = 1 / (1 + discount * np.exp(-LEVEL_VALUES))
 
         def positive(entries: Entries) -> Entries:
             shift = expected.take(rows_of(entries)) + expected.take(columns_of(entries))
-            return (entries - shift).compress(levels_of(entries) - shift > ROUNDING)
+            levels = levels_of(entries)
+            pmi = ((levels - shift) * trust.take(levels)).astype(np.int32)
+            return (entries - levels + pmi).compress(pmi > ROUNDING)
 
         entries = by_chunks(positive, data.entries)
         self.entries = torch.from_numpy(entries).to(self.worker.device)

@@ -20,11 +20,15 @@ class Role(NamedTuple):
 
     weight: float = 1.0
     pull: float = 0.0  # Share of its partners' mean vector that is added to a word's own.
+    discount: float = 0.0  # See Ppmi.
+    needs: int | None = None  # The column of `Shard.roles` without which a word has no row here.
 
 
+OBJECT, ATTRIBUTE = 0, 1
 ROLES = {
-    "object_attribute": Role(pull=0.4),
-    "context": Role(weight=2.0),
+    "object_attribute": Role(pull=0.4, discount=2.0),
+    "attribute_attribute": Role(pull=0.3, discount=2.0, needs=ATTRIBUTE),
+    "context": Role(weight=2.0, pull=0.2, discount=2.0, needs=OBJECT),
     "object_hypernym": Role(weight=2.0, pull=1.0),
 }
 PARTNERS_POWER, USES_POWER = 0.1, 0.15
@@ -37,8 +41,12 @@ ABSENT_BIAS = -1000.0  # Makes any pair of a word that a type lacks a safely zer
 def spectral_start(shard: Shard, settings: TrainSettings) -> Tensor:
     """Unit vectors of this worker's words."""
     assert settings.dim is not None
-    matrices = [Ppmi(data, shard) for data in shard.types]
     roles = [ROLES.get(data.name, Role()) for data in shard.types]
+    matrices = [
+        Ppmi(data, shard, role.discount) for data, role in zip(shard.types, roles, strict=True)
+    ]
+    for matrix, role in zip(matrices, roles, strict=True):
+        matrix.row_scales *= _share(shard, role).sqrt()
     # Words with many partners, and labels in frequent use, get more of the SVD's few dimensions.
     partners = shard.own(np.sum([data.partners for data in shard.types], axis=0))
     importance = (1 + partners) ** PARTNERS_POWER * (1 + shard.own(shard.uses)) ** USES_POWER
@@ -48,10 +56,17 @@ def spectral_start(shard: Shard, settings: TrainSettings) -> Tensor:
             [_unit_vectors(shard, [m], [role], importance, n) for m, role, n in slices], dim=1
         )
     roles = [
-        Role(role.weight * weight**0.5, role.pull * min(weight, 1) ** 0.5)
+        role._replace(weight=role.weight * weight**0.5, pull=role.pull * min(weight, 1) ** 0.5)
         for role, weight in zip(roles, settings.weights(), strict=True)
     ]
     return _unit_vectors(shard, matrices, roles, importance, settings.dim)
+
+
+def _share(shard: Shard, role: Role) -> Tensor:
+    """How much of each word's use a type covers. PMI is blind to that, so without it a few
+    oranges would make the colour a fruit."""
+    covered = shard.uses if role.needs is None else shard.roles[:, role.needs]
+    return shard.own(((1 + covered) / (1 + shard.uses)).astype(np.float32))
 
 
 def _unit_vectors(
@@ -60,7 +75,7 @@ def _unit_vectors(
     vectors = spectral_vectors(shard, matrices, [role.weight for role in roles], importance, dim)
     _centre(vectors, importance, shard.worker)
     pulls = [
-        matrix.partner_means(vectors).mul_(role.pull)
+        matrix.partner_means(vectors).mul_(role.pull * _share(shard, role)[:, None])
         for matrix, role in zip(matrices, roles, strict=True)
         if role.pull
     ]

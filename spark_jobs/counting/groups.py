@@ -108,16 +108,19 @@ def by_senses(
     for use, sense in sense_of.items():
         if use.label:
             senses_of_label[use.label][sense] += uses[use]
-    ties = Ties(inventory, senses, senses_of_label)
+    lineages = incidence([lineage_of.get(sense_of.get(use, ""), ()) for use in uses], senses)
+    counts = np.array([*uses.values()], np.int64)
+    ties = Ties(
+        inventory, dict(zip(senses, (lineages.T @ counts).tolist(), strict=True)), senses_of_label
+    )
 
     own_words = [{use.label, *use.ancestors} - {""} for use in uses]
     lemmas = [{*inventory.lemmas(name)} for name in wordnet.synsets] if synonyms else []
     words = grouping.words = sorted(set().union(*own_words, *ties.strengths.values(), *lemmas))
     if uses:
-        lineages = incidence([lineage_of.get(sense_of.get(use, ""), ()) for use in uses], senses)
         members = lineages @ _strengths([ties.strengths[sense] for sense in senses], words)
         members = (members + incidence(own_words, words)).minimum(1)
-        grouping.types["object_hypernym"] = Groups(members, np.array([*uses.values()]))
+        grouping.types["object_hypernym"] = Groups(members, counts)
     if synonyms:
         grouping.types["synonym"] = Groups(incidence(lemmas, words), np.ones(len(lemmas), np.int64))
 

@@ -141,8 +141,8 @@ def test_real_labels_get_the_senses_that_their_company_implies(real_data):
         separator=",",
         wordnet=real_data / "wordnet/wordnet.zip",
     )
-    meant = {"hotdog.n.02": "hot dog", "ski.n.01": "skis"}
+    meant = {"mouse.n.04": "mouse", "hotdog.n.02": "hot dog", "ski.n.01": "skis"}
     assert {sense: counts.senses.get(sense) for sense in meant} == meant
     row = counts.row("object_hypernym", counts.words.index("potted plant"))
     assert row[counts.words.index("organism")]
-    assert not {"industrial plant"} & set(counts.words)
+    assert not {"rodent", "industrial plant"} & set(counts.words)

@@ -57,6 +57,15 @@ def test_a_list_offers_labels_once_each_however_many_spellings_come_first():
     assert [*dict(vectors.most_similar("cup", topn=3, all_words=True))] == words[1:4]
 
 
+def test_a_common_label_is_not_offered_those_seen_once_but_a_rare_one_is():
+    angles = np.linspace(0, 1, 300)
+    uses = np.tile([500, 1], 150)
+    words = [f"label {number}" for number in range(300)]
+    vectors = vico.Vectors(words, np.column_stack([np.cos(angles), np.sin(angles)]), uses=uses)
+    assert [*dict(vectors.most_similar("label 0", topn=20))] == words[2:42:2]
+    assert [*dict(vectors.most_similar("label 299", topn=2))] == ["label 298", "label 297"]
+
+
 def test_a_model_knows_its_labels_and_senses_after_saving(tmp_path):
     (imagenet := tmp_path / "imagenet.csv").write_text(
         "".join(f"n{OFFSET[name]},50\n" for name in ("bat.n.02", "bat.n.03", "mouse.n.01"))

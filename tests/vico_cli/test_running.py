@@ -82,9 +82,9 @@ def test_the_papers_data_from_the_cache_gives_good_vectors(
         shutil.copyfile(real_data / name, cache / name)
     monkeypatch.setenv("VICO_CACHE", str(cache))
     vico_command("run", "--paper", "--out", tmp_path / "out")
-    assert len(vico.load(tmp_path / "out/model")) == 29_069
+    assert {"traffic light", "wetsuit"} <= set(vico.load(tmp_path / "out/model"))
     clustering = scores(tmp_path / "out", "V-measure")
-    assert min(clustering["fine"], clustering["coarse"]) >= 0.54
+    assert min(clustering["fine"], clustering["coarse"]) >= 0.6
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,12 @@ from functools import cache
 from vico.lexicon import wordnet as database
 from vico.lexicon.wordnet import WordNet, all_ancestors
 
-# Terms of a sense's log odds, rounded from a fit to the senses that LVIS and ADE20K give.
-PER_LOG_TAGS, PER_LOG_NUMBER, PER_LOG_KINDS = 0.5, -0.5, 0.4
+# Terms of a sense's log odds, chosen on the senses that LVIS and ADE20K give.
+PER_LOG_TAGS, PER_LOG_NUMBER = 0.5, -0.15
+PER_LOG_KINDS, PER_SQUARED_LOG_KINDS = (
+    0.25,
+    0.04,
+)  # A label that covers a kingdom seldom means less.
 IF_PHYSICAL, IF_FIRST_LEMMA, IF_INSTANCE, IF_FIGURE, IF_RESPELT = 1.0, 1.3, -0.8, -1.2, -0.8
 BY_TOPIC = dict.fromkeys(database.VISIBLE_TOPICS, 0.6) | {
     database.ANIMAL: 1.5,
@@ -41,7 +45,7 @@ class Inventory:
             for parent in wordnet.synsets[name].parents:
                 self.children[parent].append(name)
         self.candidates = cache(self._candidates)
-        self._kinds = cache(self._count_kinds)
+        self.kinds = cache(self._count_kinds)
         self._is_physical = cache(self._descends_from_physical_entity)
 
     def lemmas(self, sense: str) -> list[str]:
@@ -69,10 +73,11 @@ class Inventory:
         for number, sense in enumerate(self.wordnet.senses(lemma, part), 1):
             synset = self.wordnet.synsets[sense]
             tags = self.wordnet.times_tagged.get((lemma, part, number), 0)
+            log_kinds = math.log(self.kinds(sense))
             odds[sense] = (
                 PER_LOG_TAGS * math.log1p(tags)
                 + PER_LOG_NUMBER * math.log(number)
-                + PER_LOG_KINDS * math.log(self._kinds(sense))
+                + (PER_LOG_KINDS + PER_SQUARED_LOG_KINDS * log_kinds) * log_kinds
                 + BY_TOPIC.get(synset.topic, 0)
                 + IF_PHYSICAL * (part == "n" and self._is_physical(sense))
                 + IF_FIRST_LEMMA * (synset.lemmas[0] == lemma)
@@ -89,12 +94,16 @@ class Inventory:
         for lemma in dict.fromkeys([*spellings, *filter(None, compounds)]):
             found = self.log_odds(lemma, "n").items()
             odds = {sense: value + IF_RESPELT * bool(odds) for sense, value in found} | odds
-        best = max(odds.values(), default=0)
-        return {sense: value - best for sense, value in odds.items()}
+        return best_at_zero(odds)
 
     def _count_kinds(self, sense: str) -> int:
-        return 1 + sum(map(self._kinds, self.children.get(sense, ())))
+        return 1 + sum(map(self.kinds, self.children.get(sense, ())))
 
     def _descends_from_physical_entity(self, noun: str) -> bool:
         parents = self.wordnet.synsets[noun].parents
         return noun == "physical_entity.n.01" or any(map(self._is_physical, parents))
+
+
+def best_at_zero(log_odds: dict[str, float]) -> dict[str, float]:
+    best = max(log_odds.values(), default=0)
+    return {sense: value - best for sense, value in log_odds.items()}

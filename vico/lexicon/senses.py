@@ -1,9 +1,11 @@
 """Choosing each label's sense: a mouse that is seen with keyboards is no rodent.
 
 A sense is described by its definition and its relatives in WordNet. It gains by how much of that
-description it shares with the labels that its own label is seen with, as in Lesk's algorithm.
+description it shares with the labels that its own label is seen with, as in Lesk's algorithm,
+and by how many of those labels are of its topic, such as artifacts or animals.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
@@ -15,13 +17,15 @@ from scipy import sparse
 
 from vico.lexicon.incidence import incidence
 from vico.lexicon.inflections import heads
-from vico.lexicon.inventory import Inventory
+from vico.lexicon.inventory import Inventory, best_at_zero
 
 MOST_LABELS = 4000  # Company is weighed for the commonest labels; a rarer one follows its head.
 PARTNERS = 30
 # In log odds:
-PER_COMPANY_COSINE = 22.0
+PER_COMPANY_COSINE = 17.0
+PER_LOG_TOPIC_SHARE, LEAST_TOPIC_SHARE = 0.5, 0.03
 IF_SUGGESTED = 2.0
+PER_LOG_KINDS_OF_HEAD = 0.2  # A modifier picks one kind of many, as in `potted plant`.
 IF_HEAD_OF_KNOWN_PHRASE = -2.5  # A `yellow jacket` is a wasp, unless it is seen with trousers.
 IF_SENSE_OF_HEAD_LABEL = 4.0
 
@@ -75,7 +79,7 @@ def _prior(inventory: Inventory, query: Query) -> dict[str, float]:
         return {named: 0.0}
     whole = inventory.candidates(label)
     shorter = (inventory.candidates(head) for head in heads(label) if head != label)
-    of_head: dict[str, float] = next(filter(None, shorter), {})
+    of_head = _as_head(inventory, next(filter(None, shorter), {}))
     if whole and of_head:
         # A polar bear is a bear either way, so only a phrase that means something else has rivals.
         is_kind = not of_head.keys().isdisjoint(inventory.lineage(_best(whole)))
@@ -86,6 +90,14 @@ def _prior(inventory: Inventory, query: Query) -> dict[str, float]:
     if suggested in whole or (suggested and not whole):
         odds[suggested] = odds.get(suggested, -IF_SUGGESTED - 1) + IF_SUGGESTED
     return odds
+
+
+def _as_head(inventory: Inventory, odds: dict[str, float]) -> dict[str, float]:
+    raised = {
+        sense: value + PER_LOG_KINDS_OF_HEAD * math.log(inventory.kinds(sense))
+        for sense, value in odds.items()
+    }
+    return best_at_zero(raised)
 
 
 def _add_company(
@@ -101,6 +113,8 @@ def _add_company(
     shares /= np.bincount(label_of, shares)[label_of]
     mixtures = sparse.csr_matrix((shares, (label_of, sense_of)), (len(position), len(senses)))
 
+    partners = _partners(company.context)
+
     terms = cache(_terms)
     described = [_description(inventory, sense, terms) for sense in senses.tolist()]
     described += map(terms, company.labels)
@@ -108,12 +122,16 @@ def _add_company(
     labels_with_term = np.ravel((mixtures @ bags[: len(senses)]).sum(axis=0))
     bags = _unit_rows(bags @ sparse.diags(np.log((1 + len(position)) / (1 + labels_with_term))))
     of_senses, of_own_words = bags[: len(senses)], bags[len(senses) :]
-    of_company = _unit_rows(_partners(company.context) @ (mixtures @ of_senses + of_own_words))
+    of_company = _unit_rows(partners @ (mixtures @ of_senses + of_own_words))
+    cosines = _row_products(of_company, label_of, of_senses[sense_of])
 
-    for (query, sense), cosine in zip(
-        options, _row_products(of_company, label_of, of_senses[sense_of]).tolist(), strict=True
-    ):
-        odds[query][sense] += PER_COMPANY_COSINE * cosine
+    topic_of = np.array([inventory.wordnet.synsets[sense].topic for sense in senses.tolist()])
+    topics = partners @ (mixtures @ np.eye(topic_of.max() + 1)[topic_of])
+    topic_shares = topics[label_of, topic_of[sense_of]] + LEAST_TOPIC_SHARE
+
+    gains = PER_COMPANY_COSINE * cosines + PER_LOG_TOPIC_SHARE * np.log(topic_shares)
+    for (query, sense), gain in zip(options, gains.tolist(), strict=True):
+        odds[query][sense] += gain
 
 
 def _description(
@@ -133,14 +151,16 @@ def _terms(text: str) -> frozenset[str]:
 
 
 def _partners(context: sparse.csr_matrix) -> sparse.csr_matrix:
-    """Each label's strongest partners: those that are both frequent with it and particular."""
+    """Each label's shares of its strongest partners: those both frequent with it and particular."""
     pairs, totals = context.tocoo(), np.ravel(context.sum(axis=1)).astype(float)
     pmi = np.log(pairs.data * totals.sum() / totals[pairs.row] / totals[pairs.col])
     kept = (pmi > 0) & (pairs.row != pairs.col)
     rows, columns, strength = pairs.row[kept], pairs.col[kept], (pmi * np.sqrt(pairs.data))[kept]
     order = np.lexsort((columns, -strength, rows))
     best = order[np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) < PARTNERS]
-    return sparse.csr_matrix((strength[best], (rows[best], columns[best])), context.shape)
+    rows, columns, strength = rows[best], columns[best], strength[best]
+    shares = strength / np.bincount(rows, strength)[rows]
+    return sparse.csr_matrix((shares, (rows, columns)), context.shape)
 
 
 def _row_products(

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from vico.lexicon.inflections import spelling_key
 from vico.lexicon.inventory import Inventory
 
-PRIOR_USES = 20  # WordNet's idea of a word weighs as much as this many uses as a label.
+PRIOR_USES = 10  # WordNet's idea of a word weighs as much as this many uses as a label.
 SOFTENING = 0.6  # A power of the ties, which gives a word's lesser senses more say.
 SHARE_TO_STAND_FOR = 0.9
 
@@ -17,14 +17,14 @@ class Ties:
     others. `word_of[sense]` means that sense alone: a label, a lemma, or else the sense's name."""
 
     def __init__(
-        self, inventory: Inventory, senses: Collection[str], uses: Mapping[str, Mapping[str, int]]
+        self, inventory: Inventory, images: Mapping[str, int], uses: Mapping[str, Mapping[str, int]]
     ) -> None:
-        """`uses` says how often each label had each sense."""
+        """`images` counts each sense with all its kinds, and `uses` each label in each sense."""
         senses_of = defaultdict(list)
-        for sense in sorted(senses):
+        for sense in sorted(images):
             for word in dict.fromkeys(inventory.lemmas(sense)):
                 senses_of[word].append(sense)
-        self.strengths: dict[str, dict[str, float]] = {sense: {} for sense in senses}
+        self.strengths: dict[str, dict[str, float]] = {sense: {} for sense in images}
         claims = defaultdict(list)
         for word in senses_of.keys() | uses.keys():
             own, used = senses_of.get(word, []), uses.get(word, {})
@@ -33,7 +33,9 @@ class Ties:
                 weights[sense] = weights.get(sense, 0) + PRIOR_USES * share
             main, most = max(weights.items(), key=lambda item: (item[1], item[0]))
             for sense in own:
-                self.strengths[sense][word] = (weights[sense] / most) ** SOFTENING
+                # Else a lesser sense with many images wins: ImageNet would make `mouse` a rodent.
+                damping = min(1, images[main] / images[sense])
+                self.strengths[sense][word] = (weights[sense] / most) ** SOFTENING * damping
             is_pure = most >= SHARE_TO_STAND_FOR * math.fsum(weights.values())
             if is_pure and (main in own or _is_spelling_of(inventory, word, main)):
                 claims[main].append((-used.get(main, 0), len(weights), word))

@@ -11,32 +11,38 @@ from vico.queries.nearest import nearest
 
 Neighbors = list[tuple[str, float]]
 
+# A vector that rests on one or two uses is mostly noise. Among thousands of them, some always land
+# close to a common label by chance, and would crowd out its real neighbours.
+RARE_BELOW, COMMON_FROM, ENOUGH_LABELS = 3, 100, 100
+
 
 class LabelLists:
     def __init__(self, words: Sequence[str], table: NDArray[np.float32], uses: np.ndarray) -> None:
-        rows = np.flatnonzero(uses)
-        self.table = table if len(rows) == len(table) else table[rows]
-        self.labels = [words[row] for row in rows.tolist()]
+        self.words, self.uses, self.rows = words, uses, np.flatnonzero(uses)
+        self.table = table if len(self.rows) == len(table) else table[self.rows]
+        self.can_spare_rare = np.count_nonzero(uses >= RARE_BELOW) >= ENOUGH_LABELS
 
     def nearest(
-        self, queries: NDArray[np.float32], inputs: Sequence[Sequence[str]], topn: int
+        self, queries: NDArray[np.float32], inputs: Sequence[Sequence[int]], topn: int
     ) -> list[Neighbors]:
-        """No spelling of a query's `inputs` is in its list."""
+        """`inputs` are the rows that each query came from. No spelling of them is in its list."""
         lists: list[Neighbors] = [[] for _ in inputs]
         short, wanted = list(range(len(inputs))), topn + 5
         while short:
             found = nearest(self.table, queries[short], wanted, [()] * len(short))
             for at, (rows, scores) in zip(short, found, strict=True):
-                lists[at] = list(islice(self._distinct(rows, scores, inputs[at]), topn))
+                lists[at] = list(islice(self._offered(rows, scores, inputs[at]), topn))
             short = [at for at in short if len(lists[at]) < topn and wanted < len(self.table)]
             wanted *= 4
         return lists
 
-    def _distinct(
-        self, rows: list[int], scores: list[float], inputs: Sequence[str]
+    def _offered(
+        self, found: list[int], scores: list[float], inputs: Sequence[int]
     ) -> Iterable[tuple[str, float]]:
-        seen = set(map(spelling_key, inputs))
-        for row, score in zip(rows, scores, strict=True):
-            if (key := spelling_key(self.labels[row])) not in seen:
+        seen = {spelling_key(self.words[row]) for row in inputs}
+        is_common = any(self.uses[row] >= COMMON_FROM for row in inputs)
+        least_uses = RARE_BELOW if is_common and self.can_spare_rare else 1
+        for row, score in zip(self.rows[found].tolist(), scores, strict=True):
+            if self.uses[row] >= least_uses and (key := spelling_key(self.words[row])) not in seen:
                 seen.add(key)
-                yield self.labels[row], score
+                yield self.words[row], score
