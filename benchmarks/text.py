@@ -90,7 +90,8 @@ def routes(model: str, texts: Texts) -> None:
     whole = vico.load(model)
     hidden = main_labels(whole)[2::5]
     kept = sorted(set(whole.words) - set(hidden))
-    visual = vico.Vectors(kept, whole[kept])
+    uses = None if whole.uses is None else whole.uses[[whole.index[word] for word in kept]]
+    visual = vico.Vectors(kept, whole[kept], uses=uses, senses=whole.senses)
     print("| cosine | route | labels | as joined | its word alone | the map alone | the mean |")
     for name in texts:
         joined, by_route = vico.join(name, visual), defaultdict(list)

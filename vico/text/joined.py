@@ -138,7 +138,9 @@ class Joined(ComputedVectors, LabelJobs):
             table, parts = visual.unit_vectors, text @ self.maps.to_visual
         for at, label in enumerate(labels):
             if route := self._own_route(label):
-                parts[at] = table[visual.index[str(route.word)]]
+                own = table[visual.index[str(route.word)]]
+                is_blended = self.maps is not None and routes.may_mean_otherwise(route)
+                parts[at] = unit_length(own + parts[at]) if is_blended else own
             elif self.maps is not None:
                 route, parts[at] = routes.estimate(visual, label, parts[at])
             elif len(words := pieces(label)) > 1:

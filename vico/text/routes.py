@@ -33,6 +33,12 @@ def own_route(visual: Vectors, label: str) -> Route | None:
     return None if row is None else Route(label, "lemma", visual.words[row])
 
 
+def may_mean_otherwise(route: Route) -> bool:
+    """`parked` is no `park`, so the guess from its text part has a say too."""
+    ending = route.label.lower()[-2:]
+    return route.route == "lemma" and ending in ("ed", "ng") and ending != str(route.word)[-2:]
+
+
 def papers_route(visual: Vectors, label: str) -> Route | None:
     from simplemma import lemmatize
 

@@ -63,6 +63,13 @@ def test_each_label_takes_the_most_direct_route(encoder_folder):
         assert word in (None, VISUAL.words[joined[label][16:].argmax()])
 
 
+def test_a_plural_is_its_lemma_but_a_participle_only_leans_on_it(encoder_folder):
+    joined = vico.join(encoder_folder, vico.Vectors(["park", "car", "tree"], np.eye(3)))
+    park, parks, parked = unit_length(joined[["park", "parks", "parked"]][:, -3:])
+    assert np.array_equal(parks, park)
+    assert 0.7 < parked @ park < 1
+
+
 def test_with_a_file_every_text_word_is_kept_and_only_the_wholly_unknown_is_refused():
     joined = vico.join(TEXT, VISUAL)
     assert joined.words == [*TEXT.words, "red car"]
