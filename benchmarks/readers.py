@@ -15,8 +15,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 from xml.etree import ElementTree
 
 from benchmarks.exports import WRITERS, Images
@@ -75,9 +74,11 @@ def random_images(count: int) -> Images:
 
 
 def write_layout(layout: str, images: Images, folder: str) -> None:
+    make_folder = cache(partial(os.makedirs, exist_ok=True))
     for path, text in WRITERS[layout](images):
-        (file := Path(folder, path)).parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text)
+        make_folder(os.path.dirname(f"{folder}/{path}"))
+        with open(f"{folder}/{path}", "wb") as file:
+            file.write(text.encode())
 
 
 def main() -> None:

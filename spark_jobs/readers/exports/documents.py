@@ -71,10 +71,10 @@ def _read_json(
     if "shapes" in fields and not file.is_list:
         labelme.read(document, file, regions)
     elif "data" in fields and fields.keys() & {"annotations", "completions", "predictions"}:
-        tasks = file.items(label_studio.Task, label_studio.LAYOUT)
+        tasks = file.items(label_studio.LabelingTask, label_studio.LAYOUT)
         label_studio.read_tasks(tasks, file.name, split, regions)
     elif fields.keys() >= {"result", "task"}:
-        stored = file.items(label_studio.StoredAnnotation, label_studio.LAYOUT)
+        stored = file.items(label_studio.StoredSubmission, label_studio.LAYOUT)
         label_studio.read_tasks([one.as_task() for one in stored], file.name, split, regions)
     elif fields.keys() >= label_studio.FLAT_FIELDS:
         flat = file.items(dict, label_studio.LAYOUT)

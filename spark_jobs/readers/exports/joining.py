@@ -41,7 +41,7 @@ def image_keys(documents: Sequence[Document], has_tables: bool) -> ImageKeys | N
     for opener, document, head in coco_files:
         try:
             file = JsonFile(document.path, opener.whole(document, head))
-            images = file.decode(coco.Images, coco.LAYOUT).images
+            images = file.decode(coco.ImageList, coco.LAYOUT).images
         except VicoError:
             continue  # It is something else, or its own task will say what is wrong.
         for id_, key in coco.keys_of(images, document.scope).items():

@@ -45,11 +45,11 @@ class Annotation(Segment, kw_only=True, gc=False):
     segments_info: list[Segment] | None = None
 
 
-class Images(msgspec.Struct):
+class ImageList(msgspec.Struct):
     images: list[Image] = []
 
 
-class Coco(Images, kw_only=True):
+class Coco(ImageList, kw_only=True):
     annotations: list[Annotation]
     categories: list[Category] = []
 

@@ -8,17 +8,17 @@ from spark_jobs.readers.exports.syntax import JsonFile
 from spark_jobs.readers.records import Record, Region
 
 
-class Object(msgspec.Struct, gc=False):
+class _Object(msgspec.Struct, gc=False):
     name: str
     attributes: tuple[str, ...] = ()
 
 
-class Image(msgspec.Struct, gc=False):
-    objects: dict[str, Object]
+class _SceneGraph(msgspec.Struct, gc=False):
+    objects: dict[str, _Object]
 
 
 def as_records(file: JsonFile) -> Iterator[Record]:
-    for id_, image in file.decode(dict[str, Image], "a file of GQA's scene graphs").items():
+    for id_, image in file.decode(dict[str, _SceneGraph], "a file of GQA's scene graphs").items():
         yield Record(
             id_, [Region(one.name, None, one.attributes) for one in image.objects.values()]
         )

@@ -37,36 +37,38 @@ Value = msgspec.defstruct(
 _VALUE_FIELDS = set(Value.__struct_fields__)
 
 
-class Result(msgspec.Struct, gc=False):
+class _Result(msgspec.Struct, gc=False):
     id: str | int | None = None  # shared by a shape and the choices made for it
     from_name: str = ""
     type: str = ""
     value: Value | None = None  # type: ignore[valid-type]
 
 
-class Annotation(msgspec.Struct, gc=False):
-    result: list[Result] | None = None
+class _Submission(msgspec.Struct, gc=False):
+    result: list[_Result] | None = None
     was_cancelled: bool | None = None
 
 
-class Task(msgspec.Struct, gc=False):
+class LabelingTask(msgspec.Struct, gc=False):
     data: dict[str, Any]
     id: str | int | None = None
-    annotations: list[Annotation] = []
-    completions: list[Annotation] = []  # before version 1
+    annotations: list[_Submission] = []
+    completions: list[_Submission] = []  # before version 1
     predictions: list[msgspec.Raw] = []
 
 
-class StoredAnnotation(Annotation, kw_only=True, gc=False):
+class StoredSubmission(_Submission, kw_only=True, gc=False):
     """What a cloud storage receives."""
 
-    task: Task
+    task: LabelingTask
 
-    def as_task(self) -> Task:
-        return Task(self.task.data, self.task.id, [self])
+    def as_task(self) -> LabelingTask:
+        return LabelingTask(self.task.data, self.task.id, [self])
 
 
-def read_tasks(tasks: Iterable[Task], name: str, split: FileSplit, regions: Regions) -> None:
+def read_tasks(
+    tasks: Iterable[LabelingTask], name: str, split: FileSplit, regions: Regions
+) -> None:
     for number, task in enumerate(tasks):
         image = _image(task.data) or f"{name}, task {task.id or number}"
         done = [one for one in task.annotations or task.completions if not one.was_cancelled]
@@ -77,7 +79,7 @@ def read_tasks(tasks: Iterable[Task], name: str, split: FileSplit, regions: Regi
             regions.add(image, *_objects(annotation.result or []))
 
 
-def _objects(results: list[Result]) -> tuple[_Labels, dict[int, Attributes]]:
+def _objects(results: list[_Result]) -> tuple[_Labels, dict[int, Attributes]]:
     """A choice is an attribute of the shape with its id, or else a label of the whole image."""
     labels: _Labels = []
     owners, chosen = [], []

@@ -14,7 +14,7 @@ _USUAL_START = re.compile(rb'\{\s*"version":\s*"[^"]*",\s*"flags":\s*\{[^{}]*\},
 _IMAGE_DATA = re.compile(rb'"imageData"\s*:\s*"')
 
 
-class Shape(msgspec.Struct, gc=False):
+class _Shape(msgspec.Struct, gc=False):
     label: str
     group_id: int | str | None = None
     flags: dict[str, Any] | None = None
@@ -22,8 +22,8 @@ class Shape(msgspec.Struct, gc=False):
     score: float | None = None
 
 
-class Image(msgspec.Struct, gc=False):
-    shapes: list[Shape]
+class _LabelFile(msgspec.Struct, gc=False):
+    shapes: list[_Shape]
     flags: dict[str, Any] | None = None
 
 
@@ -40,7 +40,7 @@ def before_image(head: bytes) -> bytes | None:
 
 
 def read(document: Document, file: JsonFile, regions: Regions) -> None:
-    image = file.decode(Image, "a labelme file")
+    image = file.decode(_LabelFile, "a labelme file")
     labels: list[str] = []
     attributes, confidences, groups = {}, {}, set()
     for shape in image.shapes:
