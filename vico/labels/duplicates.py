@@ -44,7 +44,7 @@ class _Pairs(NamedTuple):
 def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Duplicate]:
     """Each alias comes once, and is rarer than its label, so the pairs are valid as `--aliases`."""
     company = Company(counts)
-    signs = [_alike_in_company(counts, company), *_alike_in_spelling(counts, company)]
+    signs = [*_alike_in_company(counts, company), *_alike_in_spelling(counts, company)]
     signs += _alike_in_meaning(counts, company, meanings)
     found: dict[str, Duplicate] = {}
     scored = [pair for pairs in signs for pair in _best(pairs, counts, company, topn)]
@@ -53,14 +53,19 @@ def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Dupli
     return list(found.values())[:topn]
 
 
-def _alike_in_company(counts: LabelCounts, company: Company) -> _Pairs:
+def _alike_in_company(counts: LabelCounts, company: Company) -> list[_Pairs]:
     """The weights were fitted to labels that were split in two at random."""
     first, second, leads = company.neighbors()
+    if not len(first):
+        return []
     odds = -10.8 + 4.8 * np.log(leads) - 1.3 * np.log(company.uses[second] / company.uses[first])
+    # Look-alikes such as `chair` and `stool` meet now and then. Two names for one thing hardly do.
+    odds -= 70 * company.together(first, second) / company.uses[first]
     # Attributes such as `red` and `blue` exclude each other anyway.
     is_attribute = counts.as_attribute > counts.as_object
     odds[is_attribute[first] | is_attribute[second]] = -np.inf
-    return _Pairs("in the same company, but seldom together", first, second, odds, 2.7, -13.8, 3.8)
+    sign = "in the same company, but seldom together"
+    return [_Pairs(sign, first, second, odds, per_use=2.7, per_difference=-13.8, per_avoidance=3.8)]
 
 
 def _alike_in_spelling(counts: LabelCounts, company: Company) -> list[_Pairs]:
