@@ -18,6 +18,9 @@ from collections.abc import Callable
 from functools import cache, partial
 from xml.etree import ElementTree
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from benchmarks.exports import WRITERS, Images
 from spark_jobs.counting.plan import read_mentions
 from spark_jobs.settings import CountSettings
@@ -40,7 +43,9 @@ def parse_csv(path: str) -> object:
         return [json.loads(row["label"] or "[]") for row in csv.DictReader(file)]
 
 
-PARSERS = {".txt": parse_yolo, ".xml": ElementTree.parse, ".json": parse_json, ".csv": parse_csv}
+PARSERS = {".txt": parse_yolo, ".xml": ElementTree.parse, ".json": parse_json, ".csv": parse_csv,
+           ".parquet": partial(pq.read_table, use_threads=False)}  # fmt: skip
+PARQUET = "Hugging Face Parquet"
 
 
 def parse_all(folder: str) -> None:
@@ -73,7 +78,26 @@ def random_images(count: int) -> Images:
     ]
 
 
+def write_parquet(images: Images, path: str) -> None:
+    """A detection set, whose pictures are only 4 kB each."""
+    rng = random.Random(0)
+    rows = [
+        {
+            "image": {"bytes": rng.randbytes(4000), "path": f"{number}.jpg"},
+            "objects": {
+                "bbox": [[rng.random() for _ in range(4)] for _ in objects],
+                "category": [name for name, _ in objects],
+            },
+        }
+        for number, objects in enumerate(images)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), path, row_group_size=1000)
+
+
 def write_layout(layout: str, images: Images, folder: str) -> None:
+    if layout == PARQUET:
+        write_parquet(images, f"{folder}/train.parquet")
+        return
     make_folder = cache(partial(os.makedirs, exist_ok=True))
     for path, text in WRITERS[layout](images):
         make_folder(os.path.dirname(f"{folder}/{path}"))
@@ -83,7 +107,7 @@ def write_layout(layout: str, images: Images, folder: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("layouts", nargs="*", default=list(WRITERS))
+    parser.add_argument("layouts", nargs="*", default=[*WRITERS, PARQUET])
     parser.add_argument("--images", type=int, default=100_000)
     parser.add_argument("--captions", help="a TSV file with a header, and a caption on each line")
     arguments = parser.parse_args()

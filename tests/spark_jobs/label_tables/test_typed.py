@@ -89,7 +89,7 @@ def test_in_a_file_and_in_memory(counted, tmp_path, name):
         assert stored_counts(vico.count(table, no_wordnet=True)) == counts_of(SCENES)
 
 
-def test_a_dataset_and_a_polars_frame_of_objects():
+def test_a_dataset_and_a_polars_frame_of_objects(tmp_path):
     datasets, polars = pytest.importorskip("datasets"), pytest.importorskip("polars")
     features = datasets.Features(
         image=datasets.Image(),
@@ -100,7 +100,9 @@ def test_a_dataset_and_a_polars_frame_of_objects():
     frame = polars.DataFrame(
         {"image": list("abc"), "objects": [[{"name": n} for n in s] for s in SCENES]}
     )
-    for table in (dataset, frame):
+    dataset.to_parquet(tmp_path / "a.parquet")
+    frame.write_parquet(tmp_path / "b.parquet")
+    for table in (dataset, frame, *tmp_path.iterdir()):
         assert stored_counts(vico.count(table, no_wordnet=True)) == counts_of(SCENES)
 
 
