@@ -11,12 +11,17 @@ from vico.vectors import Floats
 
 MOST_SEARCHED = 16_384  # rarer labels are paired only by their spelling or meaning
 MOST_TOGETHER = 0.15  # of the rarer one's uses; beyond it, two labels are companions
-NEIGHBORS = 10
 _MOST_LEAD = 2
 _MOST_PARTNERS = 4096
 _PROFILE_WIDTH = 1024
 _LABELS_PER_BATCH = 512
 _ENTRIES_PER_BATCH = 1 << 20
+
+
+class Neighbors(NamedTuple):
+    rarer: Ids
+    commoner: Ids
+    lead: Floats  # the pair's likeness, over the mean of the rarer label's other pairs
 
 
 class Evidence(NamedTuple):
@@ -43,10 +48,11 @@ class Company:
         self._profiles.sort_indices()
         self._total = max(counts.images, float(self.uses.max())) + 1
 
-    def neighbors(self) -> tuple[Ids, Ids, Floats]:
+    def neighbors(self) -> tuple[Neighbors, Neighbors]:
         """Each common label with the commoner ones of likest company that it seldom meets.
 
-        Also each pair's lead: its likeness over the mean of that label's other pairs.
+        A common label's profile has little noise, which makes it everyone's neighbour. The first
+        list corrects for that. The second, shorter one does not.
         """
         uses, profiles = self.uses[self.common], self._profiles[self.common]
         rarity = np.log(self._total / self.uses[self._partners])
@@ -54,24 +60,29 @@ class Company:
         profiles.data = np.sqrt(profiles.data) * rarity[profiles.indices]
         folded = profiles.data, profiles.indices % _PROFILE_WIDTH, profiles.indptr
         directions = unit_length(sparse.csr_array(folded, (len(uses), _PROFILE_WIDTH)).toarray())
-        # A common label's profile has little noise, which would make it everyone's neighbour.
-        damped = directions * uses[:, None] ** -0.1
 
-        best = np.zeros((len(uses), NEIGHBORS), np.intp)
-        likeness = np.zeros(best.shape, np.float32)
+        corrected, plain = [], []
         for start in range(0, len(uses), _LABELS_PER_BATCH):
             batch = slice(start, end := start + _LABELS_PER_BATCH)
-            block = np.tril(directions[batch] @ damped[:end].T, start - 1)
+            cosines = np.tril(directions[batch] @ directions[:end].T, start - 1)
             together = self._pairs[self.common[batch]][:, self.common[:end]].toarray()
-            block[together > MOST_TOGETHER * uses[batch, None]] = 0
-            width = min(NEIGHBORS, block.shape[1])
-            best[batch, :width] = np.argpartition(block, -width)[:, -width:]
-            likeness[batch, :width] = np.take_along_axis(block, best[batch, :width], axis=1)
+            cosines[together > MOST_TOGETHER * uses[batch, None]] = 0
+            corrected.append(self._best(cosines * uses[:end] ** -0.1, start, 10))
+            plain.append(self._best(cosines, start, 3))
+        return _joined(corrected), _joined(plain)
+
+    def _best(self, likeness: Floats, first_row: int, count: int) -> Neighbors:
+        count = min(count, likeness.shape[1])
+        best = np.argpartition(likeness, -count)[:, -count:]
+        likeness = np.take_along_axis(likeness, best, axis=1)
         rivals = np.maximum(np.count_nonzero(likeness, axis=1, keepdims=True) - 1, 1)
         of_rivals = (likeness.sum(axis=1, keepdims=True) - likeness) / rivals
         is_pair = likeness > 0
-        leads = likeness[is_pair] / np.maximum(of_rivals, likeness / _MOST_LEAD)[is_pair]
-        return self.common[np.nonzero(is_pair)[0]], self.common[best[is_pair]], leads
+        return Neighbors(
+            self.common[first_row + np.nonzero(is_pair)[0]],
+            self.common[best[is_pair]],
+            likeness[is_pair] / np.maximum(of_rivals, likeness / _MOST_LEAD)[is_pair],
+        )
 
     def together(self, rarer: Ids, commoner: Ids) -> Floats:
         return np.asarray(self._pairs[rarer, commoner])
@@ -104,3 +115,7 @@ class Company:
         # Each shared partner gives an estimate of how often the two would meet through it.
         expected = per_pair(first * second / self.uses[partner]) / (1 + per_pair(draws) / uses)
         return Evidence(self.together(rarer, commoner), expected, difference)
+
+
+def _joined(parts: list[Neighbors]) -> Neighbors:
+    return Neighbors(*map(np.concatenate, zip(*parts, strict=True)))

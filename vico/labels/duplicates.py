@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from vico.labels import spelling
-from vico.labels.company import MOST_TOGETHER, Company
+from vico.labels.company import MOST_TOGETHER, Company, Neighbors
 from vico.labels.counts import Ids, LabelCounts
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats
@@ -54,18 +54,29 @@ def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Dupli
 
 
 def _alike_in_company(counts: LabelCounts, company: Company) -> list[_Pairs]:
-    """The weights were fitted to labels that were split in two at random."""
-    first, second, leads = company.neighbors()
-    if not len(first):
+    if len(company.common) < 2:
         return []
-    odds = -10.8 + 4.8 * np.log(leads) - 1.3 * np.log(company.uses[second] / company.uses[first])
-    # Look-alikes such as `chair` and `stool` meet now and then. Two names for one thing hardly do.
-    odds -= 70 * company.together(first, second) / company.uses[first]
-    # Attributes such as `red` and `blue` exclude each other anyway.
     is_attribute = counts.as_attribute > counts.as_object
-    odds[is_attribute[first] | is_attribute[second]] = -np.inf
-    sign = "in the same company, but seldom together"
-    return [_Pairs(sign, first, second, odds, per_use=2.7, per_difference=-13.8, per_avoidance=3.8)]
+
+    def pairs(found: Neighbors, odds: Floats | float, *weights: float) -> list[_Pairs]:
+        first, second, _ = found
+        if not len(first):
+            return []
+        # Look-alikes such as `chair` and `stool` meet now and then. Two names for one hardly do.
+        odds = odds - 70 * company.together(first, second) / company.uses[first]
+        # Attributes such as `red` and `blue` exclude each other anyway.
+        odds[is_attribute[first] | is_attribute[second]] = -np.inf
+        return [_Pairs("in the same company, but seldom together", first, second, odds, *weights)]
+
+    halves, others = company.neighbors()
+    ratios = company.uses[halves.commoner] / company.uses[halves.rarer]
+    return [
+        # Fitted to labels that were split in two at random.
+        *pairs(halves, -10.8 + 4.8 * np.log(halves.lead) - 1.3 * np.log(ratios), 2.7, -13.8, 3.8),
+        # A name that a few people use, such as `hotplate`, has company of its own. So it has to
+        # avoid the usual name all the more plainly.
+        *pairs(others, -8.0, 0, -8.0, 4.0),
+    ]
 
 
 def _alike_in_spelling(counts: LabelCounts, company: Company) -> list[_Pairs]:

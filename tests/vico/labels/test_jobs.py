@@ -85,6 +85,13 @@ def test_duplicates_are_told_from_companions(model):
     assert {"faucet", "sink"} not in [set(pair[:2]) for pair in found]
 
 
+def test_a_real_duplicate(real_data):
+    model = vico.fit(real_data / "labels/ade20k.tsv.gz", no_wordnet=True, dim=2, steps=1)
+    found = [set(pair[:2]) for pair in model.duplicates()]
+    assert {"hotplate", "stove"} in found[:30]
+    assert {"faucet", "sink"} not in found
+
+
 def test_a_joined_model_also_weighs_meaning(tmp_path):
     lists = [*scenes(300), *[["stove", "wall", "sink", "skillet"]] * 2]
     model = vico.fit(lists, no_wordnet=True, dim=4, steps=2)
