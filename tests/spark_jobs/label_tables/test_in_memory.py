@@ -53,15 +53,37 @@ def test_tables(pairs, name):
     assert pairs(TABLES[name]()) == naive_counts(IMAGES)
 
 
-@pytest.mark.parametrize("form", [list, pd.Series, lambda lists: map(set, lists)])
-def test_label_lists(pairs, form):
-    assert pairs(form(LISTS)) == naive_counts([[(labels, [])] for labels in LISTS])
+def dataset_of_class_ids(lists):
+    datasets = pytest.importorskip("datasets")
+    names = datasets.ClassLabel(names=sorted(set().union(*lists)))
+    return datasets.Dataset.from_dict(
+        {"labels": lists}, datasets.Features(labels=datasets.List(names))
+    )
+
+
+LIST_FORMS = {
+    "list": list,
+    "sets": lambda lists: map(set, lists),
+    "generators": lambda lists: map(iter, lists),
+    "series": lambda lists: pd.Series(lists, name="things"),
+    "arrow": lambda lists: pa.chunked_array([lists]),
+    "with ids": enumerate,
+    "a pair for each label": lambda lists: [(at, x) for at, xs in enumerate(lists) for x in xs],
+    "stream": lambda lists: dataset_of_class_ids(lists).to_iterable_dataset(),
+    "splits": lambda lists: dataset_of_class_ids(lists).train_test_split(2, seed=0),
+}
+
+
+@pytest.mark.parametrize("name", LIST_FORMS)
+def test_label_lists(pairs, name):
+    assert pairs(LIST_FORMS[name](LISTS)) == naive_counts([[(labels, [])] for labels in LISTS])
 
 
 @pytest.mark.parametrize(
     ("annotations", "message"),
     [
         (7, "not a int"),
+        ([["a\ud800"]], "not valid text"),
         ({"a": ["cup"]}, "not a dict"),
         ([DICTS[0], ["cup"]], "mixes records"),
         ([{"image_id": 1, "regions": [{"name": "cup"}]}], r"`names` - at `\$\[0\]"),
