@@ -31,8 +31,8 @@ $(BIN)/pip:
 test-programs: .venv/dev.installed
 	@if ! command -v java >/dev/null && [ -z "$$JAVA_HOME" ] && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends default-jre-headless >/dev/null; fi
-	@if ! command -v minio >/dev/null && [ ! -x .venv/tools/bin/minio ] && command -v micromamba >/dev/null; then \
-		micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/tools" --channel conda-forge minio-server; fi
+	@if ! (PATH=$$PATH:.venv/tools/bin; command -v minio && command -v weed) >/dev/null && command -v micromamba >/dev/null; then \
+		rm -rf .venv/tools && micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/tools" --channel conda-forge minio-server seaweedfs; fi
 	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium >/dev/null; fi
 

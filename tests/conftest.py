@@ -109,13 +109,20 @@ class S3Server:
 
 
 @pytest.fixture(scope="session")
-def s3_server(scratch_home, tmp_path_factory):
-    tools = Path(sys.prefix, "tools", "bin")
-    program = shutil.which("minio") or shutil.which("minio", path=tools)
-    if program is None:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop(f"needs minio (conda-forge's minio-server) on PATH or in {tools}")
-    server = S3Server(program, tmp_path_factory.mktemp("minio"))
+def find_program():
+    def find(name, package):
+        tools = Path(sys.prefix, "tools", "bin")
+        if not (program := shutil.which(name) or shutil.which(name, path=tools)):
+            stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            stop(f"needs {name} (conda-forge's {package}) on PATH or in {tools}")
+        return program
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def s3_server(scratch_home, find_program, tmp_path_factory):
+    server = S3Server(find_program("minio", "minio-server"), tmp_path_factory.mktemp("minio"))
     server.start()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL", server.url)

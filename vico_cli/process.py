@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from vico._runtime.host import BRIEF_SPINNING
+from vico._runtime.host import BRIEF_SPINNING, terminating
 from vico.errors import explanation
 
 
@@ -25,6 +25,11 @@ def _skip_last_collection() -> None:
         gc.freeze()
 
 
+def _terminate(number: int, _: object) -> None:
+    terminating.set()
+    sys.exit(128 + number)
+
+
 def run_app(app: typer.Typer) -> None:
     """Show the "vico" logger's messages, and end a mistake or a fault with one line."""
     log = logging.getLogger("vico")
@@ -34,7 +39,7 @@ def run_app(app: typer.Typer) -> None:
         # A word may not fit the locale. By lines, a failure to print is raised where it happens.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # As an exception, a scheduler's request to stop still removes the unfinished files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     os.environ.update(BRIEF_SPINNING | dict(os.environ))
     # Imports and WordNet make millions of lasting objects, which each collection would walk.
     gc.set_threshold(100_000, 50, 100)

@@ -23,6 +23,7 @@ from vico.formats.counts_files import CountsManifest
 from vico.formats.manifest import Attempt, read_manifest
 from vico.formats.model_files import ModelManifest
 from vico.io import outputs, storage
+from vico.io.s3 import client
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1"
 VECTORS = vico.Vectors(list(map(str, range(300))), np.random.default_rng(0).normal(size=(300, 50)))
@@ -148,7 +149,7 @@ def test_of_two_racing_exports_the_first_stands(request, tmp_path, place):
 
 
 def test_a_silent_s3_server_is_given_up_without_the_patience_for_an_outage(monkeypatch):
-    monkeypatch.setattr("vico.io.s3.filesystem", pytest.fail)
+    monkeypatch.setattr("vico.io.s3.client.USUAL", client.USUAL._replace(retrying_s=3600))
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")

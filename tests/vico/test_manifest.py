@@ -22,6 +22,7 @@ def out(request, tmp_path):
 
 def finish(out, name, **options):
     with Attempt(out, CountsManifest, **options) as attempt:
+        storage.write_bytes(attempt.file("part"), b"")  # On S3, an empty folder is not there.
         return attempt.commit({"name": name}, [], {"words": 1})
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from vico import VicoError
-from vico.io import s3, storage
+from vico.io import storage
 
 CONTENT = b"".join(b"line %d\n" % number for number in range(5000))
 
@@ -104,7 +104,7 @@ def test_wrong_credentials_are_explained_not_shown(s3_bucket, monkeypatch, varia
 
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_a_missing_bucket_is_named(s3_server, exclusive):
-    with pytest.raises(VicoError, match="s3://absent/x: the bucket does not exist"):
+    with pytest.raises(VicoError, match=r"s3://absent/.+: the bucket does not exist"):
         storage.write_bytes("s3://absent/x", b"", exclusive=exclusive)
 
 
@@ -113,17 +113,6 @@ def test_a_password_in_an_address_is_refused_and_not_repeated(uri):
     with pytest.raises(VicoError) as caught:
         storage.absolute(uri)
     assert "hunter2" not in str(caught.value)
-
-
-def test_an_endpoint_needs_no_region_or_metadata_service(s3_server, monkeypatch):
-    monkeypatch.setattr(s3.fs, "S3FileSystem", lambda **options: options | dict(os.environ))
-    monkeypatch.setattr(s3.fs, "resolve_s3_region", pytest.fail)
-    for name in ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_EC2_METADATA_DISABLED"):
-        monkeypatch.delenv(name)
-    options = s3.filesystem("mocked")
-    assert (options["endpoint_override"], options["region"]) == (s3_server.url, "us-east-1")
-    assert options["AWS_EC2_METADATA_DISABLED"] == "true"
-    assert "AWS_EC2_METADATA_DISABLED" not in os.environ
 
 
 def test_a_request_outlasts_a_brief_outage(s3_server, s3_bucket):

@@ -8,11 +8,10 @@ from importlib import metadata, util
 from pathlib import Path
 
 MODULES_OF_EXTRA = {  # the smallest first
-    "count": "boto3 botocore",
-    "local": "boto3 botocore numba tensorboard torch",
+    "local": "numba tensorboard torch",
     "text": "huggingface_hub google sentencepiece torch transformers",
     "vision": "huggingface_hub nltk PIL pycocotools torch transformers",
-    "train": "boto3 botocore numba optuna pandas py4j pyspark ray tensorboard torch",
+    "train": "numba optuna pandas py4j pyspark ray tensorboard torch",
 }
 # These packages need more of their extra than the one library that was missed first.
 _EXTRA_OF_PACKAGE = {"ray_train.sweep": "train", "vico_eval.images": "vision", "vico.text": "text"}

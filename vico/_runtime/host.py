@@ -5,12 +5,15 @@ import os
 import random
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 # torch reads these as it is imported. By default its idle threads spin for milliseconds, which
 # makes training ten times slower as soon as another program takes one of the cores.
 BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+# Set by the `vico` command on SIGTERM, which Python raises in the main thread only.
+terminating = threading.Event()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from vico._runtime.host import environment, signals_kept
 from vico.errors import VicoError
-from vico.io import local_files, s3, storage
+from vico.io import local_files, storage
 
 log = logging.getLogger("vico")
 
@@ -110,8 +110,7 @@ def _start(stack: ExitStack, cpus: int, options: Mapping[str, Any]) -> None:
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
         os.environ.pop(name, None)  # Or Ray Train asks that cluster about this one's workers.
     token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}  # Or Ray writes one into the home folder.
-    variables = EMBEDDED_ENVIRONMENT | s3.client_variables() | token
-    start_on_loopback(stack, variables, num_cpus=cpus, **options)
+    start_on_loopback(stack, EMBEDDED_ENVIRONMENT | token, num_cpus=cpus, **options)
 
 
 def cluster_capacity() -> Capacity:

@@ -3,6 +3,7 @@
 import hashlib
 
 from vico.io import storage
+from vico.io.s3 import objects
 
 WHOLE_BYTES = 4 << 30  # about two seconds
 TAIL_BYTES = 1 << 20
@@ -14,10 +15,9 @@ def checksum(uri: str, size: int) -> str:
 
     Zips and Parquet may hold images. Parquet ends with each column's sizes and extremes.
     """
-    with storage.located(uri) as (filesystem, path):
+    with storage.located(uri) as (_, path):
         if storage.is_s3(uri):
-            with filesystem.open_input_file(path) as remote:
-                return str(remote.metadata().get("ETag", b"").decode().strip('"'))
+            return objects.etag(path)
         if storage.is_zip(uri):
             members = storage.open_zip(uri).members.items()
             listed = repr([(path, member.CRC) for path, member in members])

@@ -23,7 +23,7 @@ def claimed(folder: str) -> Iterator[None]:
             with suppress(OSError, NotImplementedError):  # Without locks, leftovers stay.
                 stack.enter_context(_locked(Path(folder)))
                 machine = platform.node()
-        # As the commit will be, so that a lack of boto3 shows now. A retry may meet itself.
+        # As the commit will be, so that the store is tried now. A retry may meet itself.
         with suppress(FileExistsError):
             storage.write_bytes(storage.join(folder, MARKER), machine.encode(), exclusive=True)
         yield

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pyarrow import fs
-
 from vico.errors import VicoError
 from vico.io import local_files, storage
+from vico.io.s3 import objects
 from vico.io.storage import Uri
 
 _PROBE_BYTES = 16 << 10  # A full disk still takes an empty file.
@@ -78,8 +77,8 @@ def written_together(folder: Uri, *, overwrite: bool) -> Iterator[Path]:
 
 def _publish(draft: Path, target: str, overwrite: bool) -> None:
     if storage.is_s3(target):
-        with storage.located(target) as (filesystem, path):
-            fs.copy_files(str(draft), path, destination_filesystem=filesystem)
+        with draft.open("rb") as source:
+            objects.upload(storage.s3_path(target), source)
     else:
         local_files.make_folder(Path(target).parent)
         local_files.publish(draft, Path(target), exclusive=not overwrite)

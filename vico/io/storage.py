@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -12,8 +12,10 @@ from pyarrow import fs
 
 from vico._runtime import memory
 from vico.errors import VicoError
-from vico.io import local_files, s3
+from vico.io import local_files
 from vico.io.archives import Archive, damage_explained
+from vico.io.s3 import client, objects, swapping
+from vico.io.s3.filesystem import Handler
 
 Uri = str | os.PathLike[str]
 
@@ -56,22 +58,24 @@ def locate(uri: Uri) -> tuple[fs.FileSystem, str]:
     text = absolute(uri)
     if not is_s3(text):
         return fs.LocalFileSystem(), text
-    path = text.removeprefix("s3://")
-    with s3.explained(text):
-        return s3.filesystem(bucket=path.partition("/")[0]), path
+    return fs.PyFileSystem(Handler()), s3_path(text)
+
+
+def s3_path(uri: Uri) -> str:
+    return absolute(uri).removeprefix("s3://")
 
 
 @contextmanager
 def located(uri: Uri) -> Iterator[tuple[fs.FileSystem, str]]:
-    """Like `locate`, and the disk's or S3's errors within the block come out in plain words."""
+    """Like `locate`, and the disk's errors within the block come out in plain words, as S3's do."""
     text = absolute(uri)
-    with s3.explained(text) if is_s3(text) else local_files.explained(text):
+    with nullcontext() if is_s3(text) else local_files.explained(text):
         yield locate(text)
 
 
 def file_info(uri: Uri) -> fs.FileInfo:
     if is_s3(uri):
-        s3.require_bucket(absolute(uri))
+        client.require_bucket(s3_path(uri))
     with located(uri) as (filesystem, path):
         return filesystem.get_file_info(path)
 
@@ -87,6 +91,8 @@ def list_names(folder: Uri) -> list[str]:
 
 
 def read_bytes(uri: Uri) -> bytes:
+    if is_s3(uri):
+        return objects.read(s3_path(uri))
     with located(uri) as (filesystem, path), filesystem.open_input_file(path) as file:
         return bytes(file.read())
 
@@ -171,19 +177,15 @@ def write_bytes(uri: Uri, content: bytes, *, exclusive: bool = False) -> None:
     if not is_s3(text):
         local_files.write(Path(text), content, exclusive=exclusive)
     elif exclusive:
-        s3.swap_object(text, None, content)
+        swapping.swap(s3_path(text), None, content)
     else:
-        with (
-            located(text) as (filesystem, path),
-            filesystem.open_output_stream(path, compression=None) as stream,
-        ):
-            stream.write(content)
+        objects.upload(s3_path(text), io.BytesIO(content))
 
 
 def replace_bytes(uri: Uri, expected: bytes, content: bytes) -> None:
     """Replace a file that still holds `expected`. Raise FileExistsError if it has changed."""
     if is_s3(uri):
-        s3.swap_object(absolute(uri), expected, content)
+        swapping.swap(s3_path(uri), expected, content)
     else:
         local_files.replace(Path(absolute(uri)), expected, content)
 

@@ -42,12 +42,8 @@ def read_parquet(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
         with source:
             yield from _read_groups(pq.ParquetFile(source, pre_buffer=False), split, lookups)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        with storage.located(uri):  # which explains the errors of the disk or S3
-            if (
-                isinstance(error, VicoError)
-                or getattr(error, "errno", None)
-                or "AWS Error" in str(error)
-            ):
+        with storage.located(uri):  # which explains the errors of the disk
+            if isinstance(error, (VicoError, FileNotFoundError)) or getattr(error, "errno", None):
                 raise
         raise VicoError(f"{split.name} is cut off, damaged or not Parquet: {error}") from None
 
