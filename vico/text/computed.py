@@ -49,7 +49,7 @@ class ComputedVectors(Vectors, ABC):
         if self.uses is None or not len(rows := np.flatnonzero(self.uses)):
             return None
         labels = [self.words[row] for row in rows]  # The rest stay uncomputed.
-        return LabelLists(labels, unit_length(self[labels]), self.uses[rows])
+        return LabelLists(self.words, unit_length(self[labels]), self.uses)
 
     def has_vector(self, phrase: str) -> bool:
         return True

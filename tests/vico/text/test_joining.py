@@ -214,7 +214,8 @@ def test_a_qualifier_or_a_synset_picks_the_sense(encoder_folder, tmp_path):
     ]
     joined = vico.join(encoder_folder, visual)
     assert np.array_equal(joined["n03793489"], joined["computer mouse"])
-    assert "mouse.n.01" not in dict(joined.most_similar("animal"))  # It was never a label.
+    offered = set(dict(joined.most_similar("equipment")))
+    assert offered == {"mouse", "computer mouse", "animal"}  # mouse.n.01 was never a label.
 
 
 def test_a_tower_takes_less_from_the_model(tmp_path):
