@@ -29,6 +29,8 @@ def as_annotations(given: Any) -> tuple[str | InMemory, ...]:
     """From a path, a table, an iterable of label lists or records, or several paths or tables."""
     if isinstance(given, Mapping) and hasattr(given, "with_format"):  # a DatasetDict
         given = given.values()
+    if hasattr(type(given), "to_frame"):  # A Series is a table, but in a list, one image's labels.
+        return (_source(given, "table 1"),)
     if _is_source(given):
         given = [given]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable):
@@ -36,14 +38,15 @@ def as_annotations(given: Any) -> tuple[str | InMemory, ...]:
             "Annotations are a path, a table, a list of those, or an iterable of label lists or "
             f"of records, not a {type(given).__name__}."
         )
-    items = list(given)
+    if not (items := list(given)) and not isinstance(given, tuple):  # `()` means none were given.
+        raise VicoError("The annotations are empty. An iterator can be read only once.")
     sources = items if all(map(_is_source, items)) else [items]
     return tuple(_source(item, f"table {number}") for number, item in enumerate(sources, 1))
 
 
 def _is_source(item: Any) -> bool:
     # Asked of the class, so that no library is imported. Each kind of table has one of these.
-    marks = ("__fspath__", "read_all", "columns", "to_frame", "with_format")
+    marks = ("__fspath__", "read_all", "columns", "with_format")
     return isinstance(item, str | InMemory) or any(hasattr(type(item), mark) for mark in marks)
 
 
@@ -108,7 +111,12 @@ def _from_list(rows: list[Any], name: str) -> Any:
 
     from spark_jobs.readers.records import as_records
 
+    for method in ("_asdict", "asDict"):  # named tuples, and Spark's rows
+        if rows and hasattr(rows[0], method):
+            rows = [getattr(row, method)() for row in rows]
     if rows and all(map(_is_image_and_labels, rows)):
+        if hasattr(rows[0][1], "columns"):  # Iterating over a table gives only its headings.
+            raise VicoError(f"{name} holds groups of a table's rows. Pass the table itself.")
         rows = [{"image": image, "label": labels} for image, labels in rows]
     if not any(isinstance(row, Mapping) for row in rows):
         return pa.table({"labels": _column(rows)})

@@ -22,6 +22,10 @@ class Counts:
     def __repr__(self) -> str:
         return f"<Counts: {self.manifest.statistics['words']:,} words; {', '.join(self.types)}>"
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy holds its own files, since a temporary folder goes with the original."""
+        return vars(self) | {"manifest": self.manifest.held()}
+
     @property
     def words(self) -> list[str]:
         return self._vocabulary[0]

@@ -43,6 +43,7 @@ TABLES = {
         pytest.importorskip("datasets").Dataset.from_list([*DICTS, DICTS[0] | {"object": "x"}])
     ).select([4, 3, 2, 1, 0]),
     "rows": lambda: iter(DICTS),
+    "named tuples": lambda: FRAME.itertuples(index=False),
     "records": lambda: (record | {"image_id": np.int8(record["image_id"])} for record in RECORDS),
     "frame of records": lambda: pd.DataFrame(RECORDS),
 }
@@ -66,6 +67,7 @@ LIST_FORMS = {
     "sets": lambda lists: map(set, lists),
     "generators": lambda lists: map(iter, lists),
     "series": lambda lists: pd.Series(lists, name="things"),
+    "a series each": lambda lists: map(pd.Series, lists),
     "arrow": lambda lists: pa.chunked_array([lists]),
     "with ids": enumerate,
     "a pair for each label": lambda lists: [(at, x) for at, xs in enumerate(lists) for x in xs],
@@ -87,6 +89,7 @@ def test_label_lists(pairs, name):
         ({"a": ["cup"]}, "not a dict"),
         ([DICTS[0], ["cup"]], "mixes records"),
         ([{"image_id": 1, "regions": [{"name": "cup"}]}], r"`names` - at `\$\[0\]"),
+        (FRAME.groupby("image"), "the table itself"),
         (FRAME[:0], "no labels to count"),
     ],
 )

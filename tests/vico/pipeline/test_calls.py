@@ -64,6 +64,7 @@ def test_temporary_results_last_as_long_as_their_objects_and_can_be_saved(frame,
     gc.collect()
     assert not any(folder.exists() for folder in folders)
 
+    assert copy.counts.matrix("context").sum() == 40 * 9
     copy.save(tmp_path / "model")
     saved = vico.load(tmp_path / "model")
     assert np.array_equal(saved.vectors, copy.vectors)
