@@ -69,6 +69,10 @@ def train_with(
 ) -> ModelManifest:
     with Attempt(out, ModelManifest, overwrite=overwrite, until=until) as attempt:
         checkpoints = Checkpoints(attempt.uri, plan.identity)
+        if (
+            until
+        ):  # Should a later stage fail, the model is dropped, and these are all that is left.
+            until.push(lambda failure, *_: None if failure else checkpoints.remove())
         if checkpoints.of_other_runs():
             log.info(
                 f"Not resuming what is in {checkpoints.folder}: its settings or counts differ. "
@@ -82,7 +86,8 @@ def train_with(
         if labels:
             statistics["labels"] = labels.pruned_to(fitted.arrays.words).write(attempt)
         manifest = attempt.commit(plan.stored_settings, plan.inputs, statistics)
-    checkpoints.remove()
+    if not until:
+        checkpoints.remove()
     if fitted.images_are_alike:
         log.warning(IMAGES_ARE_ALIKE)
     if moved := fitted.warm_start:

@@ -18,7 +18,7 @@ from spark_jobs.listing.choosing import list_annotations
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
 from spark_jobs.listing.fingerprints import checksum_of_many, common_glob
 from spark_jobs.listing.scopes import assign_scopes
-from spark_jobs.settings import CountSettings
+from spark_jobs.settings import CountSettings, ReadingSettings
 from vico.errors import VicoError
 from vico.formats.counts_files import CountsManifest
 from vico.io import file_tree, storage
@@ -81,6 +81,28 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
         rows = table.rows.count() if table.is_on_spark else len(table.rows)
         files.append(InputFile(InputKind.ANNOTATIONS, name, rows * _ROW_BYTES, time.time_ns()))
     return sorted(files)
+
+
+def named_paths(settings: ReadingSettings) -> list[str]:
+    """Every file or folder that the settings name, with globs expanded."""
+    paths = [*settings.annotation_paths, *filter(None, map(vars(settings).get, PATH_SETTINGS))]
+    return [entry.uri for path in paths for entry in file_tree.matches(path)]
+
+
+def require_outside(out: storage.Uri, settings: ReadingSettings) -> None:
+    """Refuse an output within a folder of annotations, which a link or a glob may name too."""
+
+    def resolved(uri: str) -> str:
+        return uri if storage.is_s3(uri) else storage.absolute(os.path.realpath(uri))
+
+    target = resolved(storage.absolute(out))
+    for path in settings.annotation_paths:
+        for entry in file_tree.matches(path):
+            if entry.is_folder and target.startswith(storage.join(resolved(entry.uri), "")):
+                raise VicoError(
+                    f"{out} is inside {path}, where the next run would read it as annotations. "
+                    "Choose an --out elsewhere, or name the annotation files."
+                )
 
 
 def with_the_papers_data(settings: CountSettings) -> CountSettings:

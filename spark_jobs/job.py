@@ -13,13 +13,13 @@ from typing import Any
 
 from scipy import sparse
 
+from spark_jobs import inputs
 from spark_jobs.counting import groups, stages
 from spark_jobs.counting.expansion import expand
 from spark_jobs.counting.plan import Partitioning, Plan, make_plan, parses_in_python
 from spark_jobs.counting.tally import Totals
 from spark_jobs.engines.choice import engine_for
 from spark_jobs.engines.engine import Engine
-from spark_jobs.inputs import SOURCES, find_inputs, recorded_inputs, recorded_settings
 from spark_jobs.settings import CountSettings
 from spark_jobs.summary import reason_lines
 from vico.errors import VicoError
@@ -40,18 +40,14 @@ def count(
     partitioning: Partitioning = Partitioning(),  # noqa: B008 (it is frozen)
 ) -> CountsManifest:
     """Count on the running or submitted Spark, or else in this process or on an embedded Spark."""
-    for folder in settings.annotation_paths:
-        if storage.absolute(out).startswith(storage.join(storage.absolute(folder), "")):
-            raise VicoError(
-                f"{out} is inside {folder}, where the next run would read it as annotations. "
-                "Choose an --out elsewhere, or name the annotation files."
-            )
-    files = find_inputs(settings)
+    inputs.require_outside(out, settings)
+    files = inputs.find_inputs(settings)
     with Attempt(out, CountsManifest, overwrite=overwrite, until=until) as attempt:
         plan = make_plan(settings, files)
         with engine_for(settings.engine, parses_in_python(files), verbose) as engine:
             statistics = _run(engine, plan, partitioning, attempt.file())
-        return attempt.commit(recorded_settings(settings), recorded_inputs(files), statistics)
+        recorded = inputs.recorded_settings(settings), inputs.recorded_inputs(files)
+        return attempt.commit(*recorded, statistics)
 
 
 def _run(
@@ -105,7 +101,7 @@ def _run(
                 "images": totals.images[source],
                 "files": sorted(name for kind, name in totals.image_files if kind == source),
             }
-            for source in SOURCES
+            for source in inputs.SOURCES
             if totals.images[source]
         },
         "columns": sorted(totals.columns),

@@ -50,11 +50,10 @@ def export(
     """Write vectors for gensim, NumPy and other programs, alone or joined with text vectors."""
     from vico._runtime.progress import progress
     from vico.formats import exporting
-    from vico.io import outputs
     from vico.text.class_lists import read_class_list
 
-    outputs.require_apart([out], [model, with_text, labels])
-    format = exporting.checked_format(out, format, overwrite=overwrite)
+    inputs = model, with_text, labels
+    format = exporting.checked_format(out, format, overwrite=overwrite, inputs=inputs)
     wanted = None if labels is None else read_class_list(labels)
     with progress("Exporting"):
         vectors = visual = vico.load(model).space(space)

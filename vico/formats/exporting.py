@@ -58,11 +58,11 @@ def export(
 
     With `labels`, a list or its file, exactly those are written, in their order.
     """
-    format = checked_format(out, format, overwrite=overwrite)
+    inputs = [labels] if isinstance(labels, str | os.PathLike) else []
+    format = checked_format(out, format, overwrite=overwrite, inputs=inputs)
     routes: list[Route] = []
     if labels is not None:
         if isinstance(labels, str | os.PathLike):
-            outputs.require_apart([out], [labels])
             labels = read_class_list(labels)
         vectors, routes = restricted(vectors, list(labels))
     target = storage.absolute(out)

@@ -11,12 +11,12 @@ import pyarrow as pa
 from scipy import sparse
 
 from spark_jobs.counting.plan import read_mentions
-from spark_jobs.inputs import PATH_SETTINGS
+from spark_jobs.inputs import PATH_SETTINGS, named_paths, require_outside
 from spark_jobs.readers.hashing import hashed
 from spark_jobs.readers.mentions import SENSE_MARK, Role, coded
 from spark_jobs.settings import CountSettings, ReadingSettings
 from vico.errors import VicoError
-from vico.io import file_tree, outputs, storage
+from vico.io import outputs, storage
 from vico.labels import held_out
 from vico.labels.images import Images
 from vico.model import Model
@@ -67,14 +67,8 @@ def check_output(
     """Before the work: that `out` is a new CSV file, apart from all that is read."""
     if not storage.plain_name(out).endswith(".csv") or out.lower().endswith(".zip"):
         raise VicoError(f"--out is written as CSV, so its name should end in .csv, unlike {out}.")
-    paths = [*settings.annotation_paths, *filter(None, map(vars(settings).get, PATH_SETTINGS))]
-    read = [one.uri for path in paths for one in file_tree.matches(path)]
-    outputs.require_apart([out], [*read, *map(counted.get, PATH_SETTINGS)])
-    for folder in read:
-        if storage.absolute(out).startswith(storage.join(storage.absolute(folder), "")):
-            raise VicoError(
-                f"{out} would be read as annotations, in {folder}. Choose another --out."
-            )
+    outputs.require_apart([out], [*named_paths(settings), *map(counted.get, PATH_SETTINGS)])
+    require_outside(out, settings)
     if not overwrite:
         outputs.require_absent(out)
     outputs.require_writable(storage.parent(storage.absolute(out)))

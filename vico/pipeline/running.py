@@ -24,7 +24,7 @@ from vico.errors import VicoError
 from vico.formats.counts_files import TYPES, CountsManifest
 from vico.formats.manifest import M, is_finished, read_manifest
 from vico.formats.model_files import ModelManifest
-from vico.io import file_tree, outputs, storage
+from vico.io import outputs, storage
 from vico.model import Model
 from vico.pipeline.arguments import FitArguments, RunArguments, taking
 from vico.pipeline.calls import trained
@@ -50,8 +50,6 @@ def fit(given: FitArguments) -> Model:
     With `out`, that folder gets the subfolders `counts` and `model`.
     """
     folder = OutputFolder(given.out)
-    if given.overwrite and storage.exists(storage.join(folder.uri, RESULTS)):
-        raise VicoError(f"{folder.uri} holds a report, which would be outdated. Use vico.run.")
     with ExitStack() as stack:
         return _count_and_train(given, folder, stack)
 
@@ -79,8 +77,6 @@ def run(given: RunArguments) -> Run:
         outputs.require_apart([joined_uri], [text.uri])
         if is_finished(joined_uri) and not may_replace:
             outputs.require_absent(joined_uri)
-    elif is_finished(joined_uri) and given.overwrite:
-        log.warning(f"Without --with-text, {joined_uri} stays joined with the earlier model.")
     with ExitStack() as stack:
         model = _count_and_train(given, folder, stack)
         scored = evaluation.score(
@@ -116,11 +112,15 @@ def _count_and_train(given: FitArguments, folder: OutputFolder, stack: ExitStack
     is_current = partial(inputs.is_current, settings=sources, certainly=overwrite)
     counts = _reused(counts_uri, CountsManifest, is_current, given)
     if counts is None:
+        _require_nothing_outdated(given, folder.uri)
         counts = count(sources, counts_uri, overwrite=overwrite, verbose=given.verbose, until=until)
         log.info(summary(counts))
     plan = make_plan(counts, given.part(TrainSettings))
     made = _reused(model_uri, ModelManifest, plan.made, given)
-    model = Model(made or trained(plan, model_uri, given, until))
+    if made is None:
+        _require_nothing_outdated(given, folder.uri)
+        made = trained(plan, model_uri, given, until)
+    model = Model(made)
     model.counts = folder.kept_for(Counts(counts))
     return folder.kept_for(model)
 
@@ -138,10 +138,19 @@ def _check_training(given: FitArguments, out: str) -> None:
         local_layout(given)
 
 
+def _require_nothing_outdated(given: FitArguments, out: str) -> None:
+    """Before a new model is made: all that came of the old one has to be made again too."""
+    if not isinstance(given, RunArguments) and storage.exists(storage.join(out, RESULTS)):
+        raise VicoError(f"{out} holds a report, which would be outdated. Use vico.run.")
+    if is_finished(joined := storage.join(out, JOINED)) and not vars(given).get("with_text"):
+        raise VicoError(
+            f"{joined} would stay joined with the earlier model. Give `vico run` --with-text to "
+            "join the new one, or move that folder away."
+        )
+
+
 def _require_apart(given: FitArguments, out: str, *names: str) -> None:
-    paths = [*given.annotation_paths, *filter(None, map(vars(given).get, inputs.PATH_SETTINGS))]
-    matches = [one.uri for path in paths for one in file_tree.matches(path)]
-    read = [*matches, given.part(TrainSettings).warm_start]
+    read = [*inputs.named_paths(given), given.part(TrainSettings).warm_start]
     outputs.require_apart([storage.join(out, name) for name in names], read)
 
 

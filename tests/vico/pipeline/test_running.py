@@ -6,6 +6,7 @@ import pytest
 
 import vico
 from vico import VicoError
+from vico.formats.vector_files import AUTHORS_MATRIX
 
 QUICK = {"no_wordnet": True, "dim": 8, "steps": 20}
 
@@ -29,6 +30,31 @@ def test_a_run_never_replaces_its_annotations(table, tmp_path, given):
     with pytest.raises(VicoError, match="would replace the input"):
         vico.run(mine / given, mine, overwrite=True, **QUICK)
     assert (mine / "results.csv").read_text() == content
+
+
+@pytest.mark.parametrize("given", ["link", "mi*"])
+def test_nor_those_in_a_folder_that_a_link_or_a_glob_names(table, tmp_path, given):
+    (mine := tmp_path / "mine").mkdir()
+    (tmp_path / "link").symlink_to(mine)
+    content = table.rename(mine / "results.csv").read_text()
+    with pytest.raises(VicoError, match="is inside"):
+        vico.run(tmp_path / given, mine, overwrite=True, **QUICK)
+    assert (mine / "results.csv").read_text() == content
+
+
+def test_an_export_never_replaces_a_file_that_it_reads_in_its_folder(tmp_path, vico_command):
+    vico.export(vico.Vectors(["a", "b"], [[1, 0], [0, 1]]), tmp_path, "authors")
+    before, source = snapshot(tmp_path), tmp_path / AUTHORS_MATRIX
+    flags = "--format", "authors", "--out", tmp_path, "--overwrite"
+    assert (
+        "would replace the input" in vico_command("export", source, *flags, succeeds=False).stderr
+    )
+    assert snapshot(tmp_path) == before
+
+
+def test_spent_annotations_are_not_taken_for_a_wish_to_run_the_sample():
+    with pytest.raises(VicoError, match="are empty"):
+        vico.run(iter([]), **QUICK)
 
 
 def test_no_other_command_replaces_an_input(table, tmp_path, vico_command):
@@ -60,6 +86,35 @@ def test_a_failed_overwrite_changes_nothing(table, tmp_path, stage, monkeypatch)
     with pytest.raises(VicoError, match={"plan": "dim", "training": "loss"}.get(stage, "full")):
         vico.run(table, out, overwrite=True, **QUICK | faults.get(stage, {}))
     assert snapshot(out) == before
+
+
+def test_an_overwrite_that_fails_after_training_resumes(table, tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    vico.run(table, out := tmp_path / "run", **QUICK)
+    edit_in_place(table, b"fork", b"wasp")
+    with monkeypatch.context() as patched:
+        patched.setattr("ray_train.fitting.checkpoints.Checkpoints.is_due", lambda *_: True)
+        patched.setattr("vico_eval.evaluation.score", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            vico.run(table, out, overwrite=True, **QUICK)
+    assert len(list(out.glob("model/checkpoints/*/state.json"))) == 1
+    assert "wasp" in vico.run(table, out, overwrite=True, **QUICK).model.words
+    assert not (out / "model/checkpoints").exists()  # Those of another run would stay.
+
+
+def test_a_new_model_never_lies_beside_the_old_ones_join(table, tmp_path):
+    model = vico.fit(table, out := tmp_path / "run", **QUICK)
+    vico.export(model, text := tmp_path / "text.txt")
+    vico.join(text, model).save(out / "joined")
+    vico.run(table, out, overwrite=True, **QUICK)  # which reuses the model
+    before = snapshot(out)
+    with pytest.raises(VicoError, match="would stay joined"):
+        vico.run(table, out, overwrite=True, seed=1, **QUICK)
+    assert snapshot(out) == before
+    model, _ = vico.run(table, out, overwrite=True, seed=1, with_text=text, **QUICK)
+    assert (vico.load(out / "joined").visual.vectors == model.vectors).all()
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
