@@ -63,6 +63,16 @@ def test_a_folder_is_classified_into_a_table(train, tmp_path):
         classify(tmp_path / "backbone")
 
 
+def test_an_unreadable_image_is_passed_over(train, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("vico_eval.images.vision.pictures.MOST_UNREADABLE", 0.1)
+    (tmp_path / "images/blue/1.png").write_bytes(b"")
+    train()
+    found = json.loads(vico("classify", tmp_path / "head", tmp_path / "images", "--json"))
+    named = [(Path(one["image"]).parent.name, one["words"][0]["word"]) for one in found]
+    assert named[5:10] == [("blue", "blue")] * 4 + [("cyan", "cyan")]
+    assert caplog.text.count("Skipped 1 of 40 images") == 2
+
+
 def test_a_head_from_0_2_0_ranks_as_it_did_and_says_what_it_lacks(tmp_path, caplog):
     stored = Path(__file__).parents[1] / "fixtures/format-1/head"
     expected = json.loads((stored / "classified.json").read_text())

@@ -20,13 +20,14 @@ from vico_eval.images.multimodal.corpus import (
 from vico_eval.images.multimodal.sentences import PADDING, Sentence, Tokens
 from vico_eval.images.multimodal.training import fit
 from vico_eval.registry import CaptionSettings
-from vico_eval.task import Benchmark, Score
+from vico_eval.task import Benchmark, Score, Skipped
 
 MOST_CONSTANT_CAPTIONS = 30_000  # All of Flickr8k's.
 
 
-def benchmarks(settings: CaptionSettings, _: object) -> Iterator[Benchmark]:
-    title, corpus = read_corpus(settings)
+def benchmarks(settings: CaptionSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    title, corpus, unreadable = read_corpus(settings)
+    yield from unreadable.skipped()
     # The baseline is the training caption that scores best on the test: a generous bar.
     cider = Cider([sentences_of(item.truth[1]) for item in corpus.items])
     candidates = _as_sentences(corpus.splits[0].tokens[:MOST_CONSTANT_CAPTIONS], corpus.vocabulary)

@@ -22,12 +22,18 @@ from vico.io.storage import Uri
 from vico.lexicon.words import normalize
 from vico.vectors import Vectors
 from vico_eval.images.classify.calibration import FEWEST_CLASSES, calibrate
-from vico_eval.images.classify.data import as_inputs, backbone_of, other_words, read_images
+from vico_eval.images.classify.data import (
+    RESNET_IMAGE_SIZE,
+    as_inputs,
+    backbone_of,
+    other_words,
+    read_images,
+)
 from vico_eval.images.classify.encoders import CifarResNet, FrozenFeatures
 from vico_eval.images.classify.examples import LabelledImages
 from vico_eval.images.classify.heads import HEADS
 from vico_eval.images.classify.training import TEST_BATCH, Learner, TrainingSet, train
-from vico_eval.images.vision.pictures import Picture
+from vico_eval.images.vision.pictures import Picture, Unreadable, read_pixels
 from vico_eval.settings import FROM_SCRATCH, ClassifierSettings
 
 log = logging.getLogger("vico")
@@ -95,11 +101,13 @@ class Classifier:
         if len(labels) < 2:
             raise VicoError(f"A head needs 2 classes with images and vectors, not {len(labels)}.")
 
-        used = np.flatnonzero(~images.is_test & np.isin(images.labels, labels))
-        inputs = as_inputs([images.pictures[at] for at in used], backbone)
+        is_used = ~images.is_test & np.isin(images.labels, labels)
+        images, inputs, unreadable = as_inputs(images, is_used, backbone)
+        _warn_of(unreadable)
+        labels = np.unique(images.labels).tolist()
         classes = [images.classes[label] for label in labels]
         others = other_words(vectors.words, classes) if is_informed else []
-        examples = LabelledImages(inputs, images.labels[used]).of(labels)
+        examples = LabelledImages(inputs, images.labels).of(labels)
         given = TrainingSet(examples, vectors[classes], vectors[others])
         learner = Learner(head, given, settings, 0)
         train([learner])
@@ -159,7 +167,9 @@ class Classifier:
         classes. `vectors` and `backbone` say where those are if they have moved."""
         words = list(dict.fromkeys(words or self.description.classes))
         columns, new = self._candidates(words, vectors)
-        inputs = torch.as_tensor(self._inputs(pictures, backbone))
+        unreadable = Unreadable(len(pictures))
+        inputs = torch.as_tensor(self._inputs(pictures, backbone, unreadable))
+        _warn_of(unreadable)
         rankings = []
         for features in map(self.encoder, inputs.split(TEST_BATCH)):
             raised = self.head(features, new) + (self.description.offset or 0)
@@ -169,7 +179,7 @@ class Classifier:
                 [(words[at], score) for at, score in zip(*row, strict=True)]
                 for row in zip(order.tolist(), scores.tolist(), strict=True)
             ]
-        return list(zip((picture.name for picture in pictures), rankings, strict=True))
+        return list(zip((one.name for one in unreadable.others(pictures)), rankings, strict=True))
 
     def _candidates(self, words: Sequence[str], uri: str | None) -> tuple[list[int], Tensor]:
         """Each word's place among the classes and then the new words, whose vectors come second."""
@@ -193,7 +203,9 @@ class Classifier:
             )
         return [place[word] for word in words], table
 
-    def _inputs(self, pictures: Sequence[Picture], backbone: str | None) -> NDArray[Any]:
+    def _inputs(
+        self, pictures: Sequence[Picture], backbone: str | None, unreadable: Unreadable
+    ) -> NDArray[Any]:
         own = self.description
         settings = ClassifierSettings(backbone=backbone or own.backbone, image_size=own.image_size)
         network = backbone_of(settings)
@@ -202,7 +214,9 @@ class Classifier:
                 f"{settings.backbone} is not the backbone that the head was trained on. "
                 "Give that one with --backbone."
             )
-        return network.features(pictures) if network else as_inputs(pictures, None)
+        if network:
+            return network.features(pictures, "pooled", unreadable)
+        return read_pixels(pictures, RESNET_IMAGE_SIZE, unreadable=unreadable)
 
     def _vectors(self, uri: str | None, words: Sequence[str]) -> Vectors:
         uri, classes = uri or self.description.vectors, self.description.classes
@@ -217,6 +231,11 @@ class Classifier:
             raise VicoError(f"{uri} holds other vectors than the head knows. {advice}")
         # Suggestions for an unknown word need the whole vocabulary.
         return vectors if all(map(vectors.has_vector, words)) else loading.load(uri)
+
+
+def _warn_of(unreadable: Unreadable) -> None:
+    for one in unreadable.skipped():
+        log.warning("Skipped %s: %s.", one.benchmark, one.reason)
 
 
 def check_output(uri: str, overwrite: bool) -> None:

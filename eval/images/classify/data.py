@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from vico.data import downloads
@@ -16,7 +17,7 @@ from vico_eval.images.classify.examples import ImageSet
 from vico_eval.images.classify.folders import read_folders
 from vico_eval.images.vision.backbone import Backbone
 from vico_eval.images.vision.feature_cache import pooled_features
-from vico_eval.images.vision.pictures import Picture, read_pixels
+from vico_eval.images.vision.pictures import Unreadable, read_pixels
 from vico_eval.registry import SEEN_CLASSES
 from vico_eval.settings import FROM_SCRATCH, ClassifierSettings
 
@@ -43,11 +44,22 @@ def backbone_of(settings: ClassifierSettings) -> Backbone | None:
     return Backbone(settings.backbone, settings.image_size, settings.device) if is_frozen else None
 
 
-def as_inputs(pictures: Sequence[Picture], backbone: Backbone | None) -> NDArray[Any]:
-    """A backbone's features or, without one, pixels for the ResNet."""
-    if backbone is None:
-        return read_pixels(pictures, RESNET_IMAGE_SIZE)
-    return pooled_features(backbone, pictures)
+def as_inputs(
+    images: ImageSet, is_used: NDArray[np.bool_], backbone: Backbone | None
+) -> tuple[ImageSet, NDArray[Any], Unreadable]:
+    """The used images that can be read, with a backbone's features or else the ResNet's pixels."""
+    used = images.where(is_used)
+    unreadable = Unreadable(len(used.pictures))
+    inputs = (
+        pooled_features(backbone, used.pictures, unreadable)
+        if backbone
+        else read_pixels(used.pictures, RESNET_IMAGE_SIZE, unreadable=unreadable)
+    )
+    return (
+        used.where(np.array([one not in unreadable for one in used.pictures])),
+        inputs,
+        unreadable,
+    )
 
 
 def other_words(words: Iterable[str], names: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Labelled images: as a data set brings them, and as arrays for a learner."""
 
 from collections.abc import Sequence, Set
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,12 @@ class ImageSet(NamedTuple):
     is_test: NDArray[np.bool_]
     splits: list[ClassSplit]
     synsets: Sequence[str] = ()  # those that name a class's folder, such as seal.n.09
+
+    def where(self, kept: NDArray[np.bool_]) -> "ImageSet":
+        pictures = list(compress(self.pictures, kept))
+        return self._replace(
+            pictures=pictures, labels=self.labels[kept], is_test=self.is_test[kept]
+        )
 
 
 class LabelledImages(NamedTuple):

@@ -23,30 +23,40 @@ from vico_eval.images.grounding.masks import (
     sharpened,
 )
 from vico_eval.images.grounding.phrases import NO_PARENT, Parsed, parse
-from vico_eval.images.multimodal.benchmark import SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark
 from vico_eval.images.multimodal.captions import coco_edition, read_coco
 from vico_eval.images.multimodal.coco import coco_files
 from vico_eval.images.multimodal.corpus import sentences_of
-from vico_eval.images.multimodal.grids import Grids
+from vico_eval.images.multimodal.grids import Grids, cache_grids
 from vico_eval.images.multimodal.sentences import Tokens, as_tokens, vocabulary_of, words_of
 from vico_eval.images.multimodal.training import fit
-from vico_eval.images.vision.feature_cache import CachedFeatures, cache_features
+from vico_eval.images.vision.feature_cache import CachedFeatures
 from vico_eval.images.vision.pictures import Pixels, read_pixels
 from vico_eval.registry import GROUNDING_TITLES, RegionSettings
 from vico_eval.settings import NetworkSettings
-from vico_eval.task import Benchmark, Item, Overlay, Score
+from vico_eval.task import Benchmark, Item, Overlay, Score, Skipped
 
 LEAST_OVERLAPS = (0.3, 0.4, 0.5)
 SHOWN = 6
 BASELINE = "mean mask"
 
 
-def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
+def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skipped]:
     files = coco_files(settings)
     if not (edition := coco_edition(files)):
         raise VicoError(f"{files.uri} has none of COCO's captions_val*.json.")
     training, validation, test = read_coco(files, edition)
     truth = read_masks(files, f"instances_val{edition}", [image.id for image in test])
+    pictures = {image.id: image.picture for image in (*training, *validation)} | {
+        one.id: one.picture.annotated_at(*size) for one, size in zip(test, truth.sizes, strict=True)
+    }
+    grids, row_of, skipped = cache_grids(pictures, settings)
+    if skipped:
+        yield from skipped
+        training, validation, test = (
+            [one for one in split if one.id in row_of] for split in (training, validation, test)
+        )
+        truth = read_masks(files, f"instances_val{edition}", [image.id for image in test])
     captions = [sentences_of(image.captions) for image in (*training, *validation)]
     parsed = parse(list(chain.from_iterable(captions)), settings.parses)
     queries = [words_of(f"a {category}") for category in truth.categories]
@@ -58,11 +68,8 @@ def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
         PhraseArrays._make(array[kept] for array in arrays)
         for kept in (image_of < len(training), image_of >= len(training))
     ]
-    masked = [one.picture.annotated_at(*size) for one, size in zip(test, truth.sizes, strict=True)]
-    pictures = [image.picture for image in (*training, *validation)] + masked
-    grids = cache_features(pretrained_backbone(settings), pictures, "grid")
     shown = _largest_things(truth)
-    pixels = read_pixels([masked[truth.image_of[at]] for at in shown], SIDE, whole=True)
+    pixels = read_pixels([pictures[test[truth.image_of[at]].id] for at in shown], SIDE, whole=True)
     for losses in dict.fromkeys(settings.grounding_loss or ["both"]):
         yield Grounding(
             f"{'masks' if settings.coco else 'COCO'} ({GROUNDING_TITLES[losses]})",

@@ -11,7 +11,7 @@ from vico.errors import VicoError
 from vico.io.storage import Uri
 from vico_eval.images.multimodal.files import Files, fetched_files
 from vico_eval.images.multimodal.sentences import words_of
-from vico_eval.images.vision.pictures import Picture
+from vico_eval.images.vision.pictures import Picture, Unreadable
 
 log = logging.getLogger("vico")
 
@@ -32,6 +32,11 @@ class CaptionSplits(NamedTuple):
     training: Sequence[CaptionedImage]
     validation: Sequence[CaptionedImage]
     test: Sequence[CaptionedImage]
+
+    def without(self, unreadable: Unreadable) -> "CaptionSplits":
+        return CaptionSplits(
+            *([one for one in its if one.picture not in unreadable] for its in self)
+        )
 
 
 def read_captions(source: str, data_dir: Uri | None) -> tuple[str, CaptionSplits]:

@@ -10,6 +10,7 @@ from vico_eval.images.multimodal.benchmark import Array, SentenceBenchmark, pret
 from vico_eval.images.multimodal.captions import read_captions
 from vico_eval.images.multimodal.sentences import Sentence, as_tokens, vocabulary_of, words_of
 from vico_eval.images.vision.feature_cache import pooled_features
+from vico_eval.images.vision.pictures import Unreadable
 from vico_eval.registry import CaptionSettings
 from vico_eval.settings import NetworkSettings
 from vico_eval.task import Item
@@ -47,12 +48,14 @@ class Corpus(NamedTuple):
     settings: NetworkSettings
 
 
-def read_corpus(settings: CaptionSettings) -> tuple[str, Corpus]:
+def read_corpus(settings: CaptionSettings) -> tuple[str, Corpus, Unreadable]:
     title, splits = read_captions(settings.captions, settings.data)
+    pictures = [image.picture for image in chain(*splits)]
+    unreadable = Unreadable(len(pictures))
+    features = pooled_features(pretrained_backbone(settings), pictures, unreadable)
+    splits = splits.without(unreadable)
     sentences = [[sentences_of(image.captions) for image in split] for split in splits]
     vocabulary = vocabulary_of(chain.from_iterable(chain.from_iterable(sentences)))
-    pictures = [image.picture for image in chain(*splits)]
-    features = pooled_features(pretrained_backbone(settings), pictures)
     features_by_split = np.split(features, np.cumsum(list(map(len, splits)))[:-1])
     pairs = [
         CaptionArrays(
@@ -63,7 +66,7 @@ def read_corpus(settings: CaptionSettings) -> tuple[str, Corpus]:
         for images, by_image in zip(features_by_split, sentences, strict=True)
     ]
     items = [Item((), (image.id, image.captions)) for image in splits.test]
-    return title, Corpus(items, vocabulary, pairs, settings.part(NetworkSettings))
+    return title, Corpus(items, vocabulary, pairs, settings.part(NetworkSettings)), unreadable
 
 
 def sentences_of(captions: Sequence[str]) -> list[Sentence]:

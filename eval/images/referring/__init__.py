@@ -9,48 +9,55 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vico.errors import VicoError
-from vico_eval.images.multimodal.benchmark import SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark
 from vico_eval.images.multimodal.coco import image_files
 from vico_eval.images.multimodal.files import Files
-from vico_eval.images.multimodal.grids import Grids
+from vico_eval.images.multimodal.grids import Grids, cache_grids
 from vico_eval.images.multimodal.sentences import as_tokens, vocabulary_of
 from vico_eval.images.multimodal.training import fit
 from vico_eval.images.referring.boxes import NO_BOX, Boxes
 from vico_eval.images.referring.expressions import EXPRESSIONS, Scene, read_expressions
 from vico_eval.images.referring.modules import ExpressionArrays, ModularAttention
-from vico_eval.images.vision.feature_cache import CachedFeatures, cache_features
+from vico_eval.images.vision.feature_cache import CachedFeatures
 from vico_eval.registry import RegionSettings
 from vico_eval.settings import NetworkSettings
-from vico_eval.task import Benchmark, Item, Score
+from vico_eval.task import Benchmark, Item, Score, Skipped
 
 
-def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
+def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skipped]:
     if not settings.refcoco:
         raise VicoError("RefCOCO+ cannot be fetched. Give your copy: --refcoco refcoco+.zip")
     files = Files(settings.refcoco)
     image_source = image_files(files, settings)
     scenes, training, validation, tests = read_expressions(files)
     splits = [training, validation, *tests.values()]
-    images = np.unique([expression.image for expression in chain(*splits)])
-    used = [scenes[id] for id in images.tolist()]
-    pictures = [image_source.picture(name).annotated_at(*size) for name, size, _ in used]
+    used = {id: scenes[id] for id in sorted({expression.image for expression in chain(*splits)})}
+    grids, row_of, skipped = cache_grids(
+        {
+            id: image_source.picture(name).annotated_at(*size)
+            for id, (name, size, _) in used.items()
+        },
+        settings,
+    )
+    yield from skipped
+    splits = [[one for one in split if one.image in row_of] for split in splits]
     vocabulary = vocabulary_of(expression.words for expression in chain(*splits))
     arrays = [
         ExpressionArrays(
             as_tokens([expression.words for expression in split], vocabulary),
-            np.searchsorted(images, [expression.image for expression in split]),
+            np.array([row_of[expression.image] for expression in split]),
             np.array([expression.box for expression in split]),
         )
         for split in splits
     ]
     yield Referring(
         "RefCOCO+" if "refcoco+" in files.find(EXPRESSIONS).name.lower() else "expressions",
-        [Item((), None)] * sum(map(len, tests.values())),
+        [Item((), None)] * sum(map(len, splits[2:])),
         vocabulary,
         arrays,
         settings.part(NetworkSettings),
-        cache_features(pretrained_backbone(settings), pictures, "grid"),
-        as_boxes(used),
+        grids,
+        as_boxes([used[id] for id in row_of]),
         list(tests),
     )
 

@@ -10,7 +10,7 @@ from vico_eval.images.multimodal.corpus import CaptionArrays, CaptionBenchmark, 
 from vico_eval.images.multimodal.training import fit
 from vico_eval.images.retrieval import cca, networks, recall
 from vico_eval.registry import RETRIEVAL_TITLES, CaptionSettings
-from vico_eval.task import Benchmark, Score
+from vico_eval.task import Benchmark, Score, Skipped
 
 NETWORKS: dict[str, type[networks.JointEmbedding]] = {
     "vse++": networks.VsePlusPlus,
@@ -18,8 +18,9 @@ NETWORKS: dict[str, type[networks.JointEmbedding]] = {
 }
 
 
-def benchmarks(settings: CaptionSettings, _: object) -> Iterator[Benchmark]:
-    title, corpus = read_corpus(settings)
+def benchmarks(settings: CaptionSettings, _: object) -> Iterator[Benchmark | Skipped]:
+    title, corpus, unreadable = read_corpus(settings)
+    yield from unreadable.skipped()
     for model in dict.fromkeys(settings.retrieval_model or RETRIEVAL_TITLES):
         name = f"{title} ({RETRIEVAL_TITLES[model]})"
         yield Cca(name, *corpus) if model == "cca" else Retrieval(name, *corpus, NETWORKS[model])

@@ -15,7 +15,7 @@ from vico._runtime.devices import cpu_has_bfloat16
 from vico.data import hub
 from vico.errors import VicoError
 from vico_eval.images.vision.devices import pick_device
-from vico_eval.images.vision.pictures import Picture, read_pixels
+from vico_eval.images.vision.pictures import Picture, Pixels, Unreadable, read_pixels
 
 # (images, width) of the central squares, or (images, rows, columns, width) of the whole images
 FeatureKind = Literal["pooled", "grid"]
@@ -54,13 +54,20 @@ class Backbone:
             return 1
 
     def features(
-        self, pictures: Sequence[Picture], kind: FeatureKind = "pooled"
+        self,
+        pictures: Sequence[Picture],
+        kind: FeatureKind = "pooled",
+        unreadable: Unreadable | None = None,
     ) -> NDArray[np.float16]:
-        starts = range(0, len(pictures), BATCH)
-        return np.concatenate([self._batch(pictures[at : at + BATCH], kind) for at in starts])
+        """An image that joins `unreadable` has no row."""
+        batches = (
+            read_pixels(pictures[at : at + BATCH], self.size_for(kind), kind == "grid", unreadable)
+            for at in range(0, len(pictures), BATCH)
+        )
+        found = [self._batch(squares, kind) for squares in batches if len(squares)]
+        return np.concatenate(found) if found else np.empty(0, np.float16)
 
-    def _batch(self, pictures: Sequence[Picture], kind: FeatureKind) -> NDArray[np.float16]:
-        squares = read_pixels(pictures, self.size_for(kind), whole=kind == "grid")
+    def _batch(self, squares: Pixels, kind: FeatureKind) -> NDArray[np.float16]:
         pixels = torch.as_tensor(squares, device=self.device)
         network, (mean, deviation) = self._network, self._colour_statistics
         inputs = ((pixels / 255 - mean) / deviation).permute(0, 3, 1, 2).to(network.dtype)

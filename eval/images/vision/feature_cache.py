@@ -17,7 +17,7 @@ from vico.errors import VicoError
 from vico.io import storage
 from vico.io.file_tree import KEY_BYTES
 from vico_eval.images.vision.backbone import Backbone, FeatureKind
-from vico_eval.images.vision.pictures import Picture
+from vico_eval.images.vision.pictures import Picture, Unreadable
 
 log = logging.getLogger("vico")
 
@@ -48,8 +48,13 @@ class Features:
 
 
 def cache_features(
-    backbone: Backbone, pictures: Sequence[Picture], kind: FeatureKind
+    backbone: Backbone,
+    pictures: Sequence[Picture],
+    kind: FeatureKind,
+    unreadable: Unreadable | None = None,
 ) -> CachedFeatures:
+    """Of those that do not join `unreadable`."""
+    unreadable = unreadable or Unreadable()
     name = f"{backbone.fingerprint}-{backbone.size_for(kind)}-{kind}"
     folder = downloads.cache_folder() / "features" / name
     present = _places(folder).keys()
@@ -58,13 +63,17 @@ def cache_features(
         with progress("Computing image features", len(missing)) as show:
             for start in range(0, len(missing), IMAGES_PER_FILE):
                 some = missing[start : start + IMAGES_PER_FILE]
-                _write(folder, [picture.key for picture in some], backbone.features(some, kind))
+                if len(features := backbone.features(some, kind, unreadable)):
+                    _write(folder, [picture.key for picture in unreadable.others(some)], features)
                 show(start + len(some))
-    return CachedFeatures(str(folder), [picture.key for picture in pictures])
+    return CachedFeatures(str(folder), [picture.key for picture in unreadable.others(pictures)])
 
 
-def pooled_features(backbone: Backbone, pictures: Sequence[Picture]) -> NDArray[np.float16]:
-    return Features(cache_features(backbone, pictures, "pooled"))[range(len(pictures))]
+def pooled_features(
+    backbone: Backbone, pictures: Sequence[Picture], unreadable: Unreadable | None = None
+) -> NDArray[np.float16]:
+    cached = cache_features(backbone, pictures, "pooled", unreadable)
+    return Features(cached)[range(len(cached.keys))]
 
 
 def _places(folder: Path) -> dict[bytes, tuple[Any, int]]:

@@ -15,6 +15,7 @@ from pyarrow.fs import FileType
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.file_tree import file_at, files_under, key_of
+from vico_eval.task import Skipped
 
 log = logging.getLogger("vico")
 
@@ -34,6 +35,7 @@ FORMAT_OF_SUFFIX = {
     ".ppm": "PPM",
 }
 FORMATS = tuple(dict.fromkeys(FORMAT_OF_SUFFIX.values()))
+MOST_UNREADABLE = 0.01  # of a set's images. More suggest a broken download, and would bias a score.
 
 
 class Picture(NamedTuple):
@@ -46,6 +48,30 @@ class Picture(NamedTuple):
         """Its EXIF orientation is then ignored if it would give the image the other shape."""
         is_wide = width > height
         return self._replace(key=key_of(self.key + bytes([is_wide])), is_wide=is_wide)
+
+
+class Unreadable:
+    """The images of one set that could not be decoded, and so are left out."""
+
+    def __init__(self, total: int = 0) -> None:
+        self.total = total
+        self.causes: dict[bytes, str] = {}
+
+    def add(self, picture: Picture, cause: str) -> None:
+        self.causes[picture.key] = cause
+        if len(self.causes) > MOST_UNREADABLE * self.total:
+            limit = f"At most {MOST_UNREADABLE:.0%} of a set's images are skipped."
+            raise VicoError(" ".join([*list(self.causes.values())[-5:], limit]))
+
+    def __contains__(self, picture: Picture) -> bool:
+        return picture.key in self.causes
+
+    def others(self, pictures: Sequence[Picture]) -> list[Picture]:
+        return [picture for picture in pictures if picture not in self]
+
+    def skipped(self) -> list[Skipped]:
+        causes = " ".join(self.causes.values()).removesuffix(".")
+        return [Skipped(f"{len(self.causes):,} of {self.total:,} images", causes)] if causes else []
 
 
 def from_pixels(name: str, pixels: Pixels) -> Picture:
@@ -72,13 +98,27 @@ def is_image(path: str) -> bool:
     return posixpath.splitext(path)[1].lower() in FORMAT_OF_SUFFIX
 
 
-def read_pixels(pictures: Sequence[Picture], size: int, whole: bool = False) -> Pixels:
-    """Upright and `size` pixels a side: the largest central square, or the `whole` stretched."""
+def read_pixels(
+    pictures: Sequence[Picture],
+    size: int,
+    whole: bool = False,
+    unreadable: Unreadable | None = None,
+) -> Pixels:
+    """Upright and `size` pixels a side: the largest central square, or the `whole` stretched.
+    An image that joins `unreadable` has no row."""
+    squares, unreadable = [], unreadable or Unreadable()
     with ThreadPoolExecutor() as threads:
-        return np.stack(list(threads.map(partial(_square, size=size, whole=whole), pictures)))
+        decoded = threads.map(partial(_square, size=size, whole=whole), pictures)
+        for picture, square in zip(pictures, decoded, strict=True):
+            if isinstance(square, str):
+                unreadable.add(picture, square)
+            else:
+                squares.append(square)
+    return np.array(squares, np.uint8).reshape(-1, size, size, 3)
 
 
-def _square(picture: Picture, size: int, whole: bool) -> Pixels:
+def _square(picture: Picture, size: int, whole: bool) -> Pixels | str:
+    """Or what is wrong with it. A failure of its disk or server is no fault of the image's."""
     content = picture.read()
     if not isinstance(content, bytes) and content.shape[:2] == (size, size):
         return content
@@ -102,8 +142,8 @@ def _square(picture: Picture, size: int, whole: bool) -> Pixels:
             image = Image.alpha_composite(white, image.convert("RGBA"))
         resize: Any = Image.Image.resize if whole else ImageOps.fit
         square = resize(image.convert("RGB"), (size, size), Image.Resampling.BICUBIC)
-    except Image.UnidentifiedImageError as error:
-        raise VicoError(f"{picture.name} is not an image in {', '.join(FORMATS)}.") from error
+    except Image.UnidentifiedImageError:
+        return f"{picture.name} is not an image in {', '.join(FORMATS)}."
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise VicoError(f"The image {picture.name} cannot be read: {error}") from error
+        return f"{picture.name} cannot be read: {str(error).removesuffix('.')}."
     return np.asarray(square)

@@ -9,38 +9,41 @@ from itertools import chain
 import numpy as np
 from torch import Tensor
 
-from vico_eval.images.multimodal.benchmark import SentenceBenchmark, pretrained_backbone
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark
 from vico_eval.images.multimodal.coco import image_files
 from vico_eval.images.multimodal.files import Files, fetched_files
-from vico_eval.images.multimodal.grids import Grids
+from vico_eval.images.multimodal.grids import Grids, cache_grids
 from vico_eval.images.multimodal.sentences import Sentence, as_tokens, vocabulary_of
 from vico_eval.images.multimodal.training import fit
-from vico_eval.images.vision.feature_cache import CachedFeatures, cache_features
+from vico_eval.images.vision.feature_cache import CachedFeatures
 from vico_eval.images.vqa.accuracy import accuracy, accuracy_of, normalised
 from vico_eval.images.vqa.questions import Question, find_image, read_questions
 from vico_eval.images.vqa.top_down import QuestionArrays, TopDown
 from vico_eval.registry import RegionSettings
 from vico_eval.settings import NetworkSettings
-from vico_eval.task import Benchmark, Item, Score
+from vico_eval.task import Benchmark, Item, Score, Skipped
 
 MOST_ANSWERS = 3000
 OPENING_WORDS = 3  # all that the baseline knows of a question
 
 
-def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
+def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skipped]:
     source, data = settings.vqa, settings.data
     files = Files(source) if source else fetched_files("VQA v2", "vqa", data)
     image_source, splits = image_files(files, settings), read_questions(files)
-    training, _, test = splits
-    images = np.unique([question.image for question in chain(*splits)])
-    pictures = [find_image(image_source, id) for id in images.tolist()]
+    images = sorted({question.image for question in chain(*splits)})
+    grids, row_of, skipped = cache_grids(
+        {id: find_image(image_source, id) for id in images}, settings
+    )
+    yield from skipped
+    training, _, test = splits = [[one for one in its if one.image in row_of] for its in splits]
     vocabulary = vocabulary_of(question.words for question in chain(*splits))
     answers = common_answers(training)
     number_of = {normalised(answer): number for number, answer in enumerate(answers)}
     arrays = [
         QuestionArrays(
             as_tokens([question.words for question in split], vocabulary),
-            np.searchsorted(images, [question.image for question in split]),
+            np.array([row_of[question.image] for question in split]),
             *_targets(split, number_of),
         )
         for split in splits
@@ -51,7 +54,7 @@ def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark]:
         vocabulary,
         arrays,
         settings.part(NetworkSettings),
-        cache_features(pretrained_backbone(settings), pictures, "grid"),
+        grids,
         answers,
         [answers[number] for number in blind_guesses(training, arrays[0], test)],
     )

@@ -32,10 +32,12 @@ def benchmarks(settings: ZeroShotSettings, _: object) -> Iterator[Benchmark | Sk
         yield hops
 
     ever_seen = [label for split in images.splits for label in split.seen]
-    used = np.flatnonzero(images.is_test | np.isin(images.labels, ever_seen))
-    inputs = as_inputs([images.pictures[at] for at in used], backbone_of(settings))
-    examples, is_test = LabelledImages(inputs, images.labels[used]), images.is_test[used]
-    training, test = examples.where(~is_test), examples.where(is_test)
+    is_used = images.is_test | np.isin(images.labels, ever_seen)
+    images, inputs, unreadable = as_inputs(images, is_used, backbone_of(settings))
+    yield from unreadable.skipped()
+    _check_sides(images)  # again, since a class may have lost its only image
+    examples = LabelledImages(inputs, images.labels)
+    training, test = examples.where(~images.is_test), examples.where(images.is_test)
 
     classes = [Item((phrase,), label) for label, phrase in enumerate(images.classes)]
     default_heads = ["cosine"] if settings.backbone == FROM_SCRATCH else HEAD_TITLES

@@ -13,7 +13,13 @@ from vico.io.file_tree import files_under
 from vico_eval.images.vision import feature_cache
 from vico_eval.images.vision.backbone import Backbone
 from vico_eval.images.vision.feature_cache import Features, cache_features, pooled_features
-from vico_eval.images.vision.pictures import Picture, from_file, from_pixels, read_pixels
+from vico_eval.images.vision.pictures import (
+    Picture,
+    Unreadable,
+    from_file,
+    from_pixels,
+    read_pixels,
+)
 
 
 @pytest.fixture
@@ -22,7 +28,7 @@ def backbone(tmp_path, monkeypatch):
     monkeypatch.setenv("VICO_CACHE", str(tmp_path / "cache"))
     made = Backbone(str(write_backbone(tmp_path / "backbone")), 32)
     made.met, compute = [], made.features
-    made.features = lambda some, kind="pooled": made.met.extend(some) or compute(some, kind)
+    made.features = lambda some, *rest: made.met.extend(some) or compute(some, *rest)
     return made
 
 
@@ -60,6 +66,18 @@ def test_a_bad_image_is_named(tmp_path):
     for name, cause in ("cut.png", "cannot be read"), ("page.jpg", "is not an"), ("no", "does not"):
         with pytest.raises(VicoError, match=f"{name} {cause}"):
             pixels_of(tmp_path / name)
+
+
+def test_one_bad_image_in_a_hundred_is_skipped_and_two_are_too_many(backbone):
+    good, bad = noise(99), [Picture(f"bad{n}.jpg", bytes([n] * 16), lambda: b"") for n in (1, 2)]
+    for _ in "computed", "cached":
+        unreadable = Unreadable(100)
+        found = pooled_features(backbone, [*good[:40], bad[0], *good[40:]], unreadable)
+        np.testing.assert_allclose(found, backbone.features(good), atol=0.02)
+        ((count, cause),) = [(one.benchmark, one.reason) for one in unreadable.skipped()]
+        assert (count, cause.split()[0]) == ("1 of 100 images", "bad1.jpg")
+    with pytest.raises(VicoError, match=r"bad1.*bad2.*At most 1%"):
+        pooled_features(backbone, good + bad, Unreadable(101))
 
 
 def test_a_file_too_large_for_memory_is_not_read(tmp_path, monkeypatch):

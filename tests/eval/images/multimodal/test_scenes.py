@@ -168,6 +168,20 @@ def test_the_coco_flag_beats_a_stray_image(backbone, tmp_path):
     assert len(comparison.benchmark.grids.keys) == 4
 
 
+@pytest.mark.parametrize("image", ["train2014/*03.jpg", "val2014/*12.jpg"])
+def test_every_task_goes_on_without_an_unreadable_image(backbone, tmp_path, monkeypatch, image):
+    monkeypatch.setattr("vico_eval.images.vision.pictures.MOST_UNREADABLE", 0.1)
+    folder = write_scenes(tmp_path, 12)
+    (path,) = folder.glob(image)
+    path.write_bytes(path.read_bytes()[:700])
+    tasks = "vqa", "referring", "grounding", "retrieval", "captioning"
+    settings = settings_for(folder, backbone=backbone, image_size=16, epochs=1, seeds=1, task=tasks)
+    settings = replace(settings, captions=str(folder), retrieval_model="vse++", no_controls=True)
+    results = evaluate(folder / "vectors.txt", None, settings)
+    assert tuple(one.task for one in results.skipped if path.name in one.reason) == tasks
+    assert {row.task for row in results.rows} == set(tasks)
+
+
 def test_what_is_missing_is_named(world, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     scenes = write_scenes(tmp_path / "scenes", 12)
