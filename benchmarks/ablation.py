@@ -19,7 +19,7 @@ from sklearn.utils.extmath import randomized_svd
 from torch.nn import functional
 
 import vico
-from ray_train.fitting.start import ROLES, Role
+from ray_train.fitting.start import ROLES, TypeRole
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
@@ -38,7 +38,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no centring": {"start._centre": lambda rows, *_: functional.normalize(rows, out=rows)},
     "no importance": {"start.PARTNERS_POWER": 0.0, "start.USES_POWER": 0.0},
     "no pull to partners": {
-        "start.ROLES": {name: Role(role.weight) for name, role in ROLES.items()}
+        "start.ROLES": {name: TypeRole(role.weight) for name, role in ROLES.items()}
     },
     "hypernyms alone": {"types": ("object_hypernym",)},
 }

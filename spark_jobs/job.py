@@ -16,7 +16,7 @@ from scipy import sparse
 from spark_jobs import inputs
 from spark_jobs.counting import groups, stages
 from spark_jobs.counting.expansion import expand
-from spark_jobs.counting.plan import Partitioning, Plan, make_plan, parses_in_python
+from spark_jobs.counting.plan import CountPlan, Partitioning, make_plan, parses_in_python
 from spark_jobs.counting.tally import Totals
 from spark_jobs.engines.choice import engine_for
 from spark_jobs.engines.engine import Engine
@@ -51,7 +51,7 @@ def count(
 
 
 def _run(
-    engine: Engine, plan: Plan, sizes: Partitioning, folder: str
+    engine: Engine, plan: CountPlan, sizes: Partitioning, folder: str
 ) -> counts_files.CountsStatistics:
     lexicon, settings = plan.lexicon, plan.lookups.settings
     sources = plan.buckets(sizes, engine.cores)

@@ -15,7 +15,7 @@ from ray_train.model import LogBilinear
 from ray_train.settings import TrainSettings
 
 
-class Role(NamedTuple):
+class TypeRole(NamedTuple):
     """How a type enters the spectral start."""
 
     weight: float = 1.0
@@ -26,10 +26,10 @@ class Role(NamedTuple):
 
 OBJECT, ATTRIBUTE = 0, 1
 ROLES = {
-    "object_attribute": Role(pull=0.4, discount=2.0),
-    "attribute_attribute": Role(pull=0.3, discount=2.0, needs=ATTRIBUTE),
-    "context": Role(weight=2.0, pull=0.2, discount=2.0, needs=OBJECT),
-    "object_hypernym": Role(weight=2.0, pull=1.0),
+    "object_attribute": TypeRole(pull=0.4, discount=2.0),
+    "attribute_attribute": TypeRole(pull=0.3, discount=2.0, needs=ATTRIBUTE),
+    "context": TypeRole(weight=2.0, pull=0.2, discount=2.0, needs=OBJECT),
+    "object_hypernym": TypeRole(weight=2.0, pull=1.0),
 }
 PARTNERS_POWER, USES_POWER = 0.1, 0.15
 VECTOR_LENGTH = 4.0
@@ -41,7 +41,7 @@ ABSENT_BIAS = -1000.0  # Makes any pair of a word that a type lacks a safely zer
 def spectral_start(shard: Shard, settings: TrainSettings) -> Tensor:
     """Unit vectors of this worker's words."""
     assert settings.dim is not None
-    roles = [ROLES.get(data.name, Role()) for data in shard.types]
+    roles = [ROLES.get(data.name, TypeRole()) for data in shard.types]
     matrices = [
         Ppmi(data, shard, role.discount) for data, role in zip(shard.types, roles, strict=True)
     ]
@@ -62,7 +62,7 @@ def spectral_start(shard: Shard, settings: TrainSettings) -> Tensor:
     return _unit_vectors(shard, matrices, roles, importance, settings.dim)
 
 
-def _share(shard: Shard, role: Role) -> Tensor:
+def _share(shard: Shard, role: TypeRole) -> Tensor:
     """How much of each word's use a type covers. PMI is blind to that, so without it a few
     oranges would make the colour a fruit."""
     covered = shard.uses if role.needs is None else shard.roles[:, role.needs]
@@ -70,7 +70,7 @@ def _share(shard: Shard, role: Role) -> Tensor:
 
 
 def _unit_vectors(
-    shard: Shard, matrices: Sequence[Ppmi], roles: Sequence[Role], importance: Tensor, dim: int
+    shard: Shard, matrices: Sequence[Ppmi], roles: Sequence[TypeRole], importance: Tensor, dim: int
 ) -> Tensor:
     vectors = spectral_vectors(shard, matrices, [role.weight for role in roles], importance, dim)
     _centre(vectors, importance, shard.worker)

@@ -40,7 +40,7 @@ class Partitioning:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CountPlan:
     data: list[InputFile]  # what executors read
     lookups: Lookups
     lexicon: Lexicon
@@ -77,7 +77,7 @@ class Plan:
         return buckets
 
 
-def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
+def make_plan(settings: CountSettings, files: list[InputFile]) -> CountPlan:
     def uris(kind: InputKind) -> list[str]:
         return [file.uri for file in files if file.kind == kind]
 
@@ -120,7 +120,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> Plan:
     )
 
     data = [file for file in files if file.kind in SOURCES and file.uri not in tables]
-    return Plan(data, lookups, lexicon, classes)
+    return CountPlan(data, lookups, lexicon, classes)
 
 
 def _class_names(uri: str, encoding: str) -> Mapping[str, str]:

@@ -12,7 +12,7 @@ import pytest
 
 from vico import VicoError
 from vico.data import datasets, downloads
-from vico.data.datasets import Dataset, File
+from vico.data.datasets import Dataset, Download
 from vico_cli.fetching import fetch as fetch_command
 
 CONTENT = random.Random(0).randbytes(500_000)
@@ -49,7 +49,7 @@ def site(tmp_path, monkeypatch):
 
     def offer(content, **fields):
         server.content = content
-        file = File("deep/toy.bin", f"http://127.0.0.1:{server.server_port}/toy", **fields)
+        file = Download("deep/toy.bin", f"http://127.0.0.1:{server.server_port}/toy", **fields)
         monkeypatch.setattr(datasets, "DATASETS", {"toy": Dataset("A toy", "toys", [file])})
 
     server.offer = offer

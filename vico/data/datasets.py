@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vico.errors import VicoError
 
 
-class File(NamedTuple):
+class Download(NamedTuple):
     """One download. A file without a published hash is a zip, known by a member that it holds."""
 
     name: str
@@ -21,7 +21,7 @@ class File(NamedTuple):
 class Dataset(NamedTuple):
     description: str
     folder: str
-    files: list[File]
+    files: list[Download]
 
 
 def categories_as_table(source: bytes) -> bytes:
@@ -68,12 +68,12 @@ _VQA_HASHES = {
 }
 
 
-def _file(site: str, name: str, sha256: str, found_as: str | None = None) -> File:
-    return File(name, f"{site}/{name}", sha256, found_as=found_as)
+def _file(site: str, name: str, sha256: str, found_as: str | None = None) -> Download:
+    return Download(name, f"{site}/{name}", sha256, found_as=found_as)
 
 
-def _visual_genome(name: str, sha256: str | None = None) -> File:
-    return File(f"{name}.zip", f"{_VISUAL_GENOME}/{name}.zip", sha256, name, f"{name}*")
+def _visual_genome(name: str, sha256: str | None = None) -> Download:
+    return Download(f"{name}.zip", f"{_VISUAL_GENOME}/{name}.zip", sha256, name, f"{name}*")
 
 
 DATASETS = {
@@ -130,7 +130,7 @@ DATASETS = {
         "The ViCo paper's 495 words in categories",
         "word-benchmarks",
         [
-            File(
+            Download(
                 "vico-categories.tsv",
                 f"{_AUTHORS}/exp/multi_sense_cooccur/vis/fine_categories.py",
                 "5e9ba706f1b1d52107003b5f057d2565a8925e4fbbf1abdf5c728a19a9c5baa7",
@@ -229,7 +229,7 @@ DATASETS = {
         "GQA's scene graphs, train and val",
         "gqa",
         [
-            File(
+            Download(
                 "sceneGraphs.zip",
                 "https://downloads.cs.stanford.edu/nlp/data/gqa/sceneGraphs.zip",
                 member="train_sceneGraphs.json",
@@ -265,7 +265,7 @@ DATASETS = {
         "Flickr8k's images and captions (1 GB)",
         "flickr8k",
         [
-            File(name, f"{_FLICKR}/{name}", member=member)
+            Download(name, f"{_FLICKR}/{name}", member=member)
             for name, member in (
                 ("Flickr8k_text.zip", "Flickr8k.token.txt"),
                 ("Flickr8k_Dataset.zip", "1000268201_693b08cb0e.jpg"),

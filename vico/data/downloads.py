@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from vico._runtime.progress import progress
-from vico.data.datasets import File, dataset
+from vico.data.datasets import Download, dataset
 from vico.errors import VicoError
 from vico.io import local_files, storage
 from vico.io.storage import Uri
@@ -55,7 +55,7 @@ def fetch(name: str) -> Path:
     return folder
 
 
-def _fetch_file(file: File, target: Path) -> None:
+def _fetch_file(file: Download, target: Path) -> None:
     from filelock import FileLock
 
     local_files.make_folder(target.parent)
@@ -79,7 +79,7 @@ def _fetch_file(file: File, target: Path) -> None:
             partial.replace(target)
 
 
-def _download(file: File, partial: Path, target: Path) -> None:
+def _download(file: Download, partial: Path, target: Path) -> None:
     """Complete `partial`. Only tries that bring no new bytes count towards giving up."""
     import requests
 
@@ -107,7 +107,7 @@ def _download(file: File, partial: Path, target: Path) -> None:
             ) from error
 
 
-def _download_rest(file: File, partial: Path) -> None:
+def _download_rest(file: Download, partial: Path) -> None:
     import requests
 
     received = _size(partial)
@@ -133,7 +133,7 @@ def _download_rest(file: File, partial: Path) -> None:
                 show(output.tell())
 
 
-def _fault(file: File, path: Path) -> str | None:
+def _fault(file: Download, path: Path) -> str | None:
     if file.sha256:
         with path.open("rb") as stream:
             found = hashlib.file_digest(stream, "sha256").hexdigest()

@@ -26,7 +26,7 @@ _IMAGES_ADDED = 2  # to a witness's own, so that one image of one is no certaint
 _INTERCEPT, _PER_SUPPORT, _PER_LIFT = -0.7, -3.0, -1.4
 
 
-class Kind(IntEnum):
+class FindingKind(IntEnum):
     MISFIT = 0
     MISSING = 1
     UNKNOWN = 2
@@ -34,14 +34,14 @@ class Kind(IntEnum):
 
 
 _REASONS = {
-    Kind.MISFIT: "may not fit",
-    Kind.MISSING: "may be missing",
-    Kind.UNKNOWN: "no other counted image has it",
-    Kind.OK: "no sign of a fault",
+    FindingKind.MISFIT: "may not fit",
+    FindingKind.MISSING: "may be missing",
+    FindingKind.UNKNOWN: "no other counted image has it",
+    FindingKind.OK: "no sign of a fault",
 }
 
 
-class Rows(NamedTuple):
+class Findings(NamedTuple):
     image: Ids
     label: Ids
     score: Floats
@@ -63,18 +63,18 @@ def audit(ease: Ease, images: Images) -> pa.Table:
     implied = _implied(counts)
     audited = (_audited(ease, implied, *batch) for batch in batches(known))
     parts, reason_parts = zip(*audited, strict=True)
-    new = Rows(
+    new = Findings(
         unknown.row,
         unknown.col + len(counts.labels),
         np.full(unknown.nnz, UNCOUNTED, np.float32),
-        np.full(unknown.nnz, Kind.UNKNOWN, np.int8),
+        np.full(unknown.nnz, FindingKind.UNKNOWN, np.int8),
     )
-    rows = Rows(*map(np.concatenate, zip(*parts, new, strict=True)))
+    rows = Findings(*map(np.concatenate, zip(*parts, new, strict=True)))
     reasons = Reasons(*map(np.concatenate, zip(*reason_parts, strict=True)))
     del parts, reason_parts
 
     openings = pa.array(_REASONS.values())
-    is_explained = rows.kind <= Kind.MISSING
+    is_explained = rows.kind <= FindingKind.MISSING
     sentences = pc.binary_join_element_wise(
         openings.take(rows.kind[is_explained]),
         ": it is on ",
@@ -86,7 +86,7 @@ def audit(ease: Ease, images: Images) -> pa.Table:
         "'",
         "",
     )
-    reason = np.where(is_explained, np.cumsum(is_explained) + len(Kind) - 1, rows.kind)
+    reason = np.where(is_explained, np.cumsum(is_explained) + len(FindingKind) - 1, rows.kind)
     order = _worst_first(rows.score)
 
     def column(texts: list[pa.Array], positions: Ids) -> pa.Array:
@@ -98,7 +98,7 @@ def audit(ease: Ease, images: Images) -> pa.Table:
             "label": column([counts.names, pa.array(images.labels, pa.string())], rows.label),
             "score": rows.score[order],
             "reason": column([openings, sentences], reason),
-            "kind": column([pa.array([kind.name.lower() for kind in Kind])], rows.kind),
+            "kind": column([pa.array([kind.name.lower() for kind in FindingKind])], rows.kind),
         }
     )
 
@@ -110,7 +110,7 @@ def _worst_first(scores: Floats) -> Ids:
 
 
 def _implied(counts: LabelCounts) -> sparse.csr_array:
-    """For each label, the partners that it could be the witness of, with their chances."""
+    """For each label, the partners that it could be the witness of, with their probabilities."""
     implied = counts.context.copy()
     implied.data /= np.repeat(counts.as_object + _IMAGES_ADDED - 1, np.diff(implied.indptr))
     implied.data[implied.data < MIN_MISSING] = 0
@@ -132,7 +132,9 @@ def _candidates(implied: sparse.csr_array, given: Ids) -> Ids:
     return candidates
 
 
-def _audited(ease: Ease, implied: sparse.csr_array, batch: Ids, given: Ids) -> tuple[Rows, Reasons]:
+def _audited(
+    ease: Ease, implied: sparse.csr_array, batch: Ids, given: Ids
+) -> tuple[Findings, Reasons]:
     counts, width = ease.counts, given.shape[1]
     candidates = _candidates(implied, given)
     targets = np.hstack([given, np.maximum(candidates, 0)])
@@ -155,22 +157,24 @@ def _audited(ease: Ease, implied: sparse.csr_array, batch: Ids, given: Ids) -> t
         misfit[uses > 0] = 0  # There is nothing for it to be at odds with.
 
     # An omission is no likelier than its best witness says, whatever the sum of many weights.
-    chances = together[:, width:] / (uses[:, None, :] + _IMAGES_ADDED)
-    missing = np.minimum(expected[:, width:], chances.max(axis=2)) * (candidates >= 0)
+    probabilities = together[:, width:] / (uses[:, None, :] + _IMAGES_ADDED)
+    missing = np.minimum(expected[:, width:], probabilities.max(axis=2)) * (candidates >= 0)
 
     scores = np.hstack([misfit, missing])
     is_given = np.arange(targets.shape[1]) < width
-    kinds = np.where(is_given, np.int8(Kind.MISFIT), np.int8(Kind.MISSING))
-    kinds = np.where(scores >= np.where(is_given, MIN_MISFIT, MIN_MISSING), kinds, np.int8(Kind.OK))
-    kinds[:, :width][uses == 0] = Kind.UNKNOWN
-    is_found = kinds <= Kind.MISSING
+    kinds = np.where(is_given, np.int8(FindingKind.MISFIT), np.int8(FindingKind.MISSING))
+    kinds = np.where(
+        scores >= np.where(is_given, MIN_MISFIT, MIN_MISSING), kinds, np.int8(FindingKind.OK)
+    )
+    kinds[:, :width][uses == 0] = FindingKind.UNKNOWN
+    is_found = kinds <= FindingKind.MISSING
     is_listed = is_found | is_given
     rows, columns = np.nonzero(is_found)
-    strengths = np.concatenate([-lifts, chances], axis=1)[is_found]
+    strengths = np.concatenate([-lifts, probabilities], axis=1)[is_found]
     witness = np.where(np.arange(width) == columns[:, None], -np.inf, strengths).argmax(axis=1)
     image = np.repeat(batch, is_listed.sum(axis=1))
     return (
-        Rows(image, targets[is_listed], scores[is_listed], kinds[is_listed]),
+        Findings(image, targets[is_listed], scores[is_listed], kinds[is_listed]),
         Reasons(given[rows, witness], together[rows, columns, witness], uses[rows, witness]),
     )
 

@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
     difference: Floats  # in their company: 1 is what chance gives to two parts of one label
 
 
-class Company:
+class PartnerProfiles:
     """A label's partners are the other objects of its images, and what shares its regions."""
 
     def __init__(self, counts: LabelCounts) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from vico.labels import spelling
-from vico.labels.company import MOST_TOGETHER, Company, Neighbors
+from vico.labels.company import MOST_TOGETHER, Neighbors, PartnerProfiles
 from vico.labels.counts import Ids, LabelCounts
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats
@@ -43,7 +43,7 @@ class _Pairs(NamedTuple):
 
 def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Duplicate]:
     """Each alias comes once, and is rarer than its label, so the pairs are valid as `--aliases`."""
-    company = Company(counts)
+    company = PartnerProfiles(counts)
     signs = [*_alike_in_company(counts, company), *_alike_in_spelling(counts, company)]
     signs += _alike_in_meaning(counts, company, meanings)
     found: dict[str, Duplicate] = {}
@@ -53,7 +53,7 @@ def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Dupli
     return list(found.values())[:topn]
 
 
-def _alike_in_company(counts: LabelCounts, company: Company) -> list[_Pairs]:
+def _alike_in_company(counts: LabelCounts, company: PartnerProfiles) -> list[_Pairs]:
     if len(company.common) < 2:
         return []
     is_attribute = counts.as_attribute > counts.as_object
@@ -79,7 +79,7 @@ def _alike_in_company(counts: LabelCounts, company: Company) -> list[_Pairs]:
     ]
 
 
-def _alike_in_spelling(counts: LabelCounts, company: Company) -> list[_Pairs]:
+def _alike_in_spelling(counts: LabelCounts, company: PartnerProfiles) -> list[_Pairs]:
     """Such labels are often used together, or by different people, so company counts for less."""
     by_use = np.argsort(company.rank)
     labels = [counts.labels[label] for label in by_use.tolist()]
@@ -99,7 +99,9 @@ def _alike_in_spelling(counts: LabelCounts, company: Company) -> list[_Pairs]:
     ]
 
 
-def _alike_in_meaning(counts: LabelCounts, company: Company, meanings: Meanings) -> list[_Pairs]:
+def _alike_in_meaning(
+    counts: LabelCounts, company: PartnerProfiles, meanings: Meanings
+) -> list[_Pairs]:
     read = np.argsort(company.rank)[:MOST_READ]
     labels = [counts.labels[label] for label in read.tolist()]
     if (vectors := meanings(labels)) is None:
@@ -120,7 +122,9 @@ def _alike_in_meaning(counts: LabelCounts, company: Company, meanings: Meanings)
     return [_Pairs("alike in meaning", first, second, odds, 0.8, -3.5, 1.0)]
 
 
-def _best(pairs: _Pairs, counts: LabelCounts, company: Company, topn: int) -> list[Duplicate]:
+def _best(
+    pairs: _Pairs, counts: LabelCounts, company: PartnerProfiles, topn: int
+) -> list[Duplicate]:
     """The best pair of each of the `topn` best aliases."""
     if not len(pairs.first):
         return []

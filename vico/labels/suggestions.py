@@ -27,7 +27,7 @@ class Suggester:
         self.counts = counts = ease.counts
         plain, uses = ease.ranker(), counts.as_object
         bonus = (uses + _IMAGES_ADDED) ** -RARITY_BONUS
-        bonus *= uses.sum() / (bonus @ uses)  # which keeps scores near to chances
+        bonus *= uses.sum() / (bonus @ uses)  # which keeps scores near to probabilities
         plain.tail.data *= bonus[plain.tail.indices]
         of_head = bonus[: counts.head]
         shares = counts.head_context / (uses[: counts.head, None] + ease.penalty)

@@ -18,7 +18,7 @@ from vico.text.layout import read_layout
 from vico.vectors import Floats
 
 if TYPE_CHECKING:
-    from vico.text.network import Network
+    from vico.text.network import TextNetwork
 
 log = logging.getLogger("vico")
 
@@ -81,8 +81,8 @@ class Encoder:
         return EncodingCache(downloads.cache_folder() / "encodings" / name)
 
     @cached_property
-    def _network(self) -> "Network":
+    def _network(self) -> "TextNetwork":
         with left_as_found():
-            from vico.text.network import Network
+            from vico.text.network import TextNetwork
 
-            return Network(self.name, self.folder, self.layout)
+            return TextNetwork(self.name, self.folder, self.layout)

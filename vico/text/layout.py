@@ -23,7 +23,7 @@ POOLING_OF_SWITCH = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class EncoderLayout:
     model_type: str
     prompt: str
     pooling: tuple[str, ...] = ()  # A tower pools by itself.
@@ -36,14 +36,14 @@ class Layout:
         return self.model_type in TOWERS
 
 
-def read_layout(name: str, folder: Path) -> Layout:
+def read_layout(name: str, folder: Path) -> EncoderLayout:
     try:
         model_type = settings_in(folder / "config.json").get("model_type")
         is_encoder = model_type in TOWERS or (model_type and (folder / "modules.json").exists())
         if is_encoder and not any(folder.glob("tokenizer*.json")):
             raise VicoError(f"{name} cannot be loaded: its tokenizer's files are missing.")
         if model_type in TOWERS:
-            return Layout(model_type, TOWER_PROMPT, lower_case=model_type == "siglip2")
+            return EncoderLayout(model_type, TOWER_PROMPT, lower_case=model_type == "siglip2")
         if is_encoder:
             return _sentence_layout(name, folder, model_type)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -60,7 +60,7 @@ def settings_in(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
-def _sentence_layout(name: str, folder: Path, model_type: str) -> Layout:
+def _sentence_layout(name: str, folder: Path, model_type: str) -> EncoderLayout:
     modules = [
         (module["type"].rpartition(".")[2], folder / module["path"])
         for module in settings_in(folder / "modules.json")
@@ -84,7 +84,7 @@ def _sentence_layout(name: str, folder: Path, model_type: str) -> Layout:
     if prompt and not pooling.get("include_prompt", True):
         raise VicoError(f"{name} leaves its prompt out of the pooling, which ViCo cannot do.")
     inputs = settings_in(folder / "sentence_bert_config.json")
-    return Layout(
+    return EncoderLayout(
         model_type,
         prompt,
         modes,

@@ -13,15 +13,15 @@ from torch import Tensor, nn
 from vico._runtime.devices import cpu_has_bfloat16, usable_gpus
 from vico.data import hub
 from vico.errors import VicoError
-from vico.text.layout import Layout, settings_in
+from vico.text.layout import EncoderLayout, settings_in
 from vico.vectors import Floats
 
 TOKENS_PER_BATCH = 1024
 ACTIVATIONS = {"Identity": nn.Identity, "Tanh": nn.Tanh, "ReLU": nn.ReLU, "GELU": nn.GELU}
 
 
-class Network:
-    def __init__(self, name: str, folder: Path, layout: Layout) -> None:
+class TextNetwork:
+    def __init__(self, name: str, folder: Path, layout: EncoderLayout) -> None:
         self.layout = layout
         self.device = torch.device("cuda" if usable_gpus("auto") else "cpu")
         if (folder / "spiece.model").exists():

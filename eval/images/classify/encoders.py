@@ -7,7 +7,7 @@ from torch.nn import functional
 CROP_PADDING = 4
 
 
-class Encoder(nn.Module):
+class ImageEncoder(nn.Module):
     width: int
 
     def augment(self, inputs: Tensor, random: torch.Generator) -> Tensor:
@@ -15,7 +15,7 @@ class Encoder(nn.Module):
         return inputs
 
 
-class FrozenFeatures(Encoder):
+class FrozenFeatures(ImageEncoder):
     """A backbone's features, centred on the training images and scaled to length 1."""
 
     centre: Tensor
@@ -29,7 +29,7 @@ class FrozenFeatures(Encoder):
         return functional.normalize(features - self.centre)
 
 
-class CifarResNet(Encoder):
+class CifarResNet(ImageEncoder):
     """He et al.'s ResNet-32, ending in a linear layer. It takes bytes, channels last."""
 
     width = 64

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vico.vectors import Floats
-from vico_eval.images.classify.encoders import CifarResNet, Encoder, FrozenFeatures
+from vico_eval.images.classify.encoders import CifarResNet, FrozenFeatures, ImageEncoder
 from vico_eval.images.classify.examples import LabelledImages
 from vico_eval.images.classify.heads import HEADS, Head, Prototypes
 from vico_eval.images.vision.devices import pick_device, seeded
@@ -194,7 +194,9 @@ def train(learners: Sequence[Learner]) -> None:
             learner.restore_best()
 
 
-def _encoder_for(training: LabelledImages, head: type[Head]) -> tuple[Encoder, Hyperparameters]:
+def _encoder_for(
+    training: LabelledImages, head: type[Head]
+) -> tuple[ImageEncoder, Hyperparameters]:
     if training.inputs.ndim == 4:
         return CifarResNet(), PAPER_HYPERPARAMETERS
     epochs = math.ceil(FROZEN_STEPS / max(1, len(training.labels) // FROZEN_BATCH))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from spark_jobs.readers.label_tables.cells.labels import Reading, labels_in
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
-from spark_jobs.readers.label_tables.layout import Layout, Sample
+from spark_jobs.readers.label_tables.layout import Sample, TableLayout
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
 
@@ -21,7 +21,7 @@ def scores_in(sample: Sample, at: int, reading: Reading) -> tuple[np.ndarray, bo
     return values[~np.isnan(values)], are_lists
 
 
-def with_confidence(sample: Sample, layout: Layout) -> Layout:
+def with_confidence(sample: Sample, layout: TableLayout) -> TableLayout:
     (at,), objects = layout.uses["confidence"], layout.uses.get("object", [])
     marks = layout.readings[objects[0]].separators if objects else ()
     reading = Reading(marks, is_bracketed=True)
@@ -35,7 +35,7 @@ def with_confidence(sample: Sample, layout: Layout) -> Layout:
 
 
 def confidences(
-    layout: Layout,
+    layout: TableLayout,
     cells: Mapping[int, pa.Array],
     name: str,
     row: np.ndarray,
@@ -76,7 +76,7 @@ def confidences(
     return of_row, of_row[row] if own is None else np.fmin(of_row[row], own)
 
 
-def _no_confidence(layout: Layout, name: str, cell: str) -> VicoError:
+def _no_confidence(layout: TableLayout, name: str, cell: str) -> VicoError:
     return VicoError(
         f"{layout.place(name, layout.uses['confidence'][0])} holds {cell[:80]!r}, where a "
         f"confidence from 0 to {layout.full_confidence} is expected. Correct the column, or add "

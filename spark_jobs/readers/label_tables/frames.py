@@ -24,7 +24,7 @@ from vico.io.delimited import SAMPLE_ROWS
 _ROWS_PER_BATCH = 250_000
 
 
-class Batch(NamedTuple):
+class TypedBatch(NamedTuple):
     layout: TypedLayout
     rows: pa.RecordBatch
 
@@ -94,7 +94,9 @@ def local_splits(file: InputFile, rows: Any, settings: ReadingSettings) -> Itera
     for start in range(0, len(rows), _ROWS_PER_BATCH):
         part = rows[start : start + _ROWS_PER_BATCH]
         yield FileSplit(
-            file, start=start, rows=Batch(layout, _copied(part, layout.needed)) if layout else part
+            file,
+            start=start,
+            rows=TypedBatch(layout, _copied(part, layout.needed)) if layout else part,
         )
 
 
@@ -112,7 +114,7 @@ def spark_splits(
 
     def split(numbered: tuple[pa.RecordBatch, int]) -> FileSplit:
         batch, number = numbered
-        return FileSplit(file, first + number * step, number << 32, rows=Batch(layout, batch))
+        return FileSplit(file, first + number * step, number << 32, rows=TypedBatch(layout, batch))
 
     layouts = _mapped(frame.limit(SAMPLE_ROWS), find_layout)
     if not (found := layouts.collect()):
@@ -124,7 +126,7 @@ def spark_splits(
 
 
 def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    if isinstance(split.rows, Batch):
+    if isinstance(split.rows, TypedBatch):
         return split.rows.layout.mentions(split, lookups, split.rows.rows, split.start)
     return records.from_records(split, split.rows)
 

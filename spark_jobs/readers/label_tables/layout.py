@@ -17,7 +17,7 @@ _CELLS_JUDGED = 2_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     header: Sequence[str]
     uses: Uses  # with no "image", each row is one
     readings: dict[int, Reading]  # of the columns of labels, and of one that holds lists of scores
@@ -75,7 +75,7 @@ def distinct_cells(cells: pa.Array) -> list[str]:
     return [cell for cell in pc.unique(cells)[:_CELLS_JUDGED].to_pylist() if cell and cell.strip()]
 
 
-def maybe_lists(layout: Layout, name: str, at: int, mark: str, cell: str) -> VicoError:
+def maybe_lists(layout: TableLayout, name: str, at: int, mark: str, cell: str) -> VicoError:
     return VicoError(
         f"{layout.place(name, at)} may hold lists, such as {cell[:80]!r}. Add "
         f"{layout.separator_flag(at, mark)} to split them, or {layout.separator_flag(at, NONE)} if "

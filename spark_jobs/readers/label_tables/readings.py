@@ -12,8 +12,8 @@ from spark_jobs.readers.label_tables.cells import printed, separators
 from spark_jobs.readers.label_tables.cells.labels import Reading, are_printed, holds, labels_in
 from spark_jobs.readers.label_tables.cells.numbers import number_in
 from spark_jobs.readers.label_tables.layout import (
-    Layout,
     Sample,
+    TableLayout,
     distinct_cells,
     maybe_lists,
     shell_quoted,
@@ -24,7 +24,7 @@ from vico.io.tables import plain_heading
 
 
 def reading_of(
-    sample: Sample, layout: Layout, settings: ReadingSettings, at: int, is_flag: bool
+    sample: Sample, layout: TableLayout, settings: ReadingSettings, at: int, is_flag: bool
 ) -> Reading:
     """That of a column of objects or attributes."""
     cells = sample.cells(at)
@@ -69,7 +69,7 @@ def _refuse_sentences(
     cells: list[str],
     marks: Sequence[str],
     name: str,
-    layout: Layout,
+    layout: TableLayout,
     settings: ReadingSettings,
     at: int,
 ) -> None:
@@ -102,7 +102,7 @@ def _given_separators(given: Sequence[str], header: Sequence[str], at: int) -> l
     return [text.replace(r"\n", "\n").replace(r"\t", "\t") for text in own or general if text]
 
 
-def _is_long(sample: Sample, layout: Layout, at: int) -> bool:
+def _is_long(sample: Sample, layout: TableLayout, at: int) -> bool:
     """Whether images have their labels on several rows. Such a table has no need of lists."""
     if "image" not in layout.uses:
         return False

@@ -13,7 +13,7 @@ from spark_jobs.readers.label_tables.cells.labels import Reading, are_printed, h
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.label_tables.confidence import scores_in, with_confidence
 from spark_jobs.readers.label_tables.headings import Uses, key_of
-from spark_jobs.readers.label_tables.layout import Layout, Sample
+from spark_jobs.readers.label_tables.layout import Sample, TableLayout
 from spark_jobs.readers.label_tables.readings import reading_of
 from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
@@ -34,7 +34,7 @@ def may_be_header(header: Sequence[str], settings: ReadingSettings, *, of_flags:
     return bool(uses.keys() & {"object", "caption"})
 
 
-def find_layout(sample: Sample, settings: ReadingSettings) -> Layout | None:
+def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None:
     """None unless this is a table of labels."""
     header, names = sample.header, sample.headings or sample.header
     keys = [key_of(name) for name in names]
@@ -66,7 +66,9 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> Layout | None:
         uses["spare id"] = [at for at in spare if keys[at] == "id"]
     uses["display name"] = [at for at in spare if keys[at] == "textlabel"]
     uses["object"] = flags or uses.get("object", [])
-    layout = Layout(header, {use: positions for use, positions in uses.items() if positions}, {})
+    layout = TableLayout(
+        header, {use: positions for use, positions in uses.items() if positions}, {}
+    )
     for use in ("object", "attribute"):
         for at in uses.get(use, []):
             is_flag = at in flags or _is_flag_column(sample, at, len(uses[use]))

@@ -22,7 +22,7 @@ from spark_jobs.readers.label_tables.cells.labels import (
 )
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.label_tables.confidence import confidences
-from spark_jobs.readers.label_tables.layout import Layout, distinct_cells, maybe_lists
+from spark_jobs.readers.label_tables.layout import TableLayout, distinct_cells, maybe_lists
 from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, normalized
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE
@@ -36,7 +36,7 @@ _ROUNDED_ID = r"^\d[.,]\d+[Ee]\+\d+$"  # what a spreadsheet makes of a long numb
 class Rows:
     split: FileSplit
     lookups: Lookups
-    layout: Layout
+    layout: TableLayout
     cells: Mapping[int, pa.Array]  # of each column that has a use, by its position
     ids: pa.Array | None = None  # in place of a column
     regions: np.ndarray | None = None  # likewise

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from spark_jobs.readers.label_tables.cells.labels import holds
 from spark_jobs.readers.label_tables.headings import ADVICE, named_columns
-from spark_jobs.readers.label_tables.layout import Layout, Sample
+from spark_jobs.readers.label_tables.layout import Sample, TableLayout
 from spark_jobs.readers.label_tables.recognition import find_layout, may_be_header
 from spark_jobs.readers.label_tables.rows import Rows, numbered_rows
 from spark_jobs.readers.splits import FileSplit, Lookups
@@ -62,7 +62,7 @@ def read(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
 
 def _table_among(
     ways: Sequence[Sheet], settings: ReadingSettings, name: str
-) -> tuple[Sheet, Layout] | None:
+) -> tuple[Sheet, TableLayout] | None:
     for of_flags in (False, True):
         for sheet in (
             way for way in ways if may_be_header(way.header, settings, of_flags=of_flags)
@@ -83,7 +83,7 @@ def _sample(sheet: Sheet, name: str) -> Sample:
 
 
 def _without_totals(
-    cells: dict[int, pa.Array], layout: Layout, split: FileSplit
+    cells: dict[int, pa.Array], layout: TableLayout, split: FileSplit
 ) -> dict[int, pa.Array]:
     """Under columns of flags, a row of sums would be an image with every label."""
     if "image" not in layout.uses or not any(way.is_flag for way in layout.readings.values()):
@@ -94,7 +94,9 @@ def _without_totals(
     return {at: column.filter(pc.invert(is_total)) for at, column in cells.items()}
 
 
-def _without_headers(cells: dict[int, pa.Array], layout: Layout, name: str) -> dict[int, pa.Array]:
+def _without_headers(
+    cells: dict[int, pa.Array], layout: TableLayout, name: str
+) -> dict[int, pa.Array]:
     """The header comes again where files were joined end to end."""
 
     def plain(column: pa.Array) -> pa.Array:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from spark_jobs.readers import records
 from spark_jobs.readers.label_tables.headings import ADVICE, RANKS, key_of, named_columns
-from spark_jobs.readers.label_tables.layout import Layout, Sample
+from spark_jobs.readers.label_tables.layout import Sample, TableLayout
 from spark_jobs.readers.label_tables.recognition import find_layout
 from spark_jobs.readers.label_tables.rows import Rows, numbered_rows
 from spark_jobs.readers.splits import FileSplit, Lookups
@@ -41,7 +41,7 @@ class Column(NamedTuple):
 @dataclass(frozen=True)
 class TypedLayout:
     columns: list[Column]
-    layout: Layout | None  # None for ViCo's records
+    layout: TableLayout | None  # None for ViCo's records
     picture: Column | None = None  # its path, which tells apart the splits' equal image ids
 
     @property

@@ -12,13 +12,13 @@ from vico.io.storage import Uri
 IMAGES = 3000
 
 
-class Sample(NamedTuple):
+class SampleFiles(NamedTuple):
     annotations: str
     taxonomy: str
     labels: str
 
 
-def write_sample(folder: Uri) -> Sample:
+def write_sample(folder: Uri) -> SampleFiles:
     """Files that are already there stay, so that edits survive and finished stages are reused."""
     table = files(__name__).joinpath("objects.tsv").read_text("utf-8").splitlines()
     kinds = list(csv.DictReader(table, delimiter="\t"))
@@ -38,7 +38,7 @@ def write_sample(folder: Uri) -> Sample:
     for name, lines in contents.items():
         if not storage.exists(uri := storage.join(folder, name)):
             storage.write_bytes(uri, "".join(f"{line}\n" for line in lines).encode())
-    return Sample(*(storage.join(folder, name) for name in contents))
+    return SampleFiles(*(storage.join(folder, name) for name in contents))
 
 
 def _images(objects: list[tuple[str, dict[str, str]]]) -> list[str]:
@@ -55,9 +55,9 @@ def _images(objects: list[tuple[str, dict[str, str]]]) -> list[str]:
     lines = []
     for image_id in range(IMAGES):
         candidates = scenes[draw.choice(sorted(scenes))]
-        chances = [popularity[word] for word, _ in candidates]
+        weights = [popularity[word] for word, _ in candidates]
         regions = []
-        for word, usual in draw.choices(candidates, chances, k=4):
+        for word, usual in draw.choices(candidates, weights, k=4):
             attributes = stray_attributes if draw.random() < 0.15 else usual
             regions.append(
                 {"names": [word], "attributes": draw.sample(attributes, draw.randint(0, 2))}
