@@ -161,7 +161,8 @@ def _visual_genome(folder: str) -> list[InputFile]:
             "`vico fetch visual-genome` downloads them."
         )
     maps = (InputKind.OBJECT_SYNSETS, InputKind.ATTRIBUTE_SYNSETS)
-    files = [_input(InputKind.VISUAL_GENOME, found[name]) for name in names]
+    with ThreadPoolExecutor(2) as threads:  # Each checksum reads hundreds of megabytes.
+        files = list(threads.map(lambda name: _input(InputKind.VISUAL_GENOME, found[name]), names))
     return files + [_input(kind, found[kind]) for kind in maps if kind in found]
 
 
