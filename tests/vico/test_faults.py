@@ -233,9 +233,9 @@ def test_verifying_reads_files_that_no_query_needs(tmp_path):
 
 
 def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):
-    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 99}))
     for action in (vico.load, vico.load_counts, lambda out: write_model(out, overwrite=True)):
-        with pytest.raises(VicoError, match=r"format version 2.*up to 1. Upgrade"):
+        with pytest.raises(VicoError, match=r"format version 99.*up to \d+. Upgrade"):
             action(tmp_path)
     assert os.listdir(tmp_path) == ["manifest.json"]
 
