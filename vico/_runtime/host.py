@@ -19,12 +19,16 @@ terminating = threading.Event()
 @contextmanager
 def left_as_found() -> Iterator[None]:
     """Around each public call: undoes what libraries do to the process as they load and start."""
+    import multiprocessing
+
     import numpy as np
 
     with environment(BRIEF_SPINNING | dict(os.environ)), signals_kept(), ExitStack() as undo:
         undo.callback(setattr, sys, "excepthook", sys.excepthook)
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state())
+        if multiprocessing.get_start_method(allow_none=True) is None:  # Its first use fixes it.
+            undo.callback(multiprocessing.set_start_method, None, force=True)
         yield
 
 
@@ -52,6 +56,26 @@ def signals_kept() -> Iterator[None]:
             if handler is not None and signal.getsignal(number) != handler:
                 with suppress(ValueError):  # Only the main thread may, and then it made the change.
                     signal.signal(number, handler)
+
+
+@contextmanager
+def stops_deferred() -> Iterator[None]:
+    """Ctrl-C or SIGTERM acts only after the block. A second one acts at once, lest it hang."""
+    received: list[int] = []
+
+    def defer(number: int, _: object) -> None:
+        received.append(number)
+        restore.close()
+
+    with ExitStack() as after:
+        after.callback(lambda: received and signal.raise_signal(received[0]))
+        restore = after.enter_context(ExitStack())
+        restore.enter_context(signals_kept())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is not None:  # None is C code's, and cannot be put back.
+                with suppress(ValueError):  # Only the main thread gets signals.
+                    signal.signal(number, defer)
+        yield
 
 
 @contextmanager

@@ -17,9 +17,14 @@ class OutputFolder:
     def __init__(self, out: Uri | None) -> None:
         self.uri = tempfile.mkdtemp(prefix="vico-") if out is None else os.fspath(out)
         if out is None:
-            weakref.finalize(self, shutil.rmtree, self.uri, ignore_errors=True)
+            weakref.finalize(self, _remove, self.uri, os.getpid())
 
     def kept_for(self, result: T) -> T:
         # Not as an attribute of the result, which may be pickled or copied.
         weakref.finalize(result, lambda folder: None, self)
         return result
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child inherits the finalizer.
+        shutil.rmtree(folder, ignore_errors=True)

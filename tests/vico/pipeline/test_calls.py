@@ -73,6 +73,21 @@ def test_temporary_results_last_as_long_as_their_objects_and_can_be_saved(frame,
         copy.save(tmp_path / "model")
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_program_may_still_fork_and_choose_how_processes_start():
+    program = """if True:
+        import multiprocessing, os, vico
+        counts = vico.fit([["cup", "fork"], ["cup"]], no_wordnet=True, dim=4, steps=5).counts
+        multiprocessing.set_start_method("spawn")
+        if not os.fork():
+            del counts
+            os._exit(0)
+        os.wait()
+        assert counts.words == ["cup", "fork"]
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_evaluate_takes_objects_and_writes_nothing(frame, tmp_path, monkeypatch):
     (tmp_path / "categories.csv").write_text(CATEGORIES)
     monkeypatch.chdir(tmp_path)
