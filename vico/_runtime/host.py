@@ -67,15 +67,17 @@ def stops_deferred() -> Iterator[None]:
         received.append(number)
         restore.close()
 
-    with ExitStack() as after:
-        after.callback(lambda: received and signal.raise_signal(received[0]))
-        restore = after.enter_context(ExitStack())
-        restore.enter_context(signals_kept())
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) is not None:  # None is C code's, and cannot be put back.
-                with suppress(ValueError):  # Only the main thread gets signals.
-                    signal.signal(number, defer)
-        yield
+    try:
+        with ExitStack() as restore:
+            restore.enter_context(signals_kept())
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) is not None:  # None, from C, could not be put back.
+                    with suppress(ValueError):  # Only the main thread gets signals.
+                        signal.signal(number, defer)
+            yield
+    finally:
+        if received:
+            signal.raise_signal(received[0])
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Outputs that are plain files: refused before the work, and shown only once all are whole."""
 
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
@@ -38,8 +39,12 @@ def require_absent(uri: Uri) -> None:
 
 
 def require_apart(outputs: Iterable[Uri], inputs: Iterable[Uri | None]) -> None:
-    """Refuse an output that is one of the inputs, under whatever name."""
-    written = set(map(_identity, outputs))
+    """Refuse an output that is an input under whatever name, or a data file of an input result."""
+    written = set()
+    for uri in map(storage.absolute, outputs):
+        written.add(_identity(uri))
+        if data_file := re.fullmatch(r"(.+)/data-[0-9a-f]{16}/[^/]+", uri):
+            written.add(_identity(data_file[1]))
     for source in filter(None, inputs):
         if _identity(source) in written:
             raise VicoError(f"This would replace the input {source}. Choose another --out.")

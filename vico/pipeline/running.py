@@ -16,6 +16,7 @@ from ray_train.settings import Resources, TrainSettings
 from spark_jobs import inputs
 from spark_jobs.settings import CountSettings, ReadingSettings
 from spark_jobs.summary import summary
+from vico._runtime.host import stops_deferred
 from vico._runtime.ray_cluster import cluster_address, require_lasting
 from vico.counts import Counts
 from vico.data import downloads
@@ -51,7 +52,10 @@ def fit(given: FitArguments) -> Model:
     """
     folder = OutputFolder(given.out)
     with ExitStack() as stack:
-        return _count_and_train(given, folder, stack)
+        model = _count_and_train(given, folder, stack)
+        with stops_deferred():
+            stack.close()
+    return model
 
 
 @taking(RunArguments)
@@ -86,7 +90,9 @@ def run(given: RunArguments) -> Run:
             scored.lead_with(MODEL, suggestions)
         if text and given.out:
             join(text.load(None), model).save(joined_uri, overwrite=may_replace, until=stack)
-        evaluation.write(scored.render(), out, overwrite=True, first=stack.close)
+        files = scored.render()
+        with stops_deferred():
+            evaluation.write(files, out, overwrite=True, first=stack.close)
     scored.require_success(out)
     return Run(model, scored.results)
 
@@ -175,7 +181,7 @@ def _reused(
         return finished
     if given.overwrite:
         return None
-    raise VicoError(
-        f"{uri} was made from other inputs or settings, or by another version of ViCo. "
-        "Choose another --out, or add --overwrite to replace it."
-    )
+    cause = "was made from other inputs or settings, or by another version of ViCo"
+    if given.tables:
+        cause = "is finished, and annotations in memory are never taken for its inputs"
+    raise VicoError(f"{uri} {cause}. Choose another --out, or add --overwrite to replace it.")

@@ -1,12 +1,15 @@
 """Nothing of the user's is lost, and nothing stale is reused."""
 
 import os
+import signal
 
 import pytest
 
 import vico
 from vico import VicoError
+from vico.formats.exporting import checked_format
 from vico.formats.vector_files import AUTHORS_MATRIX
+from vico.io.storage import replace_bytes
 
 QUICK = {"no_wordnet": True, "dim": 8, "steps": 20}
 
@@ -65,6 +68,10 @@ def test_no_other_command_replaces_an_input(table, tmp_path, vico_command):
         vico.fit(table, tmp_path / "run", warm_start=model, overwrite=True, **QUICK)
     with pytest.raises(VicoError, match="would replace the input"):
         vico.train(model.counts, model, warm_start=model, overwrite=True, dim=8)
+    with pytest.raises(VicoError, match="would replace the input"):
+        checked_format(
+            model.manifest.file("words.parquet"), None, overwrite=True, inputs=[model.manifest.uri]
+        )
     for inputs in ([text], [model.manifest.uri, "--with-text", text]):
         refused = vico_command("export", *inputs, "--out", text, "--overwrite", succeeds=False)
         assert "would replace the input" in refused.stderr
@@ -102,6 +109,23 @@ def test_an_overwrite_that_fails_after_training_resumes(table, tmp_path, monkeyp
     assert len(list(out.glob("model/checkpoints/*/state.json"))) == 1
     assert "wasp" in vico.run(table, out, overwrite=True, **QUICK).model.words
     assert not (out / "model/checkpoints").exists()  # Those of another run would stay.
+
+
+def test_ctrl_c_between_two_swaps_waits_for_the_rest(table, tmp_path, monkeypatch):
+    def interrupted(*arguments):
+        replace_bytes(*arguments)
+        if arguments[0].endswith("model/manifest.json"):
+            signal.raise_signal(signal.SIGINT)
+
+    vico.run(table, out := tmp_path / "run", **QUICK)
+    edit_in_place(table, b"fork", b"wasp")
+    monkeypatch.setattr("vico.io.storage.replace_bytes", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job has none.
+    with pytest.raises(KeyboardInterrupt):
+        vico.run(table, out, overwrite=True, **QUICK)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert "wasp" in vico.load(out / "model").counts.words
+    assert "wasp" in (out / "report.html").read_text()
 
 
 def test_a_new_model_never_lies_beside_the_old_ones_join(table, tmp_path):
