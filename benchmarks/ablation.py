@@ -1,14 +1,13 @@
 """What each ingredient of the default recipe adds: train without it, and score all alike.
 
-python -m benchmarks.ablation COUNTS GLOVE OUT --paper-recipe MODEL --no-wordnet MODEL
+python -m benchmarks.ablation COUNTS PAPER_WORDS_COUNTS GLOVE OUT
 """
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from statistics import mean
-from typing import Annotated, Any
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -16,10 +15,9 @@ import typer
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
-from torch.nn import functional
 
 import vico
-from ray_train.fitting.start import ROLES, TypeRole
+from ray_train.fitting.start import ROLES
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
@@ -28,38 +26,30 @@ from vico_eval.evaluation import evaluate
 from vico_eval.registry import EvalSettings
 
 TASKS = ("clustering", "similarity", "discriminative-attributes")
-SEEDS = 3
+SEEDS = 3  # of the default; the others have one
 
 # A key with a dot replaces that name in ray_train; the others are settings.
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "start alone": {"steps": 1, "learning_rate": 0},
     "no anchor": {"optimiser.ANCHOR_PAIRS": 0},
-    "no centring": {"start._centre": lambda rows, *_: functional.normalize(rows, out=rows)},
     "no importance": {"start.PARTNERS_POWER": 0.0, "start.USES_POWER": 0.0},
     "no pull to partners": {
-        "start.ROLES": {name: TypeRole(role.weight) for name, role in ROLES.items()}
+        "start.ROLES": {name: role._replace(pull=0) for name, role in ROLES.items()}
     },
-    "hypernyms alone": {"types": ("object_hypernym",)},
 }
 
 
-def main(
-    counts: str,
-    glove: str,
-    out: Path,
-    paper_recipe: Annotated[str, typer.Option(help="A model from --recipe paper.")],
-    no_wordnet: Annotated[str, typer.Option(help="A model of counts made with --no-wordnet.")],
-    data: str | None = None,
-) -> None:
-    models = {name: list(trained(counts, name, out)) for name in VARIANTS}
-    # These two have fewer words. Scored with the rest, they would narrow everyone's items.
-    narrower = [models.pop("hypernyms alone"), [f"no WordNet={no_wordnet}"]]
-    baselines = [f"plain PPMI-SVD={ppmi_svd(counts, out)}", f"paper's recipe={paper_recipe}"]
-    benchmarks = EvalSettings(task=TASKS, data=data, with_text=f"GloVe={glove}")
-    print_table([*chain(*models.values()), *baselines], benchmarks, out)
-    for others in narrower:
-        print_table([*models["default"], *others], benchmarks, out)
+def main(counts: str, paper_words: str, glove: str, out: Path, data: str | None = None) -> None:
+    models = [model for name in VARIANTS for model in trained(counts, name, out)]
+    if not is_finished(out / "paper words"):
+        vico.train(paper_words, out=out / "paper words")
+    others = [f"paper's words={out / 'paper words'}", f"plain PPMI-SVD={ppmi_svd(counts, out)}"]
+    settings = EvalSettings(task=TASKS, data=data, no_controls=True)
+    print_table([*models, *others, f"GloVe={glove}"], settings, out)
+    # Each alone, since the words that all share would leave out those that go astray.
+    for model in [*models, others[0]]:
+        print_table([model], EvalSettings(task=("neighbors",), no_controls=True), out)
 
 
 def print_table(named: list[str], benchmarks: EvalSettings, out: Path) -> None:
@@ -77,7 +67,7 @@ def print_table(named: list[str], benchmarks: EvalSettings, out: Path) -> None:
 def trained(counts: str, name: str, out: Path) -> Iterator[str]:
     changes = VARIANTS[name]
     settings = {key: value for key, value in changes.items() if "." not in key}
-    for seed in range(SEEDS):
+    for seed in range(1 if changes else SEEDS):
         folder = out / f"{name} {seed}"
         with ExitStack() as patches:
             for key in changes.keys() - settings.keys():
