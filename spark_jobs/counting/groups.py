@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spark_jobs.counting.hypernyms import wordnet_ancestors
+from vico._runtime.garbage import collector_paused
 from vico.formats.counts_files import Use, UseKind
 from vico.lexicon.incidence import incidence
 from vico.lexicon.inventory import Inventory
@@ -90,6 +91,7 @@ def by_parts(wordnet: WordNet | None, uses: Counter[Use], synonyms: bool) -> Gro
     return grouping
 
 
+@collector_paused()
 def by_senses(
     wordnet: WordNet, uses: Counter[Use], synonyms: bool, context_among: ContextAmong
 ) -> Grouping:

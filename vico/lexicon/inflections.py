@@ -35,8 +35,11 @@ def singulars(word: str, irregular: Mapping[str, str]) -> list[str]:
     """What `word` could be the plural of. Most of these are no words."""
     if word in irregular:
         return [irregular[word]]
-    endings = [] if word.endswith("ss") else _PLURAL_ENDINGS
-    return [word.removesuffix(end) + stem_end for end, stem_end in endings if word.endswith(end)]
+    if not word.endswith(("s", "men")) or word.endswith("ss"):
+        return []
+    return [
+        word.removesuffix(end) + stem_end for end, stem_end in _PLURAL_ENDINGS if word.endswith(end)
+    ]
 
 
 def heads(label: str) -> list[str]:

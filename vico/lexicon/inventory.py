@@ -45,29 +45,32 @@ class Inventory:
             for parent in wordnet.synsets[name].parents:
                 self.children[parent].append(name)
         self.candidates = cache(self._candidates)
+        self.log_odds = cache(self._log_odds)
+        self._with_ancestors = cache(self._find_with_ancestors)
         self.kinds = cache(self._count_kinds)
         self._is_physical = cache(self._descends_from_physical_entity)
 
     def lemmas(self, sense: str) -> list[str]:
         return [lemma.replace("_", " ") for lemma in self.wordnet.synsets[sense].lemmas]
 
-    def lineage(self, sense: str) -> set[str]:
+    def lineage(self, sense: str) -> frozenset[str]:
         """The sense, its ancestors, and the root of its topic with that root's ancestors."""
+        synset = self.wordnet.synsets[sense]
+        above = [*synset.parents, *synset.describes]
+        if (root := _ROOT_OF_TOPIC.get(synset.topic)) in self.wordnet.synsets:
+            above.append(root)
+        return frozenset([sense]).union(*map(self._with_ancestors, above))
+
+    def _find_with_ancestors(self, sense: str) -> set[str]:
         synsets = self.wordnet.synsets
-        root = _ROOT_OF_TOPIC.get(synsets[sense].topic)
-
-        def broader(name: str) -> tuple[str, ...]:
-            own = synsets[name].parents + synsets[name].describes
-            return (*own, root) if name == sense and root in synsets else own
-
-        return all_ancestors(sense, broader) | {sense}
+        return {sense} | all_ancestors(sense, lambda s: synsets[s].parents + synsets[s].describes)
 
     def named(self, label: str) -> str | None:
         """The sense of a label that is a synset's name or an ImageNet id."""
         wordnet = self.wordnet
         return wordnet.canonical(label.replace(" ", "_")) or wordnet.noun_of_id.get(label)
 
-    def log_odds(self, lemma: str, part: str) -> dict[str, float]:
+    def _log_odds(self, lemma: str, part: str) -> dict[str, float]:
         """Of each of a lemma's senses in one part of speech, as the label of something seen."""
         odds = {}
         for number, sense in enumerate(self.wordnet.senses(lemma, part), 1):
@@ -92,8 +95,9 @@ class Inventory:
         spellings = list(self.wordnet.spellings(phrase))
         compounds = (self._compound.get(lemma.replace("-", "")) for lemma in spellings)
         for lemma in dict.fromkeys([*spellings, *filter(None, compounds)]):
-            found = self.log_odds(lemma, "n").items()
-            odds = {sense: value + IF_RESPELT * bool(odds) for sense, value in found} | odds
+            if self.wordnet.canonical(f"{lemma}.n.01"):  # Few are.
+                found = self.log_odds(lemma, "n").items()
+                odds = {sense: value + IF_RESPELT * bool(odds) for sense, value in found} | odds
         return best_at_zero(odds)
 
     def _count_kinds(self, sense: str) -> int:

@@ -78,8 +78,8 @@ def _prior(inventory: Inventory, query: Query) -> dict[str, float]:
     if named := (is_certain and suggested) or inventory.named(label):
         return {named: 0.0}
     whole = inventory.candidates(label)
-    shorter = (inventory.candidates(head) for head in heads(label) if head != label)
-    of_head = _as_head(inventory, next(filter(None, shorter), {}))
+    head = next((head for head in heads(label) if head != label and inventory.candidates(head)), "")
+    of_head = _as_head(inventory, head) if head else {}
     if whole and of_head:
         # A polar bear is a bear either way, so only a phrase that means something else has rivals.
         is_kind = not of_head.keys().isdisjoint(inventory.lineage(_best(whole)))
@@ -92,10 +92,10 @@ def _prior(inventory: Inventory, query: Query) -> dict[str, float]:
     return odds
 
 
-def _as_head(inventory: Inventory, odds: dict[str, float]) -> dict[str, float]:
+def _as_head(inventory: Inventory, head: str) -> dict[str, float]:
     raised = {
         sense: value + PER_LOG_KINDS_OF_HEAD * math.log(inventory.kinds(sense))
-        for sense, value in odds.items()
+        for sense, value in inventory.candidates(head).items()
     }
     return best_at_zero(raised)
 

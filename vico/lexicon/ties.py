@@ -28,6 +28,10 @@ class Ties:
         claims = defaultdict(list)
         for word in senses_of.keys() | uses.keys():
             own, used = senses_of.get(word, []), uses.get(word, {})
+            if len(own) == 1 and not used:  # Most are so, and need no weighing.
+                self.strengths[own[0]][word] = 1.0
+                claims[own[0]].append((0, 1, word))
+                continue
             weights: dict[str, float] = dict(used)
             for sense, share in _prior_shares(inventory, word, own).items():
                 weights[sense] = weights.get(sense, 0) + PRIOR_USES * share

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from vico._runtime.garbage import collector_paused
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.storage import Uri
@@ -59,17 +60,15 @@ class WordNet:
 
     def spellings(self, phrase: str) -> Iterator[str]:
         """The noun lemmas that a label could be, as it stands or as a plural."""
-        for lemma in dict.fromkeys(phrase.replace(" ", joint) for joint in ("_", "-", "")):
-            yield lemma
+        for joint in ("_", "-", "") if " " in phrase else ("",):
+            yield (lemma := phrase.replace(" ", joint))
             yield from singulars(lemma, self.singular_of)
 
     def nouns(self) -> Nouns:
-        known, kept = set[str](), set[str]()
-        for name in self.noun_of_id.values():
-            lemmas, _, topic, is_instance, *_ = self.synsets[name]
-            known.update(lemma for lemma in lemmas if "_" not in lemma)
-            if topic in VISIBLE_TOPICS and not is_instance:
-                kept.update(lemma.replace("_", " ") for lemma in lemmas if lemma.endswith("s"))
+        nouns = [self.synsets[name] for name in self.noun_of_id.values()]
+        things = [noun for noun in nouns if noun.topic in VISIBLE_TOPICS and not noun.is_instance]
+        known = {lemma for noun in nouns for lemma in noun.lemmas if "_" not in lemma}
+        kept = {name.replace("_", " ") for one in things for name in one.lemmas if name[-1] == "s"}
         return Nouns(known, kept, self.singular_of)
 
     def words(self, name: str) -> set[str]:
@@ -116,6 +115,7 @@ def choose_sense(wordnet: WordNet, phrase: str) -> str | None:
     return best
 
 
+@collector_paused()
 def read_wordnet(uri: Uri) -> WordNet:
     """Read a zip archive or a folder that holds the database files, such as data.noun."""
     wordnet = WordNet({}, {}, {}, {}, {})
