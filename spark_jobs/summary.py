@@ -11,6 +11,7 @@ import numpy as np
 from vico.counts import Counts
 from vico.errors import VicoError
 from vico.formats.counts_files import CountsManifest
+from vico.lexicon.inflections import other_forms
 from vico.lexicon.words import normalize
 
 _EXAMPLES_SHOWN = 4
@@ -104,6 +105,9 @@ def commonest_labels(counts: Counts) -> list[str]:
 def partners(counts: Counts, label: str, topn: int) -> dict[str, list[tuple[str, int]]]:
     """Per type, the other words that are seen most often with a word."""
     word = normalize(label)
+    if word not in counts.words:
+        known, sense = set(counts.words), counts.senses.get(word.replace(" ", "_"))
+        word = sense or next(filter(known.__contains__, other_forms(word)), word)
     if word not in counts.words:
         close = ", ".join(map(repr, difflib.get_close_matches(word, counts.words)))
         raise VicoError(f"These counts have no word {word!r}." + (close and f" Close: {close}."))

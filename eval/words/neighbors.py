@@ -28,22 +28,21 @@ def benchmarks(
     if model is None or model.uses is None:
         yield Skipped("commonest labels", "it needs a model folder that records its labels' use")
         return
-    ranked = np.argsort(-model.uses, kind="stable")[: np.count_nonzero(model.uses)]
+    ranked = np.argsort(-model.uses, kind="stable")
     uses = {model.words[row]: int(model.uses[row]) for row in ranked}
-    items = [Item((label,), None) for label in islice(uses, LABELS)]
+    items = [Item((label,), None) for label in islice(uses, LABELS) if uses[label]]
     yield Neighbors("commonest labels", items, uses, settings.judge)
 
 
 @dataclass(frozen=True)
 class Neighbors(Benchmark):
-    uses: dict[str, int]  # of every label
+    uses: dict[str, int]  # of every word of the model, all of which may be neighbours
     judge: str
 
     unit = "labels"
 
-    @property
-    def needs_all_words(self) -> bool:
-        return True
+    def words(self) -> set[str]:
+        return set(self.uses)
 
     def shortfall(self) -> str | None:
         return None if len(self.items) > 2 * NEIGHBORS else f"{2 * NEIGHBORS + 1} labels"
@@ -55,7 +54,7 @@ class Neighbors(Benchmark):
         asked = unit_length(encoder.encode(queries))
         centre = asked.mean(axis=0)
         for subset, uses in {
-            "among labels": np.array([self.uses.get(word, 0) for word in words]),
+            "among labels": np.array([self.uses[word] for word in words]),
             "among all words": np.ones(len(words), bool),
         }.items():
             lists = Vectors(words, rows, uses=uses).most_similar_batch(queries, NEIGHBORS)

@@ -8,6 +8,7 @@ import pytest
 import vico
 from spark_jobs.counting.plan import Partitioning
 from spark_jobs.merge import merge_counts
+from spark_jobs.summary import partners
 from tests.spark_jobs import naive
 from tests.tiny_wordnet import OFFSET
 from vico.counts import Counts
@@ -77,6 +78,9 @@ def test_a_word_is_tied_to_its_senses_by_use(counted, write, wordnet):
     assert pairs["bat", "tool"] == pairs["bat.n.02", "animal"] == 1000
     assert pairs["bat", "animal"] < 1000 * (PRIOR_USES / 1000) ** SOFTENING
     assert counts.senses["bat.n.03"] == "bat"
+    assert (
+        partners(counts, "bats", 3) == partners(counts, "bat.n.03", 3) == partners(counts, "bat", 3)
+    )
     assert counts.senses["bat.n.02"] == counts.senses[f"n{OFFSET['bat.n.02']}"] == "bat.n.02"
 
 

@@ -11,10 +11,12 @@ from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.train import train
 from spark_jobs.merge import merge_counts
+from tests.tiny_wordnet import write_wordnet
 from vico.formats.counts_files import read_image_ids
 from vico_eval.evaluation import evaluate
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures/format-1"
+VERSION_2 = VERSION_1.with_name("format-2")
 CHECKED = VERSION_1 / "with-checksums"
 WORDS = ["café table", "fork", "metallic", "plate", "shiny"]
 PAIRS = {
@@ -97,3 +99,21 @@ def test_counts_train_and_a_model_starts_the_next(tmp_path):
         for model in (cold, warm)
     ]
     assert kept[0] < 0.9 < kept[1]
+
+
+def test_version_2_holds_senses_and_merges_by_them(tmp_path):
+    model, counts = vico.load(VERSION_2 / "model"), vico.load_counts(VERSION_2 / "counts")
+    assert model.words == ["animal", "bat", "living thing", "old sign", "sign", "thing", "tool"]
+    assert (model.uses.tolist(), model.senses) == ([0, 2, 0, 2, 0, 0, 3], counts.senses)
+    assert model["n00001056"] == pytest.approx([-3.8967168, -0.9047482])
+    assert [*dict(model.most_similar("bat"))] == ["tool", "old sign"]
+    assert counts.matrix("object_hypernym").sum() == 126
+    assert vico.train(counts, dim=2, warm_start=VERSION_2 / "model").senses == model.senses
+
+    wordnet = str(write_wordnet(tmp_path / "wordnet"))
+    (more := tmp_path / "more.csv").write_text("image,object\n4,old sign\n")
+    vico.count(more, wordnet=wordnet, out=tmp_path / "more")
+    merge_counts([VERSION_2 / "counts", tmp_path / "more"], tmp_path / "both")
+    merged = vico.load_counts(tmp_path / "both")
+    pair = tuple(map(merged.words.index, ["old sign", "sign"]))
+    assert merged.matrix("object_hypernym")[pair] == 2 + 1

@@ -8,7 +8,7 @@ and by how many of those labels are of its topic, such as artifacts or animals.
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +54,9 @@ def choose_senses(
     inventory: Inventory, queries: Iterable[Query], company: Company
 ) -> dict[Query, str]:
     """A query is left out if WordNet knows neither the label nor its head."""
-    odds = {query: found for query in sorted(set(queries)) if (found := _prior(inventory, query))}
+    as_head = cache(partial(_as_head, inventory))
+    priors = ((query, _prior(inventory, query, as_head)) for query in sorted(set(queries)))
+    odds = {query: found for query, found in priors if found}
     common = set(company.labels)
     _add_company(
         inventory, {query: odds[query] for query in odds if query.label in common}, company
@@ -73,13 +75,15 @@ def _best(odds: dict[str, float]) -> str:
     return max(odds, key=odds.__getitem__)
 
 
-def _prior(inventory: Inventory, query: Query) -> dict[str, float]:
+def _prior(
+    inventory: Inventory, query: Query, as_head: Callable[[str], dict[str, float]]
+) -> dict[str, float]:
     label, suggested, is_certain = query
     if named := (is_certain and suggested) or inventory.named(label):
         return {named: 0.0}
     whole = inventory.candidates(label)
     head = next((head for head in heads(label) if head != label and inventory.candidates(head)), "")
-    of_head = _as_head(inventory, head) if head else {}
+    of_head = as_head(head) if head else {}
     if whole and of_head:
         # A polar bear is a bear either way, so only a phrase that means something else has rivals.
         is_kind = not of_head.keys().isdisjoint(inventory.lineage(_best(whole)))
@@ -154,8 +158,13 @@ def _partners(context: sparse.csr_matrix) -> sparse.csr_matrix:
     """Each label's shares of its strongest partners: those both frequent with it and particular."""
     pairs, totals = context.tocoo(), np.ravel(context.sum(axis=1)).astype(float)
     pmi = np.log(pairs.data * totals.sum() / totals[pairs.row] / totals[pairs.col])
-    kept = (pmi > 0) & (pairs.row != pairs.col)
-    rows, columns, strength = pairs.row[kept], pairs.col[kept], (pmi * np.sqrt(pairs.data))[kept]
+    strength = pmi * np.sqrt(pairs.data) * (pairs.row != pairs.col)
+    floors = np.zeros(len(totals))  # Sorting only what can be among the best is much quicker.
+    for label in np.flatnonzero(np.diff(context.indptr) > PARTNERS):
+        own = strength[context.indptr[label] : context.indptr[label + 1]]
+        floors[label] = np.partition(own, -PARTNERS)[-PARTNERS]
+    kept = np.flatnonzero((strength > 0) & (strength >= floors[pairs.row]))
+    rows, columns, strength = pairs.row[kept], pairs.col[kept], strength[kept]
     order = np.lexsort((columns, -strength, rows))
     best = order[np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) < PARTNERS]
     rows, columns, strength = rows[best], columns[best], strength[best]
