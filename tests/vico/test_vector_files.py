@@ -2,6 +2,7 @@ import gzip
 import json
 import tracemalloc
 import zipfile
+from functools import partial
 
 import h5py
 import numpy as np
@@ -13,6 +14,7 @@ from gensim.models import KeyedVectors
 import vico
 from vico import VicoError
 from vico.formats.vector_files import binary, text
+from vico.io import storage
 
 WORDS = ["null", "nan", "n/a", "true", "007", "<script>", "=1+1", '"', "猫", "a\xa0b", "hot dog"]
 TOKENS = [*WORDS[:-1], "hot_dog"]
@@ -221,7 +223,7 @@ def test_a_file_of_many_blocks_is_streamed(tmp_path, monkeypatch, name):
     vico.export(vectors, tmp_path / name)
     for module in (text, binary):
         monkeypatch.setattr(module, "BYTES_PER_BLOCK", 100_000)
-    monkeypatch.setattr("vico.io.storage._BUFFER_BYTES", 20_000)
+    monkeypatch.setattr(storage, "open_stream", partial(storage.open_stream, buffer_bytes=20_000))
     monkeypatch.setattr(pa, "cpu_count", lambda: 1)
     tracemalloc.start()
     few = vico.load(tmp_path / name, words=["w5", "w9000"])

@@ -38,7 +38,7 @@ def write_counts(uri, pairs):
                 attempt.file(f"{name}.parquet"),
             )
             types[name] = {"files": [f"{name}.parquet"], "sum": sum(row[2] for row in rows)}
-        attempt.commit({}, [], {"types": types})
+        attempt.commit({}, [], {"types": types, "sources": {}})
     return {"uri": str(uri), "types": types}
 
 
