@@ -1,7 +1,8 @@
 """The default recipe on the CPU, beside the paper's recipe, Stanford's GloVe and the processor.
 
 python -m benchmarks.train speed COUNTS [--glove BINARY]
-python -m benchmarks.train workers COUNTS
+python -m benchmarks.train workers COUNTS [--layout WORKERSxTHREADS]...
+python -m benchmarks.train traffic COUNTS
 """
 
 import tempfile
@@ -20,6 +21,8 @@ from ray_train.data.prepared import Prepared
 from ray_train.fitting.fit import make_loop
 from ray_train.fitting.large_steps import LargeSteps
 from ray_train.fitting.loop import Loop
+from ray_train.fitting.memory import counted_size, peak_bytes
+from ray_train.fitting.start import random_model
 from ray_train.plan import make_plan
 from ray_train.settings import DEFAULT_TYPE_DIM, SCHEDULES, TrainSettings
 from vico.counts import Counts, load_counts
@@ -69,11 +72,13 @@ def speed(counts: str, glove: Path | None = None) -> None:
 
 
 @app.command()
-def workers(counts: str) -> None:
+def workers(counts: str, layout: list[str] | None = None) -> None:
     """Two cores used three ways. The loop's time comes from the stored TensorBoard events."""
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    for count, threads in ("1", "1"), ("2", "1"), ("1", "2"):
+    plan = make_plan(counts, TrainSettings())
+    for count, threads in (one.split("x") for one in layout or ("1x1", "2x1", "1x2")):
+        estimate = peak_bytes(plan.settings, *counted_size(plan), int(count)) / 1e9
         with tempfile.TemporaryDirectory() as out:
             cost = whole_command(counts, out, "--workers", count, "--threads", threads)
             events = EventAccumulator(
@@ -83,8 +88,26 @@ def workers(counts: str) -> None:
         step_ms = (last.wall_time - first.wall_time) / (last.step - first.step) * 1e3
         print(
             f"{count} worker(s) of {threads} thread(s): {cost.seconds:.1f} s in all, "
-            f"{step_ms:.1f} ms a step, {cost.largest_gigabytes:.2f} GB in the largest process"
+            f"{step_ms:.1f} ms a step, {cost.largest_gigabytes:.2f} GB in the largest process, "
+            f"{cost.gigabytes:.2f} GB in all (estimated: {estimate:.2f})"
         )
+
+
+@app.command()
+def traffic(counts: str) -> None:
+    """What a step shares. Each of W workers sends a W-th of the rows to each of the others."""
+    plan = make_plan(counts, TrainSettings())
+    shard = Prepared(plan, Worker()).shard
+    steps = LargeSteps(random_model(shard, plan.settings), shard, plan.settings)
+    cycle = range(max(group.period for group in steps.groups))
+    rows = sum(
+        len(ids) * steps.tables[t][0].nbytes
+        for step in cycle
+        for group in steps.projected_at(step)
+        for t, ids, _ in steps.groups[group]
+    )
+    heads = steps.head_gradient.nbytes
+    print(f"a step: {rows / len(cycle) / 1e6:.1f} MB of rows, {heads / 1e3:.0f} kB all-reduced")
 
 
 def whole_command(counts: str, out: str, *flags: str) -> Cost:

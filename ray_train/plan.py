@@ -14,8 +14,6 @@ from vico.io.storage import Uri
 METHOD_VERSION = 2
 # Senses that were chosen by company deserve more trust than those of the paper's words.
 HYPERNYM_WEIGHT_IF_CHOSEN, HYPERNYM_WEIGHT_IF_GUESSED = 0.35, 0.05
-# Lower bounds, so that nothing is refused that would fit.
-BYTES_PER_ENTRY, BYTES_PER_ENTRY_READ, BYTES_PER_VECTOR_NUMBER = 45, 8, 20
 
 
 @dataclass(frozen=True)
@@ -39,20 +37,6 @@ class Plan:
         """All that decides the result. Counts that were made again, alike, keep it."""
         read = filter(None, [self.counts, self.earlier_model])
         return self.stored_settings, [manifest.checksums or manifest.data for manifest in read]
-
-    @property
-    def entries(self) -> int:
-        types = self.counts.statistics["types"]
-        return sum(types[name]["entries"] for name in self.settings.types)
-
-    @property
-    def least_bytes(self) -> int:
-        """The memory that training on one machine's CPUs takes at the least."""
-        chosen, types = self.settings, self.counts.statistics["types"]
-        if chosen.min_count > 1 or chosen.max_words:
-            return BYTES_PER_ENTRY_READ * self.entries
-        numbers = max(types[name]["words"] for name in chosen.types) * (chosen.dim or 0)
-        return int(BYTES_PER_ENTRY * self.entries + BYTES_PER_VECTOR_NUMBER * numbers)
 
     def made(self, model: ModelManifest) -> bool:
         return model.settings == self.stored_settings and model.inputs == self.inputs

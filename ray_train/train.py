@@ -15,9 +15,9 @@ from ray_train.fitting.checkpoints import Checkpoints
 from ray_train.fitting.fit import Fitted, fit
 from ray_train.fitting.loop import Progress
 from ray_train.fitting.losses import LossReporter, loss_curves
+from ray_train.fitting.memory import SMALLER, require_room_for
 from ray_train.plan import Plan
 from ray_train.settings import Resources
-from vico._runtime import memory
 from vico._runtime.devices import usable_gpus
 from vico._runtime.progress import progress
 from vico._runtime.ray_cluster import (
@@ -43,8 +43,6 @@ from vico.formats.model_files import (
 from vico.io.storage import Uri
 
 log = logging.getLogger("vico")
-
-SMALLER = "Use --workers on several machines, or less data: --max-words, --min-count or --types."
 
 Report = Callable[[Progress], None]
 Fitter = Callable[[Plan, Checkpoints, Report], Fitted]
@@ -135,7 +133,7 @@ def _fit_on(
     if not address:
         layout = local_layout(resources)
         if not layout.gpus:
-            memory.require(plan.least_bytes, f"Training on {plan.entries:,} entries", SMALLER)
+            require_room_for(plan, resources.workers)
         if resources.workers == 1:
             threads = resources.threads or min(cpus, torch.get_num_threads())
             return InThisProcess(layout._replace(threads=threads))(plan, checkpoints, report)

@@ -1,11 +1,13 @@
 """Running `fit` on several workers under Ray Train. Import it inside a Ray session."""
 
 import functools
+import pickle
 import socket
 import threading
 import uuid
 from collections.abc import Callable
 
+import numpy as np
 import ray
 import ray.train
 import torch
@@ -63,9 +65,10 @@ def fit_on_ray(
     # A mistake is not yet the end: if only one worker met it, Ray restarts them all.
     while not isinstance(outcome, Fitted) and (supervisor.is_alive() or not messages.empty()):
         try:
-            message = messages.get(timeout=0.2)
+            pickled, buffers = messages.get(timeout=0.2)
         except Empty:
             continue
+        message = pickle.loads(pickled, buffers=buffers)
         if isinstance(message, Progress):
             report(message)
         else:
@@ -84,12 +87,19 @@ def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -
     worker = Worker(context.get_world_rank(), context.get_world_size(), get_device())
     torch.set_num_threads(threads)
     _join_process_group(worker)
-    send = messages.put if worker.rank == 0 else lambda _: None
+    send = functools.partial(_put, messages) if worker.rank == 0 else lambda _: None
     try:
         send(fit(plan, Prepared(plan, worker), checkpoints, send))
     except VicoError as mistake:  # Trying again would not help.
-        messages.put(mistake)
+        _put(messages, mistake)
     torch.distributed.destroy_process_group()
+
+
+def _put(messages: Queue, message: object) -> None:
+    """Pickled, so that the queue's process need not import torch. Arrays are not copied for it."""
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    messages.put((pickled, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]))
 
 
 def _join_process_group(worker: Worker) -> None:

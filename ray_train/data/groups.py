@@ -7,9 +7,11 @@ import numpy as np
 
 from ray_train.data.entries import MOST_WORDS, Integers
 
-BUSY_TOTAL = 1000  # A word whose counts sum to this is updated at every step.
-# The other words, from the best connected: how many of them are updated once in how many steps.
-TIERS = (5_000, 1), (7_000, 2), (30_000, 4), (MOST_WORDS, 16)
+# From the best-connected word down: how many words are updated once in how many steps. A word whose
+# counts sum to BUSY_TOTAL has large log counts to fit, so such words are ranked apart.
+BUSY_TOTAL = 1000
+BUSY_TIERS = (10_000, 1), (MOST_WORDS, 2)
+RARE_TIERS = (5_000, 1), (7_000, 2), (30_000, 4), (MOST_WORDS, 16)
 FEWEST_UPDATES = 10  # In a short run, turns come sooner.
 
 
@@ -32,15 +34,19 @@ class Group(NamedTuple):
 
 def group_words(frequency: Integers, partners: Integers) -> tuple[Integers, list[Group]]:
     """A new order of the words, and its groups. Both arguments have a row per type."""
-    is_busy = frequency.sum(0) >= BUSY_TOTAL
-    ranked = np.lexsort((-partners.sum(0), ~is_busy))
+    ranked = np.argsort(-partners.sum(0), kind="stable")
+    is_busy, periods = frequency.sum(0)[ranked] >= BUSY_TOTAL, np.zeros(len(ranked), int)
+    for chosen, tiers in (is_busy, BUSY_TIERS), (~is_busy, RARE_TIERS):
+        sizes, tier_periods = np.transpose(tiers)
+        periods[chosen] = tier_periods[
+            sizes.cumsum().searchsorted(np.arange(chosen.sum()), "right")
+        ]
     # Within a group the words of the smaller types go first, so that those types can skip the rest.
     is_absent = frequency == 0
     is_absent = is_absent[is_absent.sum(1).argsort(kind="stable")]
-    members, groups, start, stop = [], [], 0, int(is_busy.sum())
-    for size, period in TIERS:
-        stop += size
-        tier = ranked[start:stop]
+    members, groups, start = [], [], 0
+    for period in np.unique(periods).tolist():
+        tier = ranked[periods == period]
         for turn in range(min(period, len(tier))):
             words = tier[turn::period]
             members.append(words[np.lexsort(is_absent[:, words])])

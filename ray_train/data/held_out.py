@@ -36,7 +36,7 @@ def hide(
 ) -> tuple[list[Pairs], HeldOut]:
     """This worker's training pairs, and all workers' held-out ones."""
     test = int(BUCKETS * min(share, MOST_TEST_PAIRS / stored.pairs))
-    validation = int(BUCKETS * min(share, 0.05, MOST_VALIDATION_PAIRS / stored.pairs))
+    validation = int(BUCKETS * min(2 * share, 0.05, MOST_VALIDATION_PAIRS / stored.pairs))
     sample = int(BUCKETS * min(0.4, MOST_SAMPLED_PAIRS / stored.pairs))
 
     def split(chunk: Pairs) -> tuple[Pairs, Integers]:

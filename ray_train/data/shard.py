@@ -23,7 +23,7 @@ from ray_train.data.held_out import HeldOut, hide, spelling_hashes, with_zero_pa
 from ray_train.data.reading import read_types, tallied
 from ray_train.settings import TrainSettings
 from vico.counts import Counts
-from vico.formats.counts_files import Pairs
+from vico.formats.counts_files import SENSES_FILE, Pairs
 
 
 @dataclass
@@ -47,6 +47,7 @@ class Shard:
     roles: Integers  # (words, 2): how often each word was an object, and an attribute
     groups: list[Group]
     types: list[TypeData]
+    has_paper_words: bool  # synsets split into words, as by --words paper
 
     @property
     def uses(self) -> Integers:
@@ -102,11 +103,20 @@ def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard
         types.append(TypeData(name, entries, worker.total(len(entries)), *per_word, held_out))
 
     words = [counts.words[index] for index in stored_ids.tolist()]
-    shard = Shard(worker, words, stored_ids, counts.roles[stored_ids], groups, types)
+    shard = Shard(
+        worker, words, stored_ids, counts.roles[stored_ids], groups, types, _has_paper_words(counts)
+    )
     for data in types:
         test = with_zero_pairs(data.held_out.test, new_id[by_frequency], shard.is_unseen)
         data.held_out = data.held_out._replace(test=test)
     return shard
+
+
+def _has_paper_words(counts: Counts) -> bool:
+    counted = counts.manifest.statistics
+    has_synsets = bool(counted["sources"].keys() & {"visual_genome", "imagenet"})
+    uses_wordnet = not counted["lexicon"].get("no_wordnet")
+    return has_synsets and uses_wordnet and SENSES_FILE not in counts.manifest.checksums
 
 
 def _own_entries(chunks: list[Pairs], new_id: Integers, worker: Worker) -> Entries:

@@ -10,7 +10,7 @@ from vico.formats.model_files import TypeArrays
 from vico.queries.predicting import log_frequencies, predicted_log_counts
 
 FEWEST_PAIRS = 3
-CLEARLY_BETTER = 0.9  # times the error of frequencies alone
+CLEARLY_BETTER = 0.95  # times the error of frequencies alone
 USUAL_TRUST, USUAL_TRUST_PAIRS = 0.7, 30  # A few pairs say little, so their estimate leans on this.
 AS_FITTED = np.array([1, 0, 0], np.float32)
 
@@ -29,9 +29,10 @@ def calibrated(
     rows, columns, counts = validation.T
     targets, frequencies = np.log(counts), log_frequencies(arrays, rows, columns)
     fitted = predicted_log_counts(vectors, arrays, rows, columns)
-    goal = CLEARLY_BETTER * _error(np.polyval(_line(frequencies, targets), frequencies), targets)
+    baseline = _error(np.polyval(_line(frequencies, targets), frequencies), targets)
     # With few pairs a lead may be luck, so it must be larger.
-    if _error(fitted, targets) <= goal * (1 - len(targets) ** -0.5):
+    goal = baseline * (CLEARLY_BETTER - len(targets) ** -0.5)
+    if _error(fitted, targets) <= goal:
         return arrays
 
     # A hidden pair's own count is not in its words' totals, so leave the sample's out too.

@@ -17,6 +17,7 @@ from ray_train.fitting.calibration import calibrated
 from ray_train.fitting.checkpoints import Checkpoints
 from ray_train.fitting.large_steps import LargeSteps
 from ray_train.fitting.loop import Loop, Progress
+from ray_train.fitting.memory import require_room
 from ray_train.fitting.small_steps import SmallSteps
 from ray_train.fitting.start import random_model, start_from
 from ray_train.fitting.warm_start import movement, start_warm, unknown_to
@@ -55,6 +56,8 @@ def fit(
 
 def make_loop(plan: Plan, prepared: Prepared, earlier: ModelArrays | None = None) -> Loop:
     settings, shard = plan.settings, prepared.shard
+    if shard.worker.device.type == "cpu":  # Other workers may be on other machines.
+        require_room(settings, shard.own_words, sum(len(data.entries) for data in shard.types))
     spectral = prepared.start(settings) if settings.recipe == "default" else None
     model = random_model(shard, settings)
     if spectral is not None:

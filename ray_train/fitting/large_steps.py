@@ -22,10 +22,10 @@ from ray_train.kernels import ROW_ALIGNMENT, has_fast_bfloat16, kernels_for
 from ray_train.model import LogBilinear
 from ray_train.settings import TrainSettings
 
-PAIRS_PER_STEP = 500_000, 200_000  # of a type: non-zero, and zero
+PAIRS_PER_STEP = 400_000, 150_000  # of a type: non-zero, and zero
 # On little data these types' heads learn the pairs by heart. So a head's squared size is added to
 # the loss, weighing as much as this many pairs.
-HEAD_PENALTY_PAIRS = {"object_attribute": 25, "context": 25}
+HEAD_PENALTY_PAIRS = {"object_attribute": 25, "attribute_attribute": 25, "context": 25}
 FEWEST_PENALISED_PAIRS = 1000  # With fewer, the penalty stops growing, or nothing could be fitted.
 
 
@@ -51,17 +51,20 @@ class LargeSteps:
         self.head_penalties = list(map(_head_penalty, shard.types))
         self.groups = _types_by_group(shard, settings)
         pairs = sum(data.all_entries for data in shard.types) // 2
-        self.optimiser = AnchoredAdam(model, settings.schedule, self.worker, pairs)
+        is_loose = settings.transform == "select" or shard.has_paper_words
+        self.optimiser = AnchoredAdam(model, settings.schedule, self.worker, pairs, is_loose)
 
-        zeros, all_ids = self.worker.zeros, range(len(shard.words))
+        zeros, all_ids, dim = self.worker.zeros, range(len(shard.words)), model.heads.shape[1]
         lanes = [ROW_ALIGNMENT * (width // ROW_ALIGNMENT + 1) for width in model.widths]
         self.tables = [zeros(len(all_ids), n, dtype=dtype) for n in lanes]
-        self.padded_heads = [
-            zeros(n, model.heads.shape[1], dtype=self.product_dtype) for n in lanes
-        ]
+        self.padded_heads = [zeros(n, dim, dtype=self.product_dtype) for n in lanes]
         most_rows = max(len(self.worker.own_ids(group.ids)) for group in self.groups)
-        self.scratch = {n: zeros(most_rows, n) for n in lanes}
-        self.vector_gradient = zeros(most_rows, model.vectors.shape[1])
+        # Made once: new tensors of this size would cost more in page faults than in arithmetic.
+        self.scratch = {n: zeros(most_rows, n, dtype=self.product_dtype) for n in lanes}
+        self.vector_gradient = zeros(most_rows, dim)
+        self.rounded_vectors, self.rounded_gradient = zeros(
+            2, most_rows, dim, dtype=self.product_dtype
+        )
         self.head_gradient = torch.zeros_like(model.heads)
         own = as_slice(self.worker.own_ids(all_ids))
         self.state = self.optimiser.state | {
@@ -75,8 +78,7 @@ class LargeSteps:
 
     @torch.no_grad()
     def __call__(self, step: int, losses: Tensor) -> None:
-        # The last step's groups too, since they have moved since they were projected.
-        self.project([g for g in self.groups if g.is_due(step) or g.is_due(step - 1)])
+        self.project(self.projected_at(step))
         for group, vector_gradient, bias_gradient in self.gradients(step, losses):
             if len(vector_gradient):
                 rows = self.worker.own_rows(group.ids)
@@ -88,17 +90,26 @@ class LargeSteps:
                 gradient.add_(self.heads[t], alpha=self.head_penalties[t] * self.type_weights[t])
             self.optimiser.update("heads", self.head_gradient, step)
 
+    def projected_at(self, step: int) -> list[Group]:
+        """The last step's groups too, since they have moved since they were projected."""
+        return [group for group in self.groups if group.is_due(step) or group.is_due(step - 1)]
+
     @torch.no_grad()
     def project(self, groups: list[Group]) -> None:
         changed: dict[int, list[tuple[Tensor, range]]] = {}
         for head, padded in zip(self.heads, self.padded_heads, strict=True):
             padded[: len(head)] = head
-        for t, ids, _ in (part for group in groups for part in self.groups[group]):
-            rows, table = self.worker.own_rows(ids), self.tables[t]
-            projected = self.model.vectors[rows].to(self.product_dtype) @ self.padded_heads[t].T
-            projected[:, -1] = self.model.biases[rows, t]
-            table[as_slice(self.worker.own_ids(ids))] = projected
-            changed.setdefault(table.shape[1], []).append((table, ids))
+        for group in groups:
+            vectors, biases = self._own_words(group)
+            for t, ids, _ in self.groups[group]:
+                rows, table = self._rows_within(group, ids), self.tables[t]
+                own = table[as_slice(self.worker.own_ids(ids))]
+                is_direct = own.is_contiguous() and own.dtype == vectors.dtype
+                projected = own if is_direct else self.scratch[table.shape[1]][: len(own)]
+                torch.mm(vectors[rows], self.padded_heads[t].T, out=projected)
+                projected[:, -1] = biases[rows, t]
+                own.copy_(projected)
+                changed.setdefault(table.shape[1], []).append((table, ids))
         for equally_wide in changed.values():
             self.worker.share_rows(equally_wide)
 
@@ -107,30 +118,36 @@ class LargeSteps:
         the heads' is left in `head_gradient`, and its part of the loss is added to `losses`."""
         head_gradients = self.head_gradient.zero_().split(self.model.widths)
         for group in (group for group in self.groups if group.is_due(step)):
-            group_rows = self.worker.own_rows(group.ids)
-            vectors = self.model.vectors.detach()[group_rows].to(self.product_dtype)
-            vector_gradient = self.vector_gradient[: len(vectors)].zero_()
-            bias_gradient = losses.new_zeros(len(vectors), len(self.heads))
-            group_losses = torch.zeros_like(losses)
+            vectors, biases = self._own_words(group)
+            vector_gradient = self.rounded_gradient[: len(vectors)].zero_()
+            bias_gradient, group_losses = torch.zeros_like(biases), torch.zeros_like(losses)
             for t, ids, terms in self.groups[group]:
-                own_ids, table, head = self.worker.own_ids(ids), self.tables[t], self.heads[t]
+                own_ids, table = self.worker.own_ids(ids), self.tables[t]
                 out = self.scratch[table.shape[1]][: len(own_ids)].zero_()
                 for hinge, (blocks, weights) in zip((False, True), terms, strict=True):
                     if len(block := blocks[step // group.period % len(blocks)]):
                         loss = group_losses[t, int(hinge)]
                         self.kernels.add_gradient(block, weights, hinge, table, own_ids, out, loss)
                 # A word is the column of as many entries as it is the row of, which doubles it.
-                scale, projected = 2 * self.type_weights[t], out.to(self.product_dtype)
-                first = self.worker.own_rows(ids).start - group_rows.start
-                rows = slice(first, first + len(own_ids))
-                vector_gradient[rows].add_(projected @ self.padded_heads[t], alpha=scale)
-                torch.mul(out[:, -1], scale, out=bias_gradient[rows, t])
+                scale, rows = 2 * self.type_weights[t], self._rows_within(group, ids)
+                vector_gradient[rows].addmm_(out, self.padded_heads[t], alpha=scale)
+                bias_gradient[rows, t].copy_(out[:, -1]).mul_(scale)
                 # For the heads and the loss, a group stands for all that it takes turns with.
                 if self.model.heads.requires_grad:
-                    product = (projected.T @ vectors[rows])[: len(head)]
+                    product = (out.T @ vectors[rows])[: len(self.heads[t])]
                     head_gradients[t].add_(product, alpha=scale * group.period)
             losses.add_(group_losses, alpha=group.period)
-            yield group, vector_gradient, bias_gradient
+            yield group, self.vector_gradient[: len(vectors)].copy_(vector_gradient), bias_gradient
+
+    def _own_words(self, group: Group) -> tuple[Tensor, Tensor]:
+        """Their vectors, ready for products, and their biases."""
+        rows = self.worker.own_rows(group.ids)
+        vectors, biases = self.model.vectors.detach()[rows], self.model.biases.detach()[rows]
+        return self.rounded_vectors[: len(vectors)].copy_(vectors), biases
+
+    def _rows_within(self, group: Group, ids: range) -> slice:
+        rows, first = self.worker.own_rows(ids), self.worker.own_rows(group.ids).start
+        return slice(rows.start - first, rows.stop - first)
 
 
 def _types_by_group(shard: Shard, settings: TrainSettings) -> dict[Group, list[TypeInGroup]]:

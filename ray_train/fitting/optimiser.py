@@ -9,7 +9,7 @@ from torch.optim.adam import adam
 
 from ray_train.cluster.worker import Worker
 from ray_train.model import LogBilinear
-from ray_train.settings import Schedule
+from ray_train.settings import DEFAULT_DIM, Schedule
 
 WARM_UP_SHARE = 0.07
 RELATIVE_RATES = {"vectors": 1.0, "biases": 2.5, "heads": 0.25}
@@ -17,7 +17,9 @@ BETAS = 0.9, 0.85  # Gradients shrink fast over few steps, so the usual 0.999 wo
 PAPER_BETAS = 0.9, 0.999
 RATE_POWER = 0.4
 ANCHOR_PAIRS = 60
-SELECT_ANCHOR_SHARE = 0.25  # With no heads to learn, the vectors must do all the fitting.
+# The anchor's share under select, where the vectors must do all the fitting, and for the paper's
+# words, where the loss is held to that of the paper's recipe.
+LOOSE_ANCHOR = 0.25
 ALL_ROWS = slice(None)
 
 
@@ -52,12 +54,24 @@ class AnchoredAdam(Optimiser):
     """Adam with a warm-up and linear decay, on the loss plus each vector's squared distance from
     its start. That distance weighs as much as ANCHOR_PAIRS pairs, so rare words barely move."""
 
-    def __init__(self, model: LogBilinear, schedule: Schedule, worker: Worker, pairs: int) -> None:
+    def __init__(
+        self,
+        model: LogBilinear,
+        schedule: Schedule,
+        worker: Worker,
+        pairs: int,
+        is_loose: bool = False,
+    ) -> None:
         super().__init__(model, schedule, worker)
         anchor = worker.zeros(*model.vectors.shape)
         self.state["vectors/anchor"] = anchor.copy_(model.vectors.detach())
-        share = 1 if model.heads.requires_grad else SELECT_ANCHOR_SHARE
-        self.penalty = 2 * share * ANCHOR_PAIRS / pairs
+        self.penalty = 2 * ANCHOR_PAIRS * (LOOSE_ANCHOR if is_loose else 1) / pairs
+        # Adam moves each number about as far, so longer vectors need a lower rate to move alike.
+        is_long = model.heads.requires_grad and model.vectors.shape[1] > DEFAULT_DIM
+        scale = (DEFAULT_DIM / model.vectors.shape[1]) ** 0.5 if is_long else 1
+        self.rates = {
+            name: rate * (1 if name == "biases" else scale) for name, rate in RELATIVE_RATES.items()
+        }
 
     def update(
         self, name: str, gradient: Tensor, step: int, rows: slice = ALL_ROWS, period: int = 1
@@ -71,7 +85,7 @@ class AnchoredAdam(Optimiser):
         # Fewer updates are larger, and each forgets as much as the steps between them would have.
         rate *= period**RATE_POWER
         betas = BETAS[0] ** period, BETAS[1] ** period
-        self._adam(name, rows, gradient, step // period, rate * RELATIVE_RATES[name], betas)
+        self._adam(name, rows, gradient, step // period, rate * self.rates[name], betas)
 
 
 class AdamThenAdagrad(Optimiser):

@@ -44,7 +44,8 @@ def kernels_for(device: torch.device) -> Kernels:
         return cast(Kernels, import_module("ray_train.kernels.gpu"))
     try:
         cpu = cast(Kernels, import_module("ray_train.kernels.cpu"))
-        table, out = torch.zeros(1, 64, dtype=torch.bfloat16), torch.zeros(1, 64)
+        table = torch.zeros(1, 64, dtype=torch.bfloat16)
+        out = table.to(torch.bfloat16 if has_fast_bfloat16(device) else torch.float32, copy=True)
         one_entry = torch.zeros(1, dtype=torch.int64)
         cpu.add_gradient(one_entry, torch.ones(1), False, table, range(1), out, torch.zeros(()))
     except Exception as error:  # Numba and LLVM fail in many ways, and all have the same remedy.

@@ -22,7 +22,7 @@ from ray_train.kernels.simd import (
 from vico._runtime.compiling import compiled
 
 NUMBA_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-ENTRIES_PER_THREAD = 4096  # Fewer take less time than waking a thread does.
+FEWEST_SHARED_ENTRIES = 8192  # Fewer take less time than waking a thread does.
 PIECES_PER_THREAD = 8  # Short rows cost more per entry, so each thread takes some of every kind.
 LOOKAHEAD = 16  # entries between asking for a row and using it
 LEVEL_STEP = np.float32(layout.LEVEL_STEP)
@@ -31,7 +31,15 @@ ID_MASK, LEVEL_MASK = layout.MOST_WORDS - 1, layout.LEVELS - 1
 
 
 def multiply(entries: Tensor, table: Tensor, ids: range, out: Tensor) -> None:
-    _launch(_multiply, entries, as_rows(table), ids.start, ids.step, as_rows(out))
+    _launch(
+        _multiply_rows,
+        _multiply_in_threads,
+        entries,
+        as_rows(table),
+        ids.start,
+        ids.step,
+        as_rows(out),
+    )
 
 
 def add_gradient(
@@ -44,17 +52,22 @@ def add_gradient(
     loss: Tensor,
 ) -> None:
     arguments = weights.numpy(), hinge, as_rows(table), ids.start, ids.step, as_rows(out)
-    loss += _launch(_add_gradient, entries, *arguments)
+    loss += _launch(_gradient_rows, _gradient_in_threads, entries, *arguments)
 
 
-def _launch(kernel: Callable[..., Any], entries: Tensor, *arguments: object) -> Any:
+def _launch(
+    alone: Callable[..., Any], in_threads: Callable[..., Any], entries: Tensor, *arguments: object
+) -> Any:
     """Run on as many threads as torch has, and leave both libraries' counts as they were."""
-    threads, callers_threads = torch.get_num_threads(), numba.get_num_threads()
+    threads = torch.get_num_threads()
+    if threads == 1 or entries.numel() < FEWEST_SHARED_ENTRIES:
+        return alone(entries.numpy(), *arguments)
+    callers_threads = numba.get_num_threads()
     numba.set_num_threads(min(threads, NUMBA_THREADS))
-    torch.set_num_threads(threads)  # Starting Numba's pool can resize the one that they share.
+    if torch.get_num_threads() != threads:  # Starting Numba's pool resized the one that they share.
+        torch.set_num_threads(threads)
     try:
-        used = min(threads, 1 + len(entries) // ENTRIES_PER_THREAD)
-        return kernel(used, entries.numpy(), *arguments)
+        return in_threads(threads, entries.numpy(), *arguments)
     finally:
         numba.set_num_threads(callers_threads)
 
@@ -74,32 +87,39 @@ def _row_end(entries: Any, place: int) -> int:
 
 
 @compiled(parallel=True)
-def _multiply(threads: int, entries: Any, table: Any, first: int, stride: int, out: Any) -> None:
+def _multiply_in_threads(
+    threads: int, entries: Any, table: Any, first: int, stride: int, out: Any
+) -> None:
     pieces = threads * PIECES_PER_THREAD
     for thread in numba.prange(threads):
         for index in range(np.intp(thread), pieces, threads):
             _multiply_rows(_piece(entries, index, pieces), table, first, stride, out)
 
 
-@compiled()
+@compiled(inline="always")
+def _next_column(entries: Any, at: int, table: Any) -> Any:
+    """The table's row for this entry's column. Meanwhile a later entry's is fetched."""
+    later = entries[np.uintp(min(at + LOOKAHEAD, len(entries) - 1))]
+    prefetch(table, later >> LEVEL_BITS & ID_MASK)
+    return load(table, entries[np.uintp(at)] >> LEVEL_BITS & ID_MASK)
+
+
+@compiled(_nrt=False)
 def _multiply_rows(entries: Any, table: Any, first: int, stride: int, out: Any) -> None:
-    at, end = 0, len(entries)
-    while at < end:
+    at = 0
+    while at < len(entries):
         row = entries[at] >> ROW_SHIFT
         place = (row - first) // stride
         total = load(out, place)
-        for entry in entries[at:]:
-            if entry >> ROW_SHIFT != row:
-                break
-            prefetch(table, entries[np.uintp(min(at + LOOKAHEAD, end - 1))] >> LEVEL_BITS & ID_MASK)
-            value = np.float32(entry & LEVEL_MASK) * LEVEL_STEP
-            total = add_scaled(total, value, load(table, entry >> LEVEL_BITS & ID_MASK))
+        while at < len(entries) and entries[np.uintp(at)] >> ROW_SHIFT == row:
+            value = np.float32(entries[np.uintp(at)] & LEVEL_MASK) * LEVEL_STEP
+            total = add_scaled(total, value, _next_column(entries, at, table))
             at += 1
         store(out, place, total)
 
 
 @compiled(parallel=True)
-def _add_gradient(
+def _gradient_in_threads(
     threads: int,
     entries: Any,
     weights: Any,
@@ -117,32 +137,29 @@ def _add_gradient(
     return loss
 
 
-@compiled()
+@compiled(_nrt=False, fastmath={"contract"})
 def _gradient_rows(
     entries: Any, weights: Any, hinge: bool, table: Any, first: int, stride: int, out: Any
 ) -> float:
-    loss, at, end, zero = 0.0, 0, len(entries), np.float32(0)
-    while at < end:
+    loss, at, zero = 0.0, 0, np.float32(0)
+    while at < len(entries):
         row = entries[at] >> ROW_SHIFT
         place = (row - first) // stride
         left, total = load(table, row), load(out, place)
         left_bias, bias_total, row_loss = last(left), last(total), zero
         left = with_last(left, 1)  # So the dot product adds the column's bias.
-        for entry in entries[at:]:
-            if entry >> ROW_SHIFT != row:
-                break
-            prefetch(table, entries[np.uintp(min(at + LOOKAHEAD, end - 1))] >> LEVEL_BITS & ID_MASK)
-            right, level = load(table, entry >> LEVEL_BITS & ID_MASK), entry & LEVEL_MASK
-            score, weight = dot(left, right) + left_bias, weights[np.uintp(level)]
-            if hinge:
-                slope = weight * np.float32(score > 0)
-                row_loss += slope * score
-            else:
-                residual = score - np.float32(level) * LEVEL_STEP
-                slope = (weight + weight) * residual
-                row_loss += weight * residual * residual
-            total, bias_total = add_scaled(total, slope, right), bias_total + slope
+        while at < len(entries) and entries[np.uintp(at)] >> ROW_SHIFT == row:
+            level = np.uintp(entries[np.uintp(at)] & LEVEL_MASK)
+            right = _next_column(entries, at, table)
             at += 1
+            if hinge:
+                residual = dot(left, right) + left_bias
+                slope = weights[level] * np.float32(residual > 0)  # A branch would be mispredicted.
+            else:
+                residual = dot(left, right) + (left_bias - np.float32(level) * LEVEL_STEP)
+                slope = np.float32(2) * weights[level] * residual
+            row_loss += slope * residual
+            total, bias_total = add_scaled(total, slope, right), bias_total + slope
         store(out, place, with_last(total, bias_total))
         loss += float(row_loss)
-    return loss
+    return loss if hinge else loss / 2

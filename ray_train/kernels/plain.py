@@ -25,6 +25,7 @@ def add_gradient(
     out: Tensor,
     loss: Tensor,
 ) -> None:
+    totals = torch.zeros_like(out, dtype=torch.float32)
     for chunk in entries.split(CHUNK // 8):
         left, right = table[rows_of(chunk)].float(), table[columns_of(chunk)].float()
         scores = (left[:, :-1] * right[:, :-1]).sum(1) + left[:, -1] + right[:, -1]
@@ -37,4 +38,5 @@ def add_gradient(
             loss += weight @ residuals.square()
             slopes = 2 * weight * residuals
         right[:, -1] = 1
-        out.index_add_(0, (rows_of(chunk) - ids.start) // ids.step, slopes[:, None] * right)
+        totals.index_add_(0, (rows_of(chunk) - ids.start) // ids.step, slopes[:, None] * right)
+    out += totals

@@ -84,9 +84,14 @@ def prefetch(_: Any, rows: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, rows: Any, index: Any, row: Any) -> Any:
+    halves, words = (ir.VectorType(ir.IntType(bits), row.llvm.count) for bits in (16, 32))
+
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, rows, values, row.llvm)
-        builder.store(values[2], address, align=4)
+        stored = values[2]
+        if rows.dtype.typeof("row").dtype != types.float32:
+            rounded = builder.add(builder.bitcast(stored, words), words([1 << 15] * words.count))
+            stored = builder.trunc(builder.lshr(rounded, words([16] * words.count)), halves)
+        builder.store(stored, _address(context, builder, rows, values, stored.type), align=2)
 
     return types.void(rows, types.intp, row), generate
 

@@ -27,9 +27,11 @@ def worst_error(chosen, counts, settings, dtype=torch.float32, worker=None, in_t
     """With rare words taking turns, and several blocks of entries."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(large_steps, "kernels_for", lambda _: chosen)
+        if chosen not in (cpu, plain):  # as on a GPU, also when a CPU interprets its kernel
+            patch.setattr(large_steps, "has_fast_bfloat16", lambda _: False)
         if in_turns:
             patch.setattr(large_steps, "PAIRS_PER_STEP", (600, 1000))
-            patch.setattr(groups, "TIERS", [(30, 1), (40, 2), (99, 4)])
+            patch.setattr(groups, "RARE_TIERS", [(30, 1), (40, 2), (99, 4)])
             patch.setattr(groups, "BUSY_TOTAL", 10**9)
         errors = relative_errors(make_plan(counts, settings), worker or Worker(), dtype)
     return max(errors.values())
@@ -38,7 +40,7 @@ def worst_error(chosen, counts, settings, dtype=torch.float32, worker=None, in_t
 @pytest.mark.parametrize("settings", CASES)
 @pytest.mark.parametrize("chosen", [cpu, plain])
 def test_gradient_matches_autograd(counts, monkeypatch, settings, chosen):
-    monkeypatch.setattr(cpu, "ENTRIES_PER_THREAD", 50)
+    monkeypatch.setattr(cpu, "FEWEST_SHARED_ENTRIES", 50)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
     assert worst_error(chosen, counts, settings) < 1e-5
@@ -56,8 +58,8 @@ def test_where_numba_cannot_compile_plain_pytorch_gives_the_same_start(counts, m
 
     plan = make_plan(counts, TrainSettings(dim=6))
     fast = Prepared(plan, Worker()).start(plan.settings)
-    monkeypatch.setattr(cpu, "_add_gradient", fail)
-    monkeypatch.setattr(cpu, "_multiply", fail)
+    monkeypatch.setattr(cpu, "_gradient_rows", fail)
+    monkeypatch.setattr(cpu, "_multiply_rows", fail)
     kernels.kernels_for.cache_clear()
     try:
         slow = Prepared(plan, Worker()).start(plan.settings)

@@ -53,7 +53,7 @@ def results_of(worker, counts, tiny, folder):
 def work(counts, tiny, folder, rank):
     torch.set_num_threads(1)
     large_steps.PAIRS_PER_STEP = 600, 1000
-    groups.TIERS, groups.BUSY_TOTAL = [(30, 1), (40, 2), (99, 4)], 10**9
+    groups.RARE_TIERS, groups.BUSY_TOTAL = [(30, 1), (40, 2), (99, 4)], 10**9
     for size in range(3, rank, -1):
         meeting_place = f"file://{folder}/{size}"
         torch.distributed.init_process_group("gloo", meeting_place, world_size=size, rank=rank)

@@ -5,10 +5,11 @@ import time
 
 import numpy as np
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import vico
-from ray_train.fitting import checkpoints
+from ray_train.fitting import checkpoints, memory
 from ray_train.fitting.large_steps import LargeSteps
 from ray_train.fitting.small_steps import SmallSteps
 from ray_train.plan import make_plan
@@ -88,6 +89,18 @@ def test_three_words_still_give_full_length_vectors(tmp_path, write_counts):
     model = trained(counts, tmp_path / "model", steps=200)
     assert model.vectors.shape == (3, 100)
     assert log_count_error(model, counts, "context") < 0.01
+
+
+def test_the_longest_vectors_for_two_words_need_no_large_eigenproblem(
+    tmp_path, write_counts, monkeypatch
+):
+    eigh, sizes = torch.linalg.eigh, []
+    monkeypatch.setattr(torch.linalg, "eigh", lambda m: sizes.append(len(m)) or eigh(m))
+    counts = write_counts(tmp_path / "counts", {"context": np.array([[3, 1], [1, 5]])}, ["a", "b"])
+    model = trained(counts, tmp_path / "model", dim=4096, steps=170)
+    assert model.vectors.shape == (2, 4096)
+    assert log_count_error(model, counts, "context") < 0.01
+    assert max(sizes) < 100
 
 
 def test_losses_are_stored_and_readable_by_tensorboard(counts, tmp_path):
@@ -183,10 +196,10 @@ def test_words_that_never_meet_are_refused(tmp_path, write_counts):
 
 
 def test_counts_past_the_memory_are_refused_unless_pruned(counts, tmp_path, monkeypatch):
-    needed = make_plan(counts, TrainSettings()).least_bytes
-    monkeypatch.setattr("vico._runtime.memory.total_bytes", lambda: needed - 1)
-    with pytest.raises(VicoError, match=r"entries needs .* --max-words"):
-        trained(counts, tmp_path)
+    monkeypatch.setattr("vico._runtime.memory.total_bytes", lambda: memory.PROCESS_BYTES + 8e5)
+    for not_enough in {}, {"max_words": 115}:
+        with pytest.raises(VicoError, match=r"words on .* entries needs .* --max-words"):
+            trained(counts, tmp_path, **not_enough)
     assert len(trained(counts, tmp_path, max_words=30)) == 30
 
 

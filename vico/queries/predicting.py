@@ -8,6 +8,7 @@ from vico.formats.model_files import TypeArrays
 NEVER = -1000.0  # the log count of any pair with a word that the type lacks
 # Two words that meet do so at least once, so a score below 0 says only how unlikely that is.
 SLOPE_BELOW_ZERO = 0.05
+FADE = 2
 
 
 def predicted_log_counts(
@@ -19,8 +20,12 @@ def predicted_log_counts(
     ceiling = np.minimum(log_ceiling(arrays, rows), log_ceiling(arrays, columns))
     if arrays.calibration is not None:
         trust, slope, intercept = arrays.calibration
-        scores = trust * np.minimum(np.maximum(scores, SLOPE_BELOW_ZERO * scores), ceiling)
-        scores = scores + slope * log_frequencies(arrays, rows, columns) + intercept
+        guesses = (slope * log_frequencies(arrays, rows, columns) + intercept).clip(min=0)
+        # The guess fades as the score says more clearly that the two words never meet.
+        guesses *= np.exp(FADE * trust * scores.clip(max=0))
+        scores = (
+            trust * np.minimum(np.maximum(scores, SLOPE_BELOW_ZERO * scores), ceiling) + guesses
+        )
     return np.where(ceiling > NEVER, np.minimum(scores, ceiling), NEVER).astype(np.float32)
 
 
