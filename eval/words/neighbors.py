@@ -31,11 +31,11 @@ def benchmarks(
     ranked = np.argsort(-model.uses, kind="stable")
     uses = {model.words[row]: int(model.uses[row]) for row in ranked}
     items = [Item((label,), None) for label in islice(uses, LABELS) if uses[label]]
-    yield Neighbors("commonest labels", items, uses, settings.judge)
+    yield NeighborLists("commonest labels", items, uses, settings.judge)
 
 
 @dataclass(frozen=True)
-class Neighbors(Benchmark):
+class NeighborLists(Benchmark):
     uses: dict[str, int]  # of every word of the model, all of which may be neighbours
     judge: str
 

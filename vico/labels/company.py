@@ -18,7 +18,7 @@ _LABELS_PER_BATCH = 512
 _ENTRIES_PER_BATCH = 1 << 20
 
 
-class Neighbors(NamedTuple):
+class SimilarPairs(NamedTuple):
     rarer: Ids
     commoner: Ids
     lead: Floats  # the pair's likeness, over the mean of the rarer label's other pairs
@@ -48,7 +48,7 @@ class PartnerProfiles:
         self._profiles.sort_indices()
         self._total = max(counts.images, float(self.uses.max())) + 1
 
-    def neighbors(self) -> tuple[Neighbors, Neighbors]:
+    def neighbors(self) -> tuple[SimilarPairs, SimilarPairs]:
         """Each common label with the commoner ones of likest company that it seldom meets.
 
         A common label's profile has little noise, which makes it everyone's neighbour. The first
@@ -71,14 +71,14 @@ class PartnerProfiles:
             plain.append(self._best(cosines, start, 3))
         return _joined(corrected), _joined(plain)
 
-    def _best(self, likeness: Floats, first_row: int, count: int) -> Neighbors:
+    def _best(self, likeness: Floats, first_row: int, count: int) -> SimilarPairs:
         count = min(count, likeness.shape[1])
         best = np.argpartition(likeness, -count)[:, -count:]
         likeness = np.take_along_axis(likeness, best, axis=1)
         rivals = np.maximum(np.count_nonzero(likeness, axis=1, keepdims=True) - 1, 1)
         of_rivals = (likeness.sum(axis=1, keepdims=True) - likeness) / rivals
         is_pair = likeness > 0
-        return Neighbors(
+        return SimilarPairs(
             self.common[first_row + np.nonzero(is_pair)[0]],
             self.common[best[is_pair]],
             likeness[is_pair] / np.maximum(of_rivals, likeness / _MOST_LEAD)[is_pair],
@@ -117,5 +117,5 @@ class PartnerProfiles:
         return Evidence(self.together(rarer, commoner), expected, difference)
 
 
-def _joined(parts: list[Neighbors]) -> Neighbors:
-    return Neighbors(*map(np.concatenate, zip(*parts, strict=True)))
+def _joined(parts: list[SimilarPairs]) -> SimilarPairs:
+    return SimilarPairs(*map(np.concatenate, zip(*parts, strict=True)))

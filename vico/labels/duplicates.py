@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from vico.labels import spelling
-from vico.labels.company import MOST_TOGETHER, Neighbors, PartnerProfiles
+from vico.labels.company import MOST_TOGETHER, PartnerProfiles, SimilarPairs
 from vico.labels.counts import Ids, LabelCounts
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats
@@ -58,7 +58,7 @@ def _alike_in_company(counts: LabelCounts, company: PartnerProfiles) -> list[_Pa
         return []
     is_attribute = counts.as_attribute > counts.as_object
 
-    def pairs(found: Neighbors, odds: Floats | float, *weights: float) -> list[_Pairs]:
+    def pairs(found: SimilarPairs, odds: Floats | float, *weights: float) -> list[_Pairs]:
         first, second, _ = found
         if not len(first):
             return []
