@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from vico.io.spreadsheets import guarded
 from vico_eval.registry import SHOWN_TASKS
 from vico_eval.results import ResultRow, Results
 from vico_eval.task import Skipped
@@ -154,7 +155,7 @@ def as_csv(results: Results) -> str:
     for row in results.rows:
         shared = {key: value for key, value in vars(row).items() if key in writer.fieldnames}
         for record in _csv_records(row):
-            writer.writerow({key: _inert(value) for key, value in (shared | record).items()})
+            writer.writerow({key: _csv_cell(value) for key, value in (shared | record).items()})
     return output.getvalue()
 
 
@@ -175,10 +176,9 @@ def _csv_records(row: ResultRow) -> Iterator[dict[str, object]]:
         yield {"vectors": name, "value": value}
 
 
-def _inert(value: object) -> object:
-    """Keep a spreadsheet from running a name as a formula."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")):
-        return f"'{value}"
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        return guarded(value)
     return round(value, 6) if isinstance(value, float) else value
 
 

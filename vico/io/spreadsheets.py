@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from typing import TYPE_CHECKING
 
 from vico.io import outputs, storage
@@ -13,8 +14,13 @@ if TYPE_CHECKING:
 _FORMULA = r"^( *[=+\-@\t\r]|'+[=+\-@])"  # or what a reader would take for a guarded one
 
 
+def guarded(text: str) -> str:
+    """With an apostrophe before it, if it looks like a formula."""
+    return re.sub(_FORMULA, r"'\1", text)
+
+
 def write_csv(table: "pa.Table", out: Uri, *, overwrite: bool) -> None:
-    """Text that looks like a formula gets an apostrophe. The mark tells Excel that it is UTF-8."""
+    """All text is `guarded`. The mark tells Excel that it is UTF-8."""
     import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import csv

@@ -143,6 +143,8 @@ def _audited(
     is_own = _own_labels(together[:, :width] == 0)
     together[:, :width] -= is_own[:, :, None] & is_own[:, None, :]
     uses = counts.as_object[given] - is_own
+    # If all of a label's images have what this one lacks, one of them has been taken out too.
+    np.minimum(together[:, width:], uses[:, None, :], out=together[:, width:])
     share = (uses + 0.5) / np.float32(counts.images + ~is_own.any(axis=1, keepdims=True))
     expected = ease.left_out(given, is_own, targets, together)
 
@@ -153,8 +155,9 @@ def _audited(
     lifts[:, np.arange(width), np.arange(width)] = 0
     mean_lift = lifts.sum(axis=2) / max(width - 1, 1)
     misfit = expit(_INTERCEPT + _PER_SUPPORT * support + _PER_LIFT * mean_lift)
-    if width == 1:
-        misfit[uses > 0] = 0  # There is nothing for it to be at odds with.
+    is_known = uses > 0
+    # With no other label that is known, there is nothing for it to be at odds with.
+    misfit[is_known & (is_known.sum(axis=1, keepdims=True) == 1)] = 0
 
     # An omission is no likelier than its best witness says, whatever the sum of many weights.
     probabilities = together[:, width:] / (uses[:, None, :] + _IMAGES_ADDED)
@@ -166,12 +169,13 @@ def _audited(
     kinds = np.where(
         scores >= np.where(is_given, MIN_MISFIT, MIN_MISSING), kinds, np.int8(FindingKind.OK)
     )
-    kinds[:, :width][uses == 0] = FindingKind.UNKNOWN
+    kinds[:, :width][~is_known] = FindingKind.UNKNOWN
     is_found = kinds <= FindingKind.MISSING
     is_listed = is_found | is_given
     rows, columns = np.nonzero(is_found)
     strengths = np.concatenate([-lifts, probabilities], axis=1)[is_found]
-    witness = np.where(np.arange(width) == columns[:, None], -np.inf, strengths).argmax(axis=1)
+    can_witness = is_known[rows] & (np.arange(width) != columns[:, None])
+    witness = np.where(can_witness, strengths, -np.inf).argmax(axis=1)
     image = np.repeat(batch, is_listed.sum(axis=1))
     return (
         Findings(image, targets[is_listed], scores[is_listed], kinds[is_listed]),

@@ -166,3 +166,10 @@ app(["suggest", "model", "pillow", "--json"])
     )
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout.partition("suggested:")[2])[0]["label"] == "bed"
+
+
+def test_an_audit_s_reasons_add_up_for_an_image_that_only_seems_counted():
+    model = vico.load(FORMAT_1 / "model")
+    rows = model.audit(pa.table({"image": [1, 1], "label": ["café table", "fork"]})).to_pylist()
+    assert not any("2 of the 1" in row["reason"] or "of the 0" in row["reason"] for row in rows)
+    assert {row["label"]: row["kind"] for row in rows}["fork"] == "ok"
