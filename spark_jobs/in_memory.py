@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class InMemory:
     name: str  # what messages and the manifest call it
     rows: Any  # an Arrow table, a list of ViCo's records, or a Spark DataFrame
+    scope: str = ""  # goes before its image ids, since each split may number its own
 
     @property
     def is_on_spark(self) -> bool:
@@ -28,7 +29,10 @@ class InMemory:
 def as_annotations(given: Any) -> tuple[str | InMemory, ...]:
     """From a path, a table, an iterable of label lists or records, or several paths or tables."""
     if isinstance(given, Mapping) and hasattr(given, "with_format"):  # a DatasetDict
-        given = given.values()
+        given = [
+            InMemory(f"split {split}", _rows(rows, split), f"{split}/" * (len(given) > 1))
+            for split, rows in given.items()
+        ]
     if hasattr(type(given), "to_frame"):  # A Series is a table, but in a list, one image's labels.
         return (_source(given, "table 1"),)
     if _is_source(given):

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -17,7 +17,7 @@ from pyarrow import fs
 from spark_jobs.listing.choosing import list_annotations
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
 from spark_jobs.listing.fingerprints import checksum_of_many, common_glob
-from spark_jobs.listing.scopes import assign_scopes
+from spark_jobs.listing.scopes import assign_scopes, assign_subsets
 from spark_jobs.settings import CountSettings, ReadingSettings
 from vico.errors import VicoError
 from vico.formats.counts_files import CountsManifest
@@ -59,6 +59,7 @@ class InputFile:
     # The rest is not recorded. A zip or a folder's many small files can be one input.
     exports: Sequence[Document] = field(default=(), compare=False)
     members: Sequence[str] = field(default=(), compare=False)  # the tables in a zip
+    scopes: Mapping[str | None, str] = field(default_factory=dict, compare=False)  # by member
     passed_over: Counter[tuple[str, str]] = field(default_factory=Counter, compare=False)
 
 
@@ -79,7 +80,8 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
     files += _annotations(settings, taken)
     for name, table in settings.tables.items():  # Dated now, so never taken for an earlier input.
         rows = table.rows.count() if table.is_on_spark else len(table.rows)
-        files.append(InputFile(InputKind.ANNOTATIONS, name, rows * _ROW_BYTES, time.time_ns()))
+        file = InputFile(InputKind.ANNOTATIONS, name, rows * _ROW_BYTES, time.time_ns())
+        files.append(replace(file, scopes={None: table.scope}))
     return sorted(files)
 
 
@@ -171,6 +173,9 @@ def _annotations(settings: CountSettings, taken: set[str]) -> list[InputFile]:
     tables = {one.path: one for listing in listings for one in listing.tables}
     exports = {one.path: one for listing in listings for one in listing.exports}
     assign_scopes(list(exports.values()))
+    if not settings.tables:
+        labelled = [one for one in tables.values() if not _CLASS_NAMES_FILE.search(one.uri)]
+        assign_subsets(labelled, list(exports.values()))
 
     bundles: defaultdict[bool, list[Document]] = defaultdict(list)  # local, and on S3
     by_uri: defaultdict[str, list[Document]] = defaultdict(list)
@@ -189,6 +194,7 @@ def _annotations(settings: CountSettings, taken: set[str]) -> list[InputFile]:
             _input(kind, uri, known),
             exports=[one for one in documents if one.path in exports],
             members=[one.member for one in documents if one.member and one.path in tables],
+            scopes={one.member: one.scope for one in documents if one.path in tables},
         )
 
     files = _without_copies(_in_threads(as_input, sorted(by_uri)))

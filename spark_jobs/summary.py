@@ -24,6 +24,7 @@ _READ_AS = {
     "attribute flag": "attributes, present or not",
     "caption": "captions",
     "spare id": "ids where those are blank",
+    "subset": "the sets that each number their images",
     "display name": "names of class ids",
     "region": "region ids",
     "confidence": "confidence",

@@ -1,6 +1,7 @@
 """The files that a path stands for: those to read, and those passed over."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ _EXPORT_SUFFIXES = {"json", "xml"}
 _TABLE_SUFFIXES = {"jsonl", "ndjson", "parquet", "csv", "tsv", *(s[1:] for s in workbooks.SUFFIXES)}
 _COMPRESSED = {suffix[1:] for suffix in storage.CODEC_OF_SUFFIX} - {"zip"}
 _COCO_EXTRA = ("captions_", "person_keypoints_")
+_YOLO_RUN = re.compile(r"/runs/(detect|segment|pose|obb|classify|train|val)/")
 _MOST_NAMED = 10  # More files of one suffix are reported together.
 
 
@@ -72,6 +74,7 @@ def list_annotations(pattern: str, settings: CountSettings, taken: set[str]) -> 
             names = [f"*.{suffix}"] * len(names) if len(names) > _MOST_NAMED else names
             listing.passed_over.update((UNKNOWN_LAYOUT, name) for name in names)
     _pass_over_coco_extras(listing)
+    _pass_over_yolo_runs(listing)
     if not (listing.tables or listing.exports or taken.intersection(one.uri for one in matches)):
         names = [name for _, name in listing.passed_over][:_MOST_NAMED]
         only = f", only {', '.join(names)}" if names else ""
@@ -92,6 +95,19 @@ def _is_unpacked(uri: str, members: list[Document], loose: set[tuple[str, int]])
         all((f"{folder}/{one.member}", one.size) in loose for one in members)
         for folder in (posixpath.dirname(uri), uri[: -len(".zip")])
     )
+
+
+def _pass_over_yolo_runs(listing: Listing) -> None:
+    """Ultralytics writes its predictions and logs under runs/, often beside the labels."""
+
+    def is_output(one: Document) -> bool:
+        return not one.is_named and "/runs/" in one.path and bool(_YOLO_RUN.search(one.path))
+
+    if any(one.classes and not is_output(one) for one in listing.exports):
+        for documents in (listing.exports, listing.tables):
+            if outputs := sum(map(is_output, documents)):
+                listing.passed_over["YOLO's own predictions and logs", "runs/"] += outputs
+                documents[:] = [one for one in documents if not is_output(one)]
 
 
 def _pass_over_coco_extras(listing: Listing) -> None:

@@ -23,6 +23,7 @@ class Document(msgspec.Struct, gc=False):
     is_named: bool = False  # by the user, rather than found in a folder or zip
     scope: str = ""  # goes before its images' names, if other files may use the same names
     classes: YoloClasses | None = None
+    video: str = ""  # likewise before the names of frames, if other files may hold other videos
 
     @property
     def path(self) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from spark_jobs.listing.documents import Document
 from spark_jobs.readers import records
 from spark_jobs.readers.exports import documents
-from spark_jobs.readers.exports.joining import as_exports_know_them
+from spark_jobs.readers.exports.joining import as_exports_know_them, within_scope
 from spark_jobs.readers.exports.tools import label_studio
 from spark_jobs.readers.label_tables import frames, sheets
 from spark_jobs.readers.splits import FileSplit, Lookups
@@ -47,6 +47,7 @@ def _read_file(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
         return label_studio.read_csv(split, lookups)
     else:
         tables = sheets.read(split, lookups)
+    tables = within_scope(tables, split.file.scopes.get(split.member, ""))
     return as_exports_know_them(tables, lookups.image_keys, split.name)
 
 

@@ -107,7 +107,7 @@ def read_columns(
 
 
 def plain_heading(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "", cell.casefold())
+    return re.sub(r"[\s_\u200b-\u200f\u202a-\u202e-]+", "", cell.casefold())
 
 
 def columns_called(header: Sequence[str], names: Sequence[str]) -> list[int]:

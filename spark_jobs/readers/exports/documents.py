@@ -83,7 +83,9 @@ def _read_json(
         yield from coco.read(file.decode(coco.Coco, coco.LAYOUT), document, split, lookups)
     elif "image_id" in fields and fields.keys() & {"category_id", "caption"}:
         results = coco.Coco(annotations=file.items(coco.Annotation, coco.LAYOUT))
-        tables = coco.read(results, msgspec.structs.replace(document, scope=""), split, lookups)
+        tables = coco.read(
+            results, msgspec.structs.replace(document, scope="", video=""), split, lookups
+        )
         yield from as_exports_know_them(tables, lookups.image_keys, file.name)
     elif "regions" in fields and "image_id" in fields:
         listed = file.items(records.Record, "a list of ViCo's records")

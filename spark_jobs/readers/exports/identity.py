@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from spark_jobs.listing.choosing import IMAGE_SUFFIXES
+from spark_jobs.listing.documents import Document
 from spark_jobs.listing.scopes import SUBSET
 
 _FOLDER_OF_IMAGES = re.compile(r"^(jpeg)?(images|imgs)/", re.IGNORECASE)
 # As a camera or a tool numbers its images.
 _SERIAL_NAME = re.compile(r"(frame|image|img|photo|pic|dsc\w?)?[ _-]?\d{1,12}", re.IGNORECASE)
+_FRAME = re.compile(r"frame_\d{6}")  # CVAT's
 
 
 def image_name(file_name: str) -> str:
@@ -21,15 +23,16 @@ def image_name(file_name: str) -> str:
     return stem if stem and suffix.lower() in IMAGE_SUFFIXES else name
 
 
-def image_keys(scope: str, names: Sequence[str], ids: Sequence[object]) -> list[str]:
+def image_keys(document: Document, names: Sequence[str], ids: Sequence[object]) -> list[str]:
     """For the images of one file. Those that it lists apart stay apart, whatever their names."""
-    keys = list(names)
-    if scope:
-        is_subset = SUBSET.search(scope)
-        keys = [
-            scope + key if is_subset or _SERIAL_NAME.fullmatch(key.rpartition("/")[2]) else key
-            for key in keys
-        ]
+    keys, scope = list(names), document.scope
+    if document.video:
+        keys = [document.video + key if _FRAME.fullmatch(key) else key for key in keys]
+    if SUBSET.search(scope):
+        keys = [scope + key for key in keys]
+    elif scope:
+        is_serial = _SERIAL_NAME.fullmatch
+        keys = [scope + key if is_serial(key.rpartition("/")[2]) else key for key in keys]
     if len(set(keys)) < len(keys):
         times = Counter(keys)
         keys = [

@@ -2,10 +2,11 @@
 
 import heapq
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
 from spark_jobs.readers.exports.identity import image_name
@@ -19,6 +20,7 @@ ImageKeys = Mapping[str, str | None]  # None for an id or a name that could be s
 _MOST_OPENED = 1_000  # Beyond the largest, files describe one image each.
 _COCO = re.compile(rb'"(images|annotations|categories|licenses)"\s*:\s*\[')
 _OTHER_TOOL = re.compile(rb'<annotations?[\s>]|"shapes"|"annotator"')
+_HASHED = "[0-9a-f]{16}"  # as Roboflow's and Open Images' names are, which no other image has
 
 
 def image_keys(documents: Sequence[Document], has_tables: bool) -> ImageKeys | None:
@@ -44,8 +46,8 @@ def image_keys(documents: Sequence[Document], has_tables: bool) -> ImageKeys | N
             images = file.decode(coco.ImageList, coco.LAYOUT).images
         except VicoError:
             continue  # It is something else, or its own task will say what is wrong.
-        for id_, key in coco.keys_of(images, document.scope).items():
-            for known_as in (id_, key.removeprefix(document.scope)):
+        for id_, key in coco.keys_of(images, document).items():
+            for known_as in (id_, key.removeprefix(document.scope).removeprefix(document.video)):
                 key_of[known_as] = key if key_of.get(known_as, key) == key else None
     return {known_as: key for known_as, key in key_of.items() if known_as != key}
 
@@ -64,13 +66,30 @@ def as_exports_know_them(
             )
         return found
 
+    def keys(ids: pa.Array) -> pa.Array:
+        return pa.array(map(key, ids.to_pylist()), pa.string())
+
+    return iter(tables) if key_of is None else _renamed(tables, keys)
+
+
+def within_scope(tables: Iterable[pa.Table], scope: str) -> Iterator[pa.Table]:
+    """A train and a test set may each number their images from 0."""
+
+    def keys(ids: pa.Array) -> pa.Array:
+        is_unique = pc.match_substring_regex(ids, _HASHED)
+        return pc.if_else(is_unique, ids, pc.binary_join_element_wise(scope, ids, ""))
+
+    return _renamed(tables, keys) if scope else iter(tables)
+
+
+def _renamed(
+    tables: Iterable[pa.Table], keys: Callable[[pa.Array], pa.Array]
+) -> Iterator[pa.Table]:
     for table in tables:
-        if key_of is not None and len(table):
+        if len(table):
             images = table["image"].chunk(0)
-            keys = pa.array(map(key, images.dictionary.to_pylist()), pa.string())
-            table = table.set_column(
-                0, "image", pa.DictionaryArray.from_arrays(images.indices, keys)
-            )
+            images = pa.DictionaryArray.from_arrays(images.indices, keys(images.dictionary))
+            table = table.set_column(0, "image", images)
         yield table
 
 

@@ -1,5 +1,6 @@
 """Turning the shapes that a tool exports into mentions, and their properties into attributes."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -13,6 +14,7 @@ from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, terms
 from vico.lexicon.words import normalize
 
 UNNAMED = "class ids with no name"
+SCORE_NAMES = ("score", "confidence")  # of the property that a detector fills in
 Attributes = tuple[str, ...]
 
 # About the drawing, not the thing.
@@ -79,6 +81,8 @@ def region_mentions(
 ) -> Iterator[pa.Table]:
     """A region is known as its image's second red cup, say, so a repeated export adds none."""
     ids = as_ids(pa.array(images, pa.string()))
+    if (confidence > 10).any():  # in percent
+        confidence = np.where(confidence > 1, confidence / 100, confidence)
     described = np.fromiter(attributes, np.int64, len(attributes))
     lists = pa.array(attributes.values(), pa.list_(pa.string()), size=len(attributes))
     description = np.zeros(len(image), np.uint64)
@@ -101,11 +105,21 @@ def _ranks(keys: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def score_in(value: object) -> float:
+    """NaN unless it is a number, or the text of one."""
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.nan
+
+
 def attributes_of(properties: Iterable[tuple[str, object]]) -> Attributes:
     found: Attributes = ()
     for name, value in properties:
         if value is True or isinstance(value, str):
             found += attribute_of(name, "true" if value is True else value)
+        elif isinstance(value, list):  # several choices
+            found += attributes_of((name, item) for item in value if isinstance(item, str))
     return found
 
 

@@ -5,6 +5,7 @@ Each use takes the columns of the first of its ranks that has any. A flag settle
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import product
 
 from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
@@ -20,7 +21,8 @@ def _headings(names: str) -> set[str]:
 
 
 # A heading that ends in any number is looked up as if it ended in 1.
-_PRODUCTS = _headings("sku product_id item_id handle asin")
+_HANDLES = _headings("handle url_handle")  # Shopify gives a product's variants their own SKUs
+_PRODUCTS = _HANDLES | _headings("sku product_id item_id asin")
 _PICTURES = _headings("image_file image_path image_url file_path photo photo_id")
 _NAMES = _headings("name names")
 _LABELS = _headings("objects label labels label_name class class_name object_name")
@@ -28,16 +30,23 @@ _TAG_LISTS = _headings("tags product_tags keywords tag1 keyword1")
 _TAGS_AND_CATEGORIES = _TAG_LISTS | _headings(
     "tag keyword category category1 categories subcategory product_category product_type"
 )
+CLASS_NAMES = _headings("class_names label_names category_name category_names label_text")
+# Such as `det_conf` or `Score (%)`, but not `aesthetic_score`, which is about the picture.
+_WHOSE = "det detection detector pred predicted prediction model label tag class cls object box max"
+_SURENESS = "confidence conf score prob probability certainty likelihood"
+_UNITS = "s level score value pct percent % (%)"
+_SCORES = product(["", *_WHOSE.split()], _SURENESS.split(), ["", *_UNITS.split()])
+_PREDICTIONS = _headings("pred prediction predicted pred_label predicted_label predicted_class")
 RANKS = {
     "image": [
         _headings("image_id"),
-        _headings("image img_id img image_name file_name file path"),
+        _headings("image img_id img image_name file_name fname file path"),
         _PRODUCTS | _PICTURES,
     ],
     "object": [
         _headings("object"),
         _LABELS | _TAGS_AND_CATEGORIES | _NAMES,
-        _headings("classes class_names label_names category_name category_names label1"),
+        _headings("classes label1") | CLASS_NAMES,
         _headings("category_id category_ids class_id class_ids label_id label_ids"),
     ],
     "attribute": [
@@ -50,8 +59,12 @@ RANKS = {
     "confidence": [
         _headings("confidence"),
         _headings("confidences confidence_score conf score scores prob probability"),
+        set(map("".join, _SCORES)),
     ],
-    "presence": [_headings("estimated_yes_no yes_no present is_present presence")],
+    "presence": [
+        _headings("estimated_yes_no yes_no present is_present presence"),
+        _headings("yes_or_no label_present is_positive exists answer"),
+    ],
     "caption": [
         _headings("caption captions caption1 alt_text"),
         _headings("alt text sentence sentences"),
@@ -121,15 +134,20 @@ def column_uses(
 
     is_priced = any(key.endswith("price") for key in keys)
     first, *others = RANKS["image"]
-    image = ranked("image", [first, _PRODUCTS if is_priced else set(), *others], set())
+    products = [_HANDLES, _PRODUCTS] if is_priced else []
+    image = ranked("image", [first, *products, *others], set())
     ignored = {"finish"} if "start" in keys else set()
     if is_priced or any(keys[at] in _PRODUCTS for at in image):  # in a catalogue, it is a market
         ignored.add("region")
     if "region" in ignored or any(keys[at] in _TAG_LISTS for at in free):  # then it is a title
         ignored |= _NAMES
+    if any(keys[at] in _PREDICTIONS for at in free):  # then those score it, not the labels
+        ignored |= RANKS["confidence"][-1]
     uses = {use: ranked(use, ranks, ignored) for use, ranks in RANKS.items()} | {"image": image}
     if uses["object"] and "caption" not in named:
         uses["caption"] = []
+    if not uses["object"]:  # Then a `score` rates a picture or its caption, or is a class.
+        uses |= {"confidence": ranked("confidence", RANKS["confidence"][:1], set()), "presence": []}
     return {use: positions for use, positions in uses.items() if positions}
 
 

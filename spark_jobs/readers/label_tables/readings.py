@@ -9,7 +9,13 @@ import pyarrow as pa
 
 from spark_jobs.readers.label_tables import headings
 from spark_jobs.readers.label_tables.cells import printed, separators
-from spark_jobs.readers.label_tables.cells.labels import Reading, are_printed, holds, labels_in
+from spark_jobs.readers.label_tables.cells.labels import (
+    SCORED_LABEL,
+    Reading,
+    are_printed,
+    holds,
+    labels_in,
+)
 from spark_jobs.readers.label_tables.cells.numbers import number_in
 from spark_jobs.readers.label_tables.layout import (
     Sample,
@@ -56,6 +62,8 @@ def reading_of(
         raise maybe_lists(layout, sample.name, at, *doubt)
     if not is_settled and "," not in found and holds(cells, "\\,"):  # escaped, so others separate
         found = (*found, ",")
+    if is_object and _have_scores(plain, (*marks, *found)):
+        reading = replace(reading, has_scores=True)
     if is_settled or found:
         return replace(reading, separators=(*marks, *found))
     unseen = "".join(mark for mark in separators.MARKS if not holds(cells, mark))
@@ -63,6 +71,13 @@ def reading_of(
         marks = (",",)
     unseen = "".join(mark for mark in unseen if mark not in marks)
     return replace(reading, separators=marks, unseen=unseen)
+
+
+def _have_scores(cells: list[str], marks: tuple[str, ...]) -> bool:
+    """Whether every label ends in a confidence. Whole numbers alone, as in `size:1`, are none."""
+    items = labels_in(pa.array(cells, pa.string()), Reading(marks, is_whole=True), "").texts
+    found = [re.match(SCORED_LABEL, item[-300:]) for item in distinct_cells(items)]
+    return all(found) and any(one and not one["score"].isdigit() for one in found)
 
 
 def _refuse_sentences(

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spark_jobs.listing.choosing import IMAGE_SUFFIXES
+from spark_jobs.listing.scopes import SUBSET
 from spark_jobs.readers.label_tables import headings
 from spark_jobs.readers.label_tables.cells import separators
 from spark_jobs.readers.label_tables.cells.labels import Reading, are_printed, holds
@@ -20,8 +22,13 @@ from vico.errors import VicoError
 
 _MANY_CLASSES = 10
 _RECORD_TYPE = "simple|configurable|bundle|grouped|virtual|downloadable|giftcard|variable|variation"
-# Numeric columns that are no class: a box, an id, and Roboflow's mark of an image with no label.
-_NO_CLASS = re.compile(r"(?i:|[xy][_ ]?(min|max|center|\d)?|[wh]|width|height|unlabeled|.*[_ ]id)")
+# Numeric columns that are no class: a box, an id, a split, and Roboflow's mark of a bare image.
+_NO_CLASS = re.compile(
+    r"(?i:|[xy][_ ]?(min|max|center|\d)?|[wh]|width|height|unlabeled|.*[_ ]id"
+    r"|k?fold|split|partition|is[_ ]?(train(ing)?|val(id)?|test))"
+)
+_IMAGE_FILE = rf".+\.({'|'.join(IMAGE_SUFFIXES)})"
+_NAMES_OF_IDS = {*headings.CLASS_NAMES, "labelname", "classname"}
 
 
 def may_be_header(header: Sequence[str], settings: ReadingSettings, *, of_flags: bool) -> bool:
@@ -38,11 +45,11 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None
     """None unless this is a table of labels."""
     header, names = sample.header, sample.headings or sample.header
     keys = [key_of(name) for name in names]
-    # Among many classes, some will be called `path` or `label`.
-    classes = _flag_columns(sample, [*range(1, len(header))]) if len(header) > _MANY_CLASSES else []
-    classes = classes if len(classes) >= max(_MANY_CLASSES, 0.8 * len(header)) else []
+    classes = _plain_classes(sample, keys)
 
     def fits(use: str, at: int) -> bool:
+        if use == "object" and _is_named_beside(sample, keys, at):
+            return False
         return at not in classes and _fits(sample, keys[at], use, at)
 
     uses = headings.column_uses(header, settings, fits, names)
@@ -64,6 +71,7 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None
     headings.require_no_rivals(header, names, uses, settings, sample.name)
     if [keys[at] for at in uses.get("image", [])] == ["sku"]:  # which a shop may leave blank
         uses["spare id"] = [at for at in spare if keys[at] == "id"]
+    uses["subset"] = [at for at in spare if _restarts_ids(sample, keys[at], at, uses)][:1]
     uses["display name"] = [at for at in spare if keys[at] == "textlabel"]
     uses["object"] = flags or uses.get("object", [])
     layout = TableLayout(
@@ -76,12 +84,53 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None
     return with_confidence(sample, layout) if "confidence" in uses else layout
 
 
+def _plain_classes(sample: Sample, keys: list[str]) -> list[int]:
+    """The flags of a table that is plainly one-hot, where a class may be called `tag` or `file`."""
+    others = [*range(1, len(keys))]
+    if len(keys) > _MANY_CLASSES:
+        classes = _flag_columns(sample, others)
+        return classes if len(classes) >= max(_MANY_CLASSES, 0.8 * len(keys)) else []
+    known = set().union(*(rank for ranks in headings.RANKS.values() for rank in ranks))
+    if sum(keys[at] not in known for at in others) < 2:
+        return []
+    are_flags = all(_all_match(r"0|-?1", sample.distinct(at)) for at in others)
+    classes = _flag_columns(sample, others) if are_flags else []
+    has_ids = pa.types.is_string(sample.cells(0).type)
+    return classes if classes == others and has_ids and not sample.repeats(0) else []
+
+
+def _is_named_beside(sample: Sample, keys: list[str], at: int) -> bool:
+    """Whether the column holds class ids, and another their names."""
+    names = _NAMES_OF_IDS | ({"name"} if keys[at] == "class" else set())  # as Ultralytics writes
+    others = [other for other, key in enumerate(keys) if key in names and other != at]
+    return (
+        bool(others)
+        and _all_match(r"\d+(\.0)?", sample.distinct(at))
+        and any(sample.numbers(other) is None for other in others)
+    )
+
+
+def _restarts_ids(sample: Sample, key: str, at: int, uses: Uses) -> bool:
+    """Whether the column says train or test, and an image id is in both."""
+    if key not in ("split", "subset", "set") or not uses.get("image"):
+        return False
+    subsets, ids = sample.cells(at), sample.cells(uses["image"][0])
+    if subsets.type != pa.string() or ids.type != pa.string():
+        return False
+    if not all(map(SUBSET.search, sample.distinct(at))):
+        return False
+    pairs = {pair for pair in zip(ids.to_pylist(), subsets.to_pylist(), strict=True) if all(pair)}
+    return len(pairs) > len({image for image, _ in pairs})
+
+
 def _fits(sample: Sample, key: str, use: str, at: int) -> bool:
     """Headings that often mean something else are taken only if their cells bear them out."""
     if key == "producttype":  # in Magento's export, how the product is sold
         return not _all_match(_RECORD_TYPE, sample.distinct(at))
     if use in ("attribute", "caption") and _all_match(r"0|-?1", sample.distinct(at)):
         return False
+    if use == "object" and key == "name":
+        return not _all_match(_IMAGE_FILE, sample.distinct(at))
     if key.startswith("colo"):  # a drawing tool's, for its boxes
         return not _all_match(r"#[\da-f]{3,8}", sample.distinct(at))
     if use == "presence":
@@ -92,9 +141,10 @@ def _fits(sample: Sample, key: str, use: str, at: int) -> bool:
         except (ValueError, VicoError):
             return False
         most = values.max(initial=0)
-        return values.min(initial=0) >= 0 and (
-            most <= 1 or (10 < most <= 100 and (values % 1).any())
-        )
+        may_be_rating = key.endswith(("score", "scores")) and not (values % 1).any()
+        is_percent = 10 < most <= 100 and ("conf" in key or not may_be_rating)
+        are_signs = bool(np.isin(values, (-1, 1)).all())
+        return are_signs or (values.min(initial=0) >= 0 and (most <= 1 or is_percent))
     if use == "image" and sample.is_typed:  # `image` may hold pixels, or objects that became blanks
         return pa.types.is_string(sample.cells(at).type) and bool(sample.distinct(at))
     return True
@@ -126,6 +176,10 @@ def _unnamed_ids(
         if is_row_whole and key != "id" and not is_named_index and sample.numbers(at) is not None:
             return []  # row numbers, which start again in each file
         if is_row_whole or is_named_index or sample.repeats(at) or (plural and unread == [at]):
+            return [at]
+    for at in unread:  # A heading that is itself a file's name is no heading.
+        is_data = _all_match(_IMAGE_FILE, [header[at]])
+        if not is_data and _all_match(_IMAGE_FILE, sample.distinct(at)):
             return [at]
     if unread and not (is_row_whole and sample.is_typed):  # one of those may hold the ids
         return None

@@ -117,6 +117,9 @@ class Rows:
                 pc.equal(spare, ""), "", pc.binary_join_element_wise("ID", as_ids(spare), " ")
             )
             cells = pc.if_else(pc.equal(pc.utf8_trim_whitespace(cells), ""), spare, cells)
+        if "subset" in self.layout.uses:
+            named = pc.binary_join_element_wise(self._column("subset"), as_ids(cells), "/")
+            cells = pc.if_else(pc.equal(cells, ""), "", named)
         # An image's rows are mostly adjacent, and an id that comes again later does no harm.
         starts = np.concatenate([[True], np.asarray(pc.not_equal(cells[1:], cells[:-1]))])
         ids = as_ids(cells.filter(starts))

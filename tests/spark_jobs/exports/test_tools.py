@@ -47,6 +47,51 @@ CASES = {
         {"a.json": coco(["x.jpg", 0, 1]), "b.json": coco(["y.jpg", 2])},
         of("cup, fork", "lamp"),
     ),
+    "two videos' frames": (
+        {"a.json": coco(["frame_000000.PNG", 0]), "b.json": coco(["frame_000000.PNG", 2])},
+        of("cup", "lamp"),
+    ),
+    "a whole set beside its splits": (
+        {
+            "trainval.json": coco(["x.jpg", 0], ["y.jpg", 2]),
+            "train.json": coco(["x.jpg", 0]),
+            "val.json": coco(["y.jpg", 2]),
+        },
+        of("cup", "lamp"),
+    ),
+    "other spellings of a score": (
+        {
+            "a.json": annotated(
+                {"category_id": 0, "score": 91},
+                {"category_id": 1, "score": 7},
+                {"category_id": 2, "confidence": "0.07"},
+                {"category_id": 3, "attributes": {"score": 0}},
+            ),
+            "b.xml": '<annotations><image name="a.jpg"><box label="dog">'
+            '<attribute name="score">0.07</attribute></box></image></annotations>',
+        },
+        of("cup"),
+    ),
+    "attributes in lists": (
+        {
+            "a.json": annotated(
+                {"category_id": 0, "attribute_ids": [3]},
+                {"category_id": 1, "attributes": [{"name": "colour", "value": "grey"}]},
+                {"category_id": 2, "attributes": {"look": ["old", "tall"]}},
+            )
+            | {"attributes": [{"id": 3, "name": "red"}]}
+        },
+        of("red cup, grey fork, old tall lamp"),
+    ),
+    "YOLO's own runs": (
+        {
+            "classes.txt": "cup\nfork\n",
+            "labels/a.txt": f"0 {BOX}",
+            "runs/detect/predict/labels/a.txt": f"1 {BOX}",
+            "runs/detect/train/results.csv": "epoch,loss\n1,0.5\n",
+        },
+        of("cup"),
+    ),
     "one image under two ids": (
         {"a.json": coco(["x.jpg", 0]), "b.json": coco(["y.jpg", 2], ["x.jpg", 1])},
         of("cup, fork", "lamp"),

@@ -103,7 +103,7 @@ def test_a_product_in_two_batches_counts_once(counted, write, tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", "image,name,category\n1,dog,animal\n", "'name' and 'category' could each be"),
-        ("a.csv", "image,label,class_name\n1,7,dog\n", "Choose with --object-column"),
+        ("a.csv", "image,label,class_name\n1,pet,dog\n", "Choose with --object-column"),
         ("a.csv", "sku,product_id,tags\n1,2,dog\n", "Choose with --image-column"),
         ("a.csv", "id,shot,tags\n1,a,dog\n", "no header.*--image-column"),
         ("a.csv", "sku,tags\n1,décor\n".encode("cp1252"), "CSV UTF-8"),

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -12,7 +12,13 @@ import pyarrow as pa
 from spark_jobs.listing.documents import Document
 from spark_jobs.readers import captions, records
 from spark_jobs.readers.exports.identity import image_keys, image_name
-from spark_jobs.readers.exports.regions import UNNAMED, Attributes, attributes_of, region_mentions
+from spark_jobs.readers.exports.regions import (
+    SCORE_NAMES,
+    UNNAMED,
+    attributes_of,
+    region_mentions,
+    score_in,
+)
 from spark_jobs.readers.mentions import as_ids, terms
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
@@ -36,6 +42,8 @@ class Image(msgspec.Struct, gc=False):
 class Segment(msgspec.Struct, gc=False):
     category_id: Id | None = None
     score: float | None = None
+    confidence: float | str | None = None
+    attribute_ids: list[Id] | None = None  # Fashionpedia's
     attributes: dict[str, Any] | list[Any] | None = None  # CVAT's, or a plain list
 
 
@@ -52,23 +60,24 @@ class ImageList(msgspec.Struct):
 class Coco(ImageList, kw_only=True):
     annotations: list[Annotation]
     categories: list[Category] = []
+    attributes: Any = None  # Fashionpedia's are like categories
 
 
-def keys_of(images: list[Image], scope: str) -> dict[str, str]:
+def keys_of(images: list[Image], document: Document) -> dict[str, str]:
     """By id. COCO's own images keep their ids, which LVIS and many tables share."""
     by_id = dict(zip(as_ids(one.id for one in images).to_pylist(), images, strict=True))
     others = {id_: one for id_, one in by_id.items() if not _is_cocos_own(one)}
     names = [image_name(one.file_name or id_) for id_, one in others.items()]
-    keys = image_keys(scope, names, list(others))
+    keys = image_keys(document, names, list(others))
     return {id_: id_ for id_ in by_id} | dict(zip(others, keys, strict=True))
 
 
 def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    name, scope = document.path, document.scope
-    key_of = keys_of(coco.images, scope)
+    name = document.path
+    key_of = keys_of(coco.images, document)
     codes, ids = _coded([annotation.image_id for annotation in coco.annotations])
     unlisted = [id_ for id_ in dict.fromkeys(ids) if id_ not in key_of]
-    key_of |= zip(unlisted, image_keys(scope, unlisted, unlisted), strict=True)
+    key_of |= zip(unlisted, image_keys(document, unlisted, unlisted), strict=True)
     position = {id_: at for at, id_ in enumerate(key_of)}
     image = np.array([position[id_] for id_ in ids], np.int64)[codes]
     images = list(key_of.values())
@@ -98,7 +107,13 @@ def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> 
             split.diagnostics.drop(UNNAMED, classes[code], times)
         segments = [segments[at] for at in np.flatnonzero(is_named)]
     labels = terms(classes, lambda class_id: term_of.get(class_id, "")).take(codes[is_named])
-    attributes = {at: _attributes(one) for at, one in enumerate(segments) if one.attributes}
+    listed = coco.attributes if isinstance(coco.attributes, list) else []
+    name_of = {str(one.get("id")): one.get("name") for one in listed if isinstance(one, dict)}
+    attributes = {
+        at: attributes_of(_properties(one, name_of))
+        for at, one in enumerate(segments)
+        if one.attributes or one.attribute_ids
+    }
     confidence = np.array([_score(one) for one in segments], np.float32)
     yield from region_mentions(images, image[is_named], labels, attributes, confidence)
 
@@ -131,14 +146,23 @@ def _terms_of_classes(coco: Coco, lookups: Lookups) -> dict[str, str]:
     return dict(zip(as_ids(one.id for one in categories).to_pylist(), words, strict=True))
 
 
-def _attributes(segment: Any) -> Attributes:
+def _properties(segment: Segment, name_of: dict[str, Any]) -> Iterable[tuple[str, object]]:
     if isinstance(segment.attributes, dict):
-        return attributes_of(segment.attributes.items())
-    return attributes_of(("", value) for value in segment.attributes)
+        return segment.attributes.items()
+    named = (name_of.get(str(id_)) for id_ in segment.attribute_ids or ())
+    return (
+        (str(one.get("name", "")), one.get("value")) if isinstance(one, dict) else ("", one)
+        for one in (*(segment.attributes or ()), *named)
+    )
 
 
 def _score(segment: Segment) -> float:
     if segment.score is not None:
         return segment.score
-    score = segment.attributes.get("score") if isinstance(segment.attributes, dict) else None
-    return score if isinstance(score, float) else math.nan
+    if segment.confidence is not None:
+        return score_in(segment.confidence)
+    if isinstance(segment.attributes, dict):
+        for name in SCORE_NAMES:
+            if name in segment.attributes:
+                return score_in(segment.attributes[name])
+    return math.nan

@@ -6,7 +6,13 @@ from xml.etree.ElementTree import Element
 
 from spark_jobs.listing.documents import Document
 from spark_jobs.readers.exports.identity import image_keys, image_name
-from spark_jobs.readers.exports.regions import Attributes, Regions, attribute_of
+from spark_jobs.readers.exports.regions import (
+    SCORE_NAMES,
+    Attributes,
+    Regions,
+    attribute_of,
+    score_in,
+)
 
 
 def read(document: Document, elements: Iterable[Element], regions: Regions) -> bool:
@@ -25,7 +31,7 @@ def read(document: Document, elements: Iterable[Element], regions: Regions) -> b
                 if frame := shape.get("frame"):
                     shape.set("label", element.get("label", ""))
                     frames[f"{video}/frame {frame}"].append(shape)
-    regions.images[first:] = image_keys(document.scope, regions.images[first:], ids)
+    regions.images[first:] = image_keys(document, regions.images[first:], ids)
     for frame, shapes in frames.items():
         _add(frame, shapes, regions)
     return is_cvat
@@ -33,13 +39,15 @@ def read(document: Document, elements: Iterable[Element], regions: Regions) -> b
 
 def _add(image: str, shapes: Iterable[Element], regions: Regions) -> None:
     labels: list[str] = []
-    attributes = {}
+    attributes, confidences = {}, {}
     for shape in shapes:
         if shape.get("outside") != "1":  # where a track has left the frame
             if len(shape):
                 found: Attributes = ()
                 for child in shape.findall("attribute"):  # A skeleton also has its points.
                     found += attribute_of(child.get("name"), child.text)
+                    if child.get("name") in SCORE_NAMES:
+                        confidences[len(labels)] = score_in(child.text)
                 attributes[len(labels)] = found
             labels.append(shape.get("label", ""))
-    regions.add(image, labels, attributes)
+    regions.add(image, labels, attributes, confidences)

@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.label_tables.cells import printed
+from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.mentions import flatten
 from vico.errors import VicoError
 
-# As Chinese and Japanese are typed.
-WIDE_FORMS = {",": "\uff0c\u3001", ";": "\uff1b", "|": "\uff5c"}
+# As Chinese, Japanese and Arabic are typed.
+WIDE_FORMS = {",": "\uff0c\u3001\u060c", ";": "\uff1b", "|": "\uff5c"}
 _KEPT = "\x1f"  # stands in for a separator that is escaped or quoted
+SCORED_LABEL = r"^\s*(?P<label>.*?\S)\s*[:=(]\s*(?P<score>[01]?\.\d+|[01]|[\d.]+%)\)?\s*$"
 _QUOTED_ITEM = r'(^|,\s*)"([^"]*)"'
 
 
@@ -26,6 +28,7 @@ class Reading:
     is_whole: bool = False  # each cell is one label, whatever it looks like
     is_bracketed: bool = False  # [a, b] is a list even with no quotes
     is_flag: bool = False  # the heading is the label, and cells say yes or no
+    has_scores: bool = False  # as in `cup:0.9` or `cup (90%)`
     unseen: str = ""  # separators that the first rows lacked, and so could not judge
 
 
@@ -47,7 +50,7 @@ def holds(cells: pa.Array, *texts: str) -> bool:
 
 
 def are_printed(cells: pa.Array, reading: Reading) -> np.ndarray:
-    if reading.is_whole or not holds(cells, "[", "{", "('", '("', "()"):
+    if reading.is_whole or not (reading.is_bracketed or holds(cells, "[", "{", "(")):
         return np.zeros(len(cells), bool)
     pattern = printed.QUOTED_LIST + (f"|{printed.BRACKETED}" if reading.is_bracketed else "")
     return np.asarray(pc.match_substring_regex(cells, pattern))
@@ -58,6 +61,16 @@ def labels_in(cells: pa.Array, reading: Reading, place: str) -> Labels:
     if pa.types.is_list(cells.type):
         return Labels(*flatten(cells))
     cells = cells.fill_null("")
+    if reading.has_scores:
+        row, texts = _split(cells, reading.separators)
+        parts = pc.extract_regex(texts, SCORED_LABEL).flatten()
+        return Labels(row, pc.coalesce(parts[0], texts), numbers_in(parts[1]))
+    if reading.is_bracketed:  # Among lists, these stand for a missing one.
+        cells = pc.if_else(pc.is_in(cells, pa.array(printed.NULLS)), "", cells)
+    return _listed(cells, reading, place)
+
+
+def _listed(cells: pa.Array, reading: Reading, place: str) -> Labels:
     left = are_printed(cells, reading)
     if not left.any():
         return Labels(*_split(cells, reading.separators))

@@ -8,44 +8,57 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from spark_jobs.readers.label_tables.cells.numbers import number_in
 from spark_jobs.readers.label_tables.headings import RANKS, key_of
 
 Scored = tuple[str, float]  # a label and its confidence, or NaN
 
-# These two are for Arrow's regular expressions as well as Python's.
-QUOTED_LIST = r"""^\s*(array\()?[\[({][\s\[{]*((np\.str_\(|[bu])?['"]|[\])}]\s*$)"""
-BRACKETED = r"(?s)^\s*(\[.*\]|\{.*\})\s*$"
+# These are for Arrow's regular expressions as well as Python's.
+_MAKERS = "array|tensor|frozenset|set|list|dict_keys|c|List|WrappedArray|ArrayBuffer|ArraySeq"
+QUOTED_LIST = (
+    r"""^\s*(array\(|ARRAY|")?[\[({][\s\[({]*((np\.str_\(|[bu]|\\)?['"]|[\])}]"?\s*$)"""
+    rf"|^\s*({_MAKERS})\((?s:.*)\)\s*$"
+)
+BRACKETED = r"(?s)^\s*(\[.*\]|\{.*\}|\([^()]*\)|'.*')\s*$"
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_WHOLE = re.compile(r"(?:array\((?=\[))?([\[({].*?[\])}])(?:(?:,\s*dtype=[^()]*)?\))?", re.DOTALL)
+_WRAPPED = re.compile(rf"(?:{_MAKERS})\((.*?)(?:,\s*(?:dtype|device)=[^()]*)?\)", re.DOTALL)
+_WHOLE = re.compile(r"[\[({].*[\])}]", re.DOTALL)
+_RECORDS = re.compile(rf"[\[\s]*\{{\s*({_STRING})\s*:|[\[(]\s*[\[(]\s*({_STRING})\s*,\s*(\d|np\.f)")
+_NUMPY_NUMBER = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
 _ITEM = re.compile(
     rf"""[\s,\[\]{{}}]*(?:(?:np\.str_\(|[bu])?({_STRING})\)?|np\.\w+\(([^()]*)\)|([^,\[\]{{}}]+))""",
     re.DOTALL,
 )
 _NUMBERS = re.compile(r"[\d\s.eE+-]+")
-_NULLS = {"None", "null", "NULL", "nan", "NaN", "<NA>", ""}
+NULLS = {"None", "null", "NULL", "nan", "NaN", "<NA>", "\\N", ""}
 _LABEL_KEYS = [*RANKS["object"], {"choices", "value", "text", "description"}]
-_CONFIDENCE_KEYS = set().union(*RANKS["confidence"])
+_CONFIDENCE_KEYS = [*RANKS["confidence"], {"value"}]  # Clarifai's
 
 
 def items_of(cell: str) -> list[Scored] | None:
     """None if the cell is no list after all. A broken one raises ValueError with the cause."""
-    text = cell.replace("\0", "").strip()
+    text = cell.replace("\0", "").strip().removeprefix("ARRAY")
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = wrapped[1] if _WHOLE.fullmatch(wrapped[1]) else f"[{wrapped[1]}]"
+    elif text.startswith("'"):  # Python's list, less its brackets
+        text = f"[{text}]"
     with suppress(json.JSONDecodeError, RecursionError):
-        return list(_labels_in(json.loads(text)))
-    if not (whole := _WHOLE.fullmatch(text)):
+        value = json.loads(text)  # It is text if the list was turned into JSON twice.
+        return items_of(value) if isinstance(value, str) else list(_labels_in(value))
+    if not _WHOLE.fullmatch(text):
         if re.match(rf"[\[(]({_STRING})[\])].", text):  # as in ("I am") a title
             return None
         raise ValueError("is cut off, or has more after it")
-    if re.match(rf"[\[\s]*\{{\s*({_STRING})\s*:", text):
-        return list(_labels_in(_literal(text)))
+    if _RECORDS.match(text):
+        return list(_labels_in(_literal(_NUMPY_NUMBER.sub(r"\1", text))))
     items = []
-    for quoted, number, bare in _ITEM.findall(whole[1][1:-1]):
+    for quoted, number, bare in _ITEM.findall(text[1:-1]):
         if quoted:
             items.append(_unquoted(quoted))
         elif bare.strip() == "..." or re.search(r"(^|\s)\.\.\.\s+['\"\d]", bare):
             raise ValueError("was shortened with '...' when it was printed")
-        elif (bare := (number or bare).strip()) not in _NULLS:
+        elif (bare := (number or bare).strip()) not in NULLS:
             if re.match(r"""(None|nan)\s+(['"]|None|nan)""", bare):  # NumPy's, with no commas
                 return items_of(re.sub(rf"({_STRING})|None|nan", r"\1", text))
             items += bare.split() if _NUMBERS.fullmatch(bare) else [bare]
@@ -68,7 +81,11 @@ def _literal(text: str) -> Any:
 def _labels_in(value: Any, confidence: float = math.nan) -> Iterator[Scored]:
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _labels_in(item, confidence)
+            match item:
+                case [str(label), float(score) | int(score)]:
+                    yield from _labels_in(label, score)
+                case _:
+                    yield from _labels_in(item, confidence)
     elif isinstance(value, dict):
         yield from _labels_of_record(value)
     elif value is not None and value == value:
@@ -85,8 +102,11 @@ def _labels_of_record(record: dict[Any, Any]) -> Iterator[Scored]:
         (sorted(fields.keys() & rank) for rank in (*_LABEL_KEYS, tools) if fields.keys() & rank), []
     )
     if keys:
-        scores = [value for key, value in numbers.items() if key in _CONFIDENCE_KEYS]
         key = min(keys, key=numbers.__contains__)  # a name before an id
+        names = (
+            name for rank in _CONFIDENCE_KEYS for name in sorted((fields.keys() & rank) - {key})
+        )
+        scores = [score for name in names if (score := number_in(str(fields[name]))) is not None]
         yield from _labels_in(fields[key], scores[0] if scores else math.nan)
     elif len(numbers) == len(fields):
         for label, score in record.items():

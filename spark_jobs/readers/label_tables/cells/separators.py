@@ -69,6 +69,13 @@ def _judge_spaces(cells: Sequence[str], is_plural: bool) -> Verdict:
     column = _Column([" ".join(cell.lower().split()) for cell in cells], " ")
     if column.share < 3 * _SHARE:
         return Verdict(())
+    signs = Counter(
+        item for items in column.joined for item in set(items) if re.fullmatch(r"[/>+•·]+", item)
+    )
+    for sign, times in signs.most_common(1):
+        if 2 * times > len(column.joined):  # as in `cup / fork`, where spaces divide nothing
+            doubt = (sign, next(cell for cell in cells if sign in cell))
+            return Verdict((), doubt if is_plural and sign != ">" else None)
     has_underscores = any("_" in item for items in column.joined for item in items)
     if column.mostly(lambda items: all(re.fullmatch(r"#\w+|\d+", item) for item in items)) or (
         has_underscores and (is_plural or (column.recur and column.share > 0.5))
