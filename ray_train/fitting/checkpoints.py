@@ -1,6 +1,6 @@
 """The state of an unfinished run, kept under its output folder.
 
-Each worker saves its own words to a file. An index that names those files is written last.
+Each worker saves its own words. An index that names all the files is written last.
 """
 
 import hashlib
@@ -22,6 +22,7 @@ FOLDER = "checkpoints"
 SHORTEST_INTERVAL_S = 1.0
 MOST_TIME_SAVING = 0.03
 MOST_WORK_LOST = 0.1
+MOST_FILE_BYTES = 100e6
 EXPECTED_BYTES_PER_S = 1e9  # until a checkpoint has been timed
 
 
@@ -55,10 +56,11 @@ class Checkpoints:
         if not worker.total(storage.exists(self.index_uri)):
             return False
         try:
-            names = json.loads(storage.read_bytes(self.index_uri))
-            for writer, name in enumerate(names):
-                _take_own(state, worker, storage.join(self.own_folder, name), writer, len(names))
-        except (SafetensorError, LookupError, RuntimeError, ValueError, FileNotFoundError) as error:
+            parts = json.loads(storage.read_bytes(self.index_uri))
+            for writer, names in enumerate(parts):
+                uris = [storage.join(self.own_folder, name) for name in names]
+                _take_own(state, worker, uris, writer, len(parts))
+        except (SafetensorError, RuntimeError, TypeError, ValueError, FileNotFoundError) as error:
             raise VicoError(
                 f"The checkpoint in {self.own_folder} is damaged ({error}). "
                 "Delete that folder to start again."
@@ -71,18 +73,22 @@ class Checkpoints:
     def save(self, state: State, worker: Worker) -> None:
         before = time.monotonic()
         attempt = worker.total(secrets.randbits(32))
-        names = [f"{attempt:x}-{rank}.safetensors" for rank in range(worker.world_size)]
-        tensors = {
-            name: t.cpu().contiguous() for name, t in (state.per_word | state.shared).items()
-        }
-        storage.write_bytes(
-            storage.join(self.own_folder, names[worker.rank]), safetensors.save(tensors)
-        )
+        tensors = state.per_word | state.shared
+        # Writing copies a file's tensors in memory, so large ones get a file each.
+        is_large = worker.total(sum(t.nbytes for t in tensors.values()) > MOST_FILE_BYTES)
+        files = [[name] for name in tensors] if is_large else [list(tensors)]
+        parts = [
+            [f"{attempt:x}-{rank}-{index}.safetensors" for index in range(len(files))]
+            for rank in range(worker.world_size)
+        ]
+        for file, names in zip(parts[worker.rank], files, strict=True):
+            copies = {name: tensors[name].cpu().contiguous() for name in names}
+            storage.write_bytes(storage.join(self.own_folder, file), safetensors.save(copies))
         worker.total(0)  # Wait until every part is written.
         if worker.rank == 0:
-            storage.write_bytes(self.index_uri, json.dumps(names).encode())
+            storage.write_bytes(self.index_uri, json.dumps(parts).encode())
             for name in storage.list_names(self.own_folder):
-                if name.endswith(".safetensors") and name not in names:
+                if name.endswith(".safetensors") and not name.startswith(f"{attempt:x}-"):
                     storage.remove_file(storage.join(self.own_folder, name))
         self._plan_next(saving_s=time.monotonic() - before)
 
@@ -93,15 +99,21 @@ class Checkpoints:
         )
 
 
-def _take_own(state: State, worker: Worker, uri: str, writer: int, writers: int) -> None:
+def _take_own(state: State, worker: Worker, uris: list[str], writer: int, writers: int) -> None:
     """Copy this worker's words from the part that `writer`, of that many workers, saved."""
     period = math.lcm(writers, worker.world_size)
     in_both = [i for i in range(writer, period, writers) if i % worker.world_size == worker.rank]
     if not in_both:
         return
-    saved = safetensors.load(storage.read_bytes(uri))
-    for name, tensor in state.shared.items():
-        tensor.copy_(saved[name])
     ours = slice(in_both[0] // worker.world_size, None, period // worker.world_size)
-    for name, tensor in state.per_word.items():
-        tensor[ours].copy_(saved[name][in_both[0] // writers :: period // writers])
+    theirs = slice(in_both[0] // writers, None, period // writers)
+    missing = {*state.per_word, *state.shared}
+    for uri in uris:
+        for name, saved in safetensors.load(storage.read_bytes(uri)).items():
+            if name in state.per_word:
+                state.per_word[name][ours].copy_(saved[theirs])
+            elif name in state.shared:
+                state.shared[name].copy_(saved)
+            missing.discard(name)
+    if missing:
+        raise ValueError(f"it lacks {min(missing)}")

@@ -52,6 +52,7 @@ def results_of(worker, counts, tiny, folder):
 
 def work(counts, tiny, folder, rank):
     torch.set_num_threads(1)
+    sys.modules[Checkpoints.__module__].MOST_FILE_BYTES = 0  # as for a large model
     large_steps.PAIRS_PER_STEP = 600, 1000
     groups.RARE_TIERS, groups.BUSY_TOTAL = [(30, 1), (40, 2), (99, 4)], 10**9
     for size in range(3, rank, -1):

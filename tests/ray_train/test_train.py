@@ -129,6 +129,15 @@ def test_a_resumed_run_equals_an_unbroken_one(counts, tmp_path, interrupt, caplo
     assert not (tmp_path / "broken/checkpoints").exists()
 
 
+@pytest.mark.parametrize("pattern", ["*.safetensors", "state.json"])
+def test_a_damaged_checkpoint_is_named(counts, tmp_path, interrupt, pattern):
+    interrupt(counts, tmp_path)
+    (file,) = tmp_path.glob(f"checkpoints/*/{pattern}")
+    file.write_bytes(file.read_bytes()[:20])
+    with pytest.raises(VicoError, match=r"checkpoint in .* is damaged"):
+        trained(counts, tmp_path)
+
+
 @pytest.mark.parametrize("changed", ["settings", "counts"])
 def test_a_changed_run_does_not_resume(tmp_path, planted, write_counts, interrupt, caplog, changed):
     caplog.set_level("INFO", "vico")
