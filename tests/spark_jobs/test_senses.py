@@ -84,6 +84,16 @@ def test_a_word_is_tied_to_its_senses_by_use(counted, write, wordnet):
     assert counts.senses["bat.n.02"] == counts.senses[f"n{OFFSET['bat.n.02']}"] == "bat.n.02"
 
 
+def test_a_label_in_two_senses_stands_for_neither(counted, write, wordnet):
+    senses = ["bat.n.03"] * 500 + ["bat.n.02"] * 20
+    records = [
+        {"image_id": number, "regions": [{"names": ["bat"], "synsets": [sense]}]}
+        for number, sense in enumerate(senses)
+    ]
+    counts = counted(write("a.json", records), wordnet=wordnet)
+    assert "bat" not in counts.senses.values()
+
+
 @pytest.mark.parametrize(("company", "sense"), [("tool", "bat.n.03"), ("pet", "bat.n.02")])
 def test_company_picks_the_sense(counted, write, wordnet, company, sense):
     others = [["sign", "traffic light"], ["kid", "otter"], ["x", "y"]]

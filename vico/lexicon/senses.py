@@ -24,7 +24,7 @@ PARTNERS = 30
 # In log odds:
 PER_COMPANY_COSINE = 17.0
 PER_LOG_TOPIC_SHARE, LEAST_TOPIC_SHARE = 0.5, 0.03
-IF_SUGGESTED = 2.0
+IF_SUGGESTED = 1.75
 PER_LOG_KINDS_OF_HEAD = 0.2  # A modifier picks one kind of many, as in `potted plant`.
 IF_HEAD_OF_KNOWN_PHRASE = -2.5  # A `yellow jacket` is a wasp, unless it is seen with trousers.
 IF_SENSE_OF_HEAD_LABEL = 4.0

@@ -9,7 +9,7 @@ from vico.lexicon.inventory import Inventory
 
 PRIOR_USES = 10  # WordNet's idea of a word weighs as much as this many uses as a label.
 SOFTENING = 0.6  # A power of the ties, which gives a word's lesser senses more say.
-SHARE_TO_STAND_FOR = 0.9
+SHARE_TO_STAND_FOR, SHARE_OF_USES_TO_STAND_FOR = 0.9, 0.99
 
 
 class Ties:
@@ -41,6 +41,8 @@ class Ties:
                 damping = min(1, images[main] / images[sense])
                 self.strengths[sense][word] = (weights[sense] / most) ** SOFTENING * damping
             is_pure = most >= SHARE_TO_STAND_FOR * math.fsum(weights.values())
+            # PMI makes much of a few uses in a second sense, as of `orange` for the fruit.
+            is_pure &= used.get(main, 0) >= SHARE_OF_USES_TO_STAND_FOR * sum(used.values())
             if is_pure and (main in own or _is_spelling_of(inventory, word, main)):
                 claims[main].append((-used.get(main, 0), len(weights), word))
         self.word_of = {sense: min(words)[-1] for sense, words in claims.items()}
