@@ -5,7 +5,7 @@ import pytest
 
 import vico
 from tests.tiny_wordnet import OFFSET, write_wordnet
-from vico.lexicon.inflections import spelling_key
+from vico.lexicon.inflections import heads, spelling_key
 from vico.vectors import UnknownWordError
 
 WORDS = [
@@ -16,6 +16,7 @@ WORDS = [
     "run",
     "t-shirt",
     "skis",
+    "sky",
     "traffic light",
     "glass",
     "glasses",
@@ -26,7 +27,7 @@ WORDS = [
     ("asked", "found"),
     [("Dogs", "dog"), ("leaves", "leaf"), ("mice", "mouse"), ("sitting", "sit"), ("ran", "run"),
      ("T shirts", "t-shirt"), ("ski", "skis"), ("traffic_lights", "traffic light"),
-     ("glasses", "glasses")],
+     ("glasses", "glasses"), ("skies", "sky")],
 )  # fmt: skip
 def test_an_inflection_finds_its_lemma(asked, found, tmp_path):
     vectors = vico.Vectors(WORDS, np.eye(len(WORDS)))
@@ -34,6 +35,11 @@ def test_an_inflection_finds_its_lemma(asked, found, tmp_path):
     for loaded in (vectors, vico.load(tmp_path / "v.txt", words=[asked])):
         assert np.array_equal(loaded[asked], vectors[found])
     assert found not in dict(vectors.most_similar(asked))
+
+
+def test_a_page_of_text_has_few_heads():
+    endings = heads("very " * 1000 + "old sign")
+    assert (len(endings), endings[-2:]) == (128, ["old sign", "sign"])
 
 
 def test_spellings_share_a_key_and_other_words_do_not():

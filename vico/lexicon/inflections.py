@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
+_MOST_WORDS = 128  # No counted label has more, and all the endings of a page would take minutes.
 _AFTER_HEAD = re.compile(r" (?:of|on|in|with|at|for) |,| - | ?\(")
 _JOINTS = re.compile(r"(?<=[^\W\d])[ -](?=[^\W\d])")  # between letters, so 1-2 stays apart from 12
 _ENDINGS_OF_KEYS = [
@@ -44,7 +45,7 @@ def singulars(word: str, irregular: Mapping[str, str]) -> list[str]:
 
 def heads(label: str) -> list[str]:
     """Ever shorter names for the same kind of thing: `old stop sign on a pole` ends as `sign`."""
-    words = _AFTER_HEAD.split(label)[0].split()
+    words = _AFTER_HEAD.split(label)[0].split()[-_MOST_WORDS:]
     return [" ".join(words[start:]) for start in range(len(words))]
 
 
@@ -57,6 +58,7 @@ def other_forms(label: str) -> Iterator[str]:
 
         forms = [
             re.sub(r"(?<=[al])ves$", "f", last),  # It takes leaves and shelves for verbs,
+            re.sub(r"^skies$", "sky", last),  # skies too,
             lemmatize(last, lang="en").lower(),
             re.sub(r"([bdgmnpt])\1ing$", r"\1", last),  # and sitting for a noun.
         ]
