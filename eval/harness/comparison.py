@@ -13,7 +13,7 @@ from vico_eval.harness.intervals import margin
 from vico_eval.results import Difference, MeanScore, ResultRow
 from vico_eval.task import Benchmark, Score, covered
 
-MOST_SHARED_WORDS = 30_000  # As in word2vec's demo. Files list the frequent words first.
+MOST_SHARED_WORDS = 30_000  # as in word2vec's demo
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class Comparison:
         words = self.benchmark.words()
         if self.benchmark.needs_all_words:
             first, *rest = (one.vectors for one in self.contenders if one.vectors is not None)
-            shared = (word for word in first if all(word in vectors for vectors in rest))
+            # A file lists its frequent words first, but a model's are in alphabetical order.
+            uses = np.zeros(len(first)) if first.uses is None else first.uses
+            ranked = (first.words[row] for row in np.argsort(-uses, kind="stable"))
+            shared = (word for word in ranked if all(word in vectors for vectors in rest))
             words.update(islice(shared, MOST_SHARED_WORDS))
         for contender in self.contenders:
             known = sorted(contender.known(words))  # A benchmark may want words beyond its items'.

@@ -178,6 +178,18 @@ def test_open_analogies_face_words_beyond_the_questions(world, tmp_path):
     assert (row.covered, row.scores["royal"].value) == (1, 0)
 
 
+def test_a_large_model_offers_its_commonest_words_as_candidates(tmp_path, monkeypatch):
+    monkeypatch.setattr("vico_eval.harness.comparison.MOST_SHARED_WORDS", 1)
+    vectors = [[0, 1, -1], [1, 0, 1], [1, 0, 0], [0, 1, 1], [0, 1, 0]]
+    words, uses = ["girl", "king", "man", "queen", "woman"], np.array([1, 1, 1, 9, 1])
+    (tmp_path / "questions.txt").write_text("man king woman girl\n")
+    model = vico.Vectors(words, vectors, uses=uses)
+    (row,) = vico.evaluate(
+        {"ours": model}, task="analogies", analogies=tmp_path / "questions.txt"
+    ).rows
+    assert row.scores["ours"].value == 0
+
+
 def test_names_are_as_short_as_tells_them_apart():
     paths = ["a/model", "b/model/", "glove.6B.txt.gz", "x.txt", "x.bin", "Mine=s3://bucket/k=1"]
     sources, text = name_sources(paths), name_text("glove.zip/glove.6B.txt")
