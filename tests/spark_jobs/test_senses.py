@@ -10,7 +10,7 @@ from spark_jobs.counting.plan import Partitioning
 from spark_jobs.merge import merge_counts
 from spark_jobs.summary import partners
 from tests.spark_jobs import naive
-from tests.tiny_wordnet import OFFSET
+from tests.tiny_wordnet import OFFSET, SYNSETS, write_wordnet
 from vico.counts import Counts
 from vico.lexicon.ties import PRIOR_USES, SOFTENING
 
@@ -99,6 +99,13 @@ def test_company_picks_the_sense(counted, write, wordnet, company, sense):
     others = [["sign", "traffic light"], ["kid", "otter"], ["x", "y"]]
     counts = counted(write("a.csv", table([["bat", company], *others] * 5)), wordnet=wordnet)
     assert [name for name in counts.senses if name.startswith("bat.")] == [sense]
+
+
+def test_a_lemma_does_not_hide_the_label_whose_plural_it_is(counted, write, tmp_path, monkeypatch):
+    monkeypatch.setitem(SYNSETS, "thing.n.01", (["thing", "dogs", "bats"], 26, []))
+    wordnet = str(write_wordnet(tmp_path / "plurals"))
+    counts = counted(write("a.csv", table([["dog", "sign"]])), wordnet=wordnet)
+    assert {"dogs", "bats"} & set(counts.words) == {"bats"}
 
 
 def test_a_label_may_name_its_synset(counted, write, wordnet):

@@ -20,10 +20,12 @@ class Ties:
         self, inventory: Inventory, images: Mapping[str, int], uses: Mapping[str, Mapping[str, int]]
     ) -> None:
         """`images` counts each sense with all its kinds, and `uses` each label in each sense."""
-        senses_of = defaultdict(list)
+        senses_of, nouns = defaultdict(list), inventory.wordnet.nouns()
         for sense in sorted(images):
             for word in dict.fromkeys(inventory.lemmas(sense)):
-                senses_of[word].append(sense)
+                # As a word of its own, the `shoes` of "in my shoes" would hide the label `shoe`.
+                if word in uses or not word.endswith("s") or nouns.singular(word) not in uses:
+                    senses_of[word].append(sense)
         self.strengths: dict[str, dict[str, float]] = {sense: {} for sense in images}
         claims = defaultdict(list)
         for word in senses_of.keys() | uses.keys():
