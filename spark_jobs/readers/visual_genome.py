@@ -117,7 +117,9 @@ class _Vocabulary:
         synset = synset_of.get(word, "")
         if self.lookups.settings.counts_synsets:
             return self.synset(synset) or word
-        return self._named(word, synset) if map_name == "object_synsets" else _sensed(word, synset)
+        # A stray attribute `plates` would hide the object `plate` from queries. `on wheels` stays.
+        may_be_plural = map_name == "object_synsets" or " " not in word
+        return self._named(word, synset) if may_be_plural else _sensed(word, synset)
 
     def _named(self, name: str, synset: str) -> str:
         assert self.lookups.nouns

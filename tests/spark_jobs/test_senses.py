@@ -69,6 +69,12 @@ def test_visual_genome_is_counted_as_typed_with_plurals_joined(counted, genome, 
     assert "objects with no synset" not in counts.manifest.statistics["dropped"]
 
 
+def test_a_lone_plural_among_attributes_joins_its_singular(counted, genome, wordnet):
+    folder = genome("vg", [[(["dog"], ["signs", "with signs"])]])
+    words = counted(visual_genome=folder, wordnet=wordnet).words
+    assert {"sign", "signs", "with sign", "with signs"} & set(words) == {"sign", "with signs"}
+
+
 def test_a_word_is_tied_to_its_senses_by_use(counted, write, wordnet):
     region = {"names": ["bat"], "synsets": ["bat.n.03"]}
     records = [{"image_id": number, "regions": [region]} for number in range(1000)]
