@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,6 +15,7 @@ from vico.vectors import Vectors
 
 HEADINGS = ["label", "class", "name", "class name", "word", "category"]
 TITLE_ROWS = 5  # how far down a heading may be
+_IMAGENET_ID = re.compile(r"n\d{8}")
 
 
 def read_class_list(uri: Uri) -> list[str]:
@@ -53,6 +55,11 @@ def restricted(vectors: Vectors, labels: list[str]) -> tuple[Vectors, list[Route
             f"{len(missing):,} of {len(labels):,} labels have no vector, such as "
             f"{', '.join(map(repr, missing[:5]))}. Joined with an encoder, every label has one: "
             "--with-text sentence-transformers/all-MiniLM-L6-v2."
+        )
+    if ids := [one for one in labels if _IMAGENET_ID.fullmatch(one) and one not in vectors]:
+        raise VicoError(  # An encoder would answer, but for a string of digits.
+            f"{len(ids):,} of {len(labels):,} labels are ImageNet ids that the model did not "
+            f"count, such as {ids[0]!r}. Give those classes' names, or count with --imagenet."
         )
     if isinstance(vectors, Joined):
         routes = vectors.coverage(labels)

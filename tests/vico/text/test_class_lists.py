@@ -46,3 +46,10 @@ def test_the_list_is_never_written_over(tmp_path):
     (path := tmp_path / "classes.txt").write_text("cat\n")
     with pytest.raises(vico.VicoError, match="would replace the input"):
         vico.export(VECTORS, path, labels=path, overwrite=True)
+
+
+def test_an_imagenet_id_needs_its_sense_even_with_an_encoder(encoder_folder, tmp_path):
+    visual = vico.Vectors(["cat", "dog"], np.eye(2), senses={"n02084071": "dog"})
+    joined = vico.join(encoder_folder, visual)
+    with pytest.raises(vico.VicoError, match=r"1 of 2 labels are ImageNet ids .* 'n01440764'"):
+        vico.export(joined, tmp_path / "out.npz", labels=["n02084071", "n01440764"])
