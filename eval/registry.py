@@ -94,23 +94,31 @@ class CaptionSettings(NetworkSettings, BenchmarkSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegionSettings(NetworkSettings, BenchmarkSettings):
+class RegionSettings(CaptionSettings):
     """Question answering, referring and grounding."""
 
     coco: Address = setting(
         None, "COCO's images and annotations. Default: under --data.", metavar="DIR"
     )
     vqa: Address = setting(
-        None, "vqa: its questions and annotations. Default: under --data.", metavar="DIR"
+        None, "vqa: DAQUAR, or questions in VQA v2's layout. Default: under --data.", metavar="DIR"
     )
     refcoco: Address = setting(
         None, "referring: refcoco+.zip, or a folder in its layout.", metavar="DIR"
+    )
+    entities: Address = setting(
+        None,
+        "referring and grounding: Flickr30k Entities, for the images of --captions.",
+        metavar="DIR",
     )
     parses: Address = setting(
         None, "grounding: bracketed trees of the captions. Default: chunk them.", metavar="FILE"
     )
     grounding_loss: Repeatable[str] = setting(
-        (), f"grounding: any of {', '.join(GROUNDING_TITLES)}. Default: both.", metavar="NAME"
+        (),
+        f"grounding: any of {', '.join(GROUNDING_TITLES)}. "
+        "Default: neither for pointing, both for masks.",
+        metavar="NAME",
     )
 
     def __post_init__(self) -> None:
@@ -200,12 +208,14 @@ TASKS = {
         "Question answering",
         "Does a network answer questions about an image as people do?",
         RegionSettings,
+        version=2,
     ),
     "referring": Task(
         "images.referring",
         "Referring expressions",
         "Does a network pick the box that a phrase describes?",
         RegionSettings,
+        version=2,
     ),
     "grounding": Task(
         "images.grounding",
@@ -213,6 +223,7 @@ TASKS = {
         "Does a network learn from captions alone where a phrase is in the image?",
         RegionSettings,
         section="grounding.html",
+        version=2,
     ),
 }
 # These rows come from `vico run` and from sweeps, and cannot be asked for by name.

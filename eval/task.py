@@ -44,7 +44,7 @@ class Overlay(TypedDict):
     """A mask drawn on its image, for the report."""
 
     phrase: str
-    iou: float
+    verdict: str  # such as "IoU 0.52" or "hit"
     jpeg: str  # in Base64
 
 

@@ -21,6 +21,9 @@ METRICS = {
     "CIDEr": "Agreement with people's captions, with more weight on rare words.",
     "mask mAP": "How well it ranks the images in which its mask overlaps the true one that much.",
     "mean IoU": "The overlap of its mask with the true one: 1 is exact.",
+    "pointing": "How often its mask's strongest spot is inside the phrase's box.",
+    "WUPS": "Accuracy, with some credit for a word at least that near in WordNet.",
+    "without the image": "The same network, trained and tested blind.",
     "share of words": "Words without a vector get a random one.",
 }
 

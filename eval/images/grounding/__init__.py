@@ -1,143 +1,124 @@
-"""Learn from captions alone where a phrase is, and score its mask against COCO's."""
+"""Learn from captions alone where a phrase is, and score that against people's boxes or masks."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from vico.errors import VicoError
-from vico_eval.images.grounding.attention import PhraseArrays, PhraseAttention
-from vico_eval.images.grounding.masks import (
-    SIDE,
-    Mask,
-    TrueMasks,
-    drawn,
-    iou,
-    mean_average_precision,
-    read_masks,
-    sharpened,
-)
+from vico_eval.images.grounding.attention import PhraseArrays
+from vico_eval.images.grounding.masks import SIDE, TrueMasks, read_masks
 from vico_eval.images.grounding.phrases import NO_PARENT, Parsed, parse
-from vico_eval.images.multimodal.benchmark import SentenceBenchmark
-from vico_eval.images.multimodal.captions import coco_edition, read_coco
+from vico_eval.images.grounding.pointing import Targets
+from vico_eval.images.grounding.protocols import Masking, Pointing
+from vico_eval.images.multimodal.captions import (
+    CaptionSplits,
+    coco_edition,
+    read_captions,
+    read_coco,
+)
 from vico_eval.images.multimodal.coco import coco_files
 from vico_eval.images.multimodal.corpus import sentences_of
-from vico_eval.images.multimodal.grids import Grids, cache_grids
-from vico_eval.images.multimodal.sentences import Tokens, as_tokens, vocabulary_of, words_of
-from vico_eval.images.multimodal.training import fit
-from vico_eval.images.vision.feature_cache import CachedFeatures
-from vico_eval.images.vision.pictures import Pixels, read_pixels
+from vico_eval.images.multimodal.entities import TITLE as ENTITIES
+from vico_eval.images.multimodal.entities import read_entities
+from vico_eval.images.multimodal.files import Files
+from vico_eval.images.multimodal.grids import cache_grids
+from vico_eval.images.multimodal.sentences import Sentence, as_tokens, vocabulary_of, words_of
+from vico_eval.images.vision.pictures import read_pixels
 from vico_eval.registry import GROUNDING_TITLES, RegionSettings
 from vico_eval.settings import NetworkSettings
-from vico_eval.task import Benchmark, Item, Overlay, Score, Skipped
+from vico_eval.task import Benchmark, Item, Skipped
 
-LEAST_OVERLAPS = (0.3, 0.4, 0.5)
-SHOWN = 6
-BASELINE = "mean mask"
+SHOWN = 6  # images in the report
 
 
 def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skipped]:
-    files = coco_files(settings)
-    if not (edition := coco_edition(files)):
-        raise VicoError(f"{files.uri} has none of COCO's captions_val*.json.")
-    training, validation, test = read_coco(files, edition)
-    truth = read_masks(files, f"instances_val{edition}", [image.id for image in test])
-    pictures = {image.id: image.picture for image in (*training, *validation)} | {
-        one.id: one.picture.annotated_at(*size) for one, size in zip(test, truth.sizes, strict=True)
-    }
-    grids, row_of, skipped = cache_grids(pictures, settings)
-    if skipped:
-        yield from skipped
-        training, validation, test = (
-            [one for one in split if one.id in row_of] for split in (training, validation, test)
-        )
-        truth = read_masks(files, f"instances_val{edition}", [image.id for image in test])
-    captions = [sentences_of(image.captions) for image in (*training, *validation)]
-    parsed = parse(list(chain.from_iterable(captions)), settings.parses)
-    queries = [words_of(f"a {category}") for category in truth.categories]
-    vocabulary = vocabulary_of([*queries, *(caption.words for caption in parsed)])
+    if settings.entities:
+        yield from _on_entities(Files(settings.entities), settings)
+    if settings.coco or not settings.entities:
+        yield from _on_coco(coco_files(settings), settings)
 
-    image_of = np.repeat(np.arange(len(captions)), list(map(len, captions)))
-    arrays = _as_arrays(parsed, image_of, vocabulary)
-    splits = [
-        PhraseArrays._make(array[kept] for array in arrays)
-        for kept in (image_of < len(training), image_of >= len(training))
-    ]
-    shown = _largest_things(truth)
-    pixels = read_pixels([pictures[test[truth.image_of[at]].id] for at in shown], SIDE, whole=True)
-    for losses in dict.fromkeys(settings.grounding_loss or ["both"]):
-        yield Grounding(
-            f"{'masks' if settings.coco else 'COCO'} ({GROUNDING_TITLES[losses]})",
-            [Item((), image.id) for image in test],
+
+def _on_entities(files: Files, settings: RegionSettings) -> Iterator[Benchmark | Skipped]:
+    _, splits = read_captions(settings.captions, settings.data)
+    boxed = [read_entities(files, getattr(splits, name), name) for name in ("test", "validation")]
+    pictures = {image.id: image.picture for image in chain(*splits)}
+    grids, row_of, skipped = cache_grids(pictures, settings)
+    yield from skipped
+    by_row = [{row_of[id]: its[id] for id in its if id in row_of} for its in boxed]
+    queries = [phrase.words for its in by_row for phrases in its.values() for phrase in phrases]
+    vocabulary, arrays = _captions(splits, row_of, queries, settings.parses)
+    test, validation = (Targets.of(its, vocabulary) for its in by_row)
+    # One phrase from each image: its last, since the first is nearly always a person.
+    shown = np.flatnonzero(np.diff(test.image_of, append=-1))[:SHOWN].tolist()
+    ids = list(row_of)
+    pixels = read_pixels([pictures[ids[test.image_of[at]]] for at in shown], SIDE, whole=True)
+    for losses in dict.fromkeys(settings.grounding_loss or ["neither"]):
+        yield Pointing(
+            f"{ENTITIES} ({GROUNDING_TITLES[losses]})",
+            [Item((), None)] * len(test.tokens),
             vocabulary,
-            splits,
+            arrays,
             settings.part(NetworkSettings),
             losses,
             grids,
+            dict(zip(shown, pixels, strict=True)),
+            test,
+            validation,
+        )
+
+
+def _on_coco(files: Files, settings: RegionSettings) -> Iterator[Benchmark | Skipped]:
+    if not (edition := coco_edition(files)):
+        raise VicoError(f"{files.uri} has none of COCO's captions_val*.json.")
+    splits = read_coco(files, edition)
+    ids, name = [image.id for image in splits.test], f"instances_val{edition}"
+    truth, pictures = read_masks(files, name, ids), {one.id: one.picture for one in chain(*splits)}
+    for id, size in zip(ids, truth.sizes, strict=True):
+        pictures[id] = pictures[id].annotated_at(*size)
+    grids, row_of, skipped = cache_grids(pictures, settings)
+    yield from skipped
+    if len(ids := [id for id in ids if id in row_of]) < len(splits.test):
+        truth = read_masks(files, name, ids)
+    queries = [words_of(f"a {category}") for category in truth.categories]
+    vocabulary, arrays = _captions(splits, row_of, queries, settings.parses)
+    shown = _largest_things(truth)
+    pixels = read_pixels([pictures[ids[truth.image_of[at]]] for at in shown], SIDE, whole=True)
+    for losses in dict.fromkeys(settings.grounding_loss or ["both"]):
+        yield Masking(
+            f"{'masks' if settings.coco else 'COCO'} ({GROUNDING_TITLES[losses]})",
+            [Item((), id) for id in ids],
+            vocabulary,
+            arrays,
+            settings.part(NetworkSettings),
+            losses,
+            grids,
+            dict(zip(shown, pixels, strict=True)),
             as_tokens(queries, vocabulary),
             truth,
-            dict(zip(shown, pixels, strict=True)),
         )
 
 
-@dataclass(frozen=True)
-class Grounding(SentenceBenchmark[PhraseArrays]):
-    """An item is a test image."""
-
-    losses: str
-    grids: CachedFeatures = field(repr=False)  # The test images' come last.
-    queries: Tokens = field(repr=False)  # for each category
-    truth: TrueMasks = field(repr=False)
-    shown: dict[int, Pixels] = field(repr=False)  # by the number of a true mask
-
-    unit = "images"
-
-    def train_and_test(
-        self, table: Tensor, splits: list[PhraseArrays], seed: int
-    ) -> Iterable[Score]:
-        training, validation = splits
-        build = partial(PhraseAttention, table, Grids(self.grids, training.image_of), self.losses)
-        network = fit(build, training, validation, self.settings.epochs, seed)
-
-        device, truth = training.tokens.device, self.truth
-        images = torch.arange(len(self.grids.keys), device=device)[-len(self.items) :]
-        soft, matches = network.ground(torch.tensor(self.queries, device=device), images)
-        found = list(map(sharpened, soft.cpu()[truth.image_of, truth.category_of]))
-        first, *rest = scores(truth, found, matches.cpu().numpy())
-        overlays = [
-            Overlay(
-                phrase=truth.categories[truth.category_of[at]],
-                iou=iou(found[at], truth.mask(at)),
-                jpeg=drawn(pixels, found[at], truth.mask(at)),
-            )
-            for at, pixels in self.shown.items()
-        ]
-        return [replace(first, overlays=overlays), *rest]
-
-
-def scores(
-    truth: TrueMasks, found: Sequence[Mask], matches: NDArray[np.float32]
-) -> Iterator[Score]:
-    """`found` has a mask for each true one, and `matches` a number for each image and category."""
-    places = truth.image_of, truth.category_of
-    ours, blind = np.full((2, *matches.shape), np.nan)
-    true = list(map(truth.mask, range(len(found))))
-    # The baseline sees no image, but knows where the test's things tend to be.
-    constant = sharpened(torch.as_tensor(np.mean(true, axis=0)))
-    ours[places], blind[places] = list(map(iou, found, true)), [iou(constant, one) for one in true]
-    for least in LEAST_OVERLAPS:
-        metric = partial(mean_average_precision, least)
-        baseline = BASELINE, metric(np.zeros_like(matches), blind)
-        yield Score.of(
-            "mask mAP", metric, matches, ours, subset=f"at IoU {least}", reference=baseline
-        )
-    baseline = BASELINE, float(blind[places].mean())
-    yield Score.mean("mean IoU", ours[places], truth.image_of, reference=baseline)
+def _captions(
+    splits: CaptionSplits, row_of: Mapping[Any, int], queries: list[Sentence], parses: str | None
+) -> tuple[list[str], list[PhraseArrays]]:
+    """The vocabulary, and all that the network learns from: training and validation captions."""
+    rows = [
+        (row_of[image.id], side, sentence)
+        for side, images in enumerate(splits[:2])
+        for image in images
+        if image.id in row_of
+        for sentence in sentences_of(image.captions)
+    ]
+    image_of, sides, sentences = zip(*rows, strict=True)
+    parsed = parse(sentences, parses)
+    vocabulary = vocabulary_of([*queries, *(caption.words for caption in parsed)])
+    arrays = _as_arrays(parsed, np.array(image_of), vocabulary)
+    return vocabulary, [
+        PhraseArrays._make(array[np.equal(sides, side)] for array in arrays) for side in (0, 1)
+    ]
 
 
 def _as_arrays(

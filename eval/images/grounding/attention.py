@@ -1,22 +1,30 @@
 """After Xiao et al. 2017: a phrase's mask picks out what tells its image from others, and the
 masks of a caption's phrases fit together as its parse tree does."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy, nll_loss, normalize
 
 from vico_eval.images.grounding.phrases import NO_PARENT
 from vico_eval.images.multimodal.benchmark import Array
 from vico_eval.images.multimodal.grids import Grids
 from vico_eval.images.multimodal.sentences import PADDING
-from vico_eval.images.multimodal.text_encoder import TextEncoder
-from vico_eval.images.multimodal.training import TEST_BATCH, Network, for_each_sentence, predicting
+from vico_eval.images.multimodal.text_encoder import trimmed
+from vico_eval.images.multimodal.training import (
+    BATCH,
+    TEST_BATCH,
+    Network,
+    batches_by_image,
+    in_order,
+    predicting,
+)
 
-WIDTH = 256
-RIVALS = 16  # other images that a phrase must tell its own from
+WIDTH = 128
 MASK_SHARPNESS = 8
+ATTENTION_SHARPNESS = 20
 MATCH_SHARPNESS = 10
 STRUCTURE_WEIGHT = 3.0  # of each of the two losses
 TINY = 1e-6
@@ -31,61 +39,87 @@ class PhraseArrays(NamedTuple):
 
 
 class PhraseAttention(Network[PhraseArrays]):
-    learning_rate, epochs, fewest_steps = 0.003, 5, 300
+    learning_rate, epochs, fewest_steps = 0.005, 2, 250
+    usual_phrase: Tensor  # a running mean
 
     def __init__(self, table: Tensor, grids: Grids, losses: str) -> None:
         super().__init__()
         self.grids = grids
         self.parent_child_weight = STRUCTURE_WEIGHT * (losses in ("both", "parent-child"))
         self.sibling_weight = STRUCTURE_WEIGHT * (losses in ("both", "sibling"))
-        self.text = TextEncoder(table, WIDTH)
-        self.phrase = nn.Linear(WIDTH, WIDTH)
-        self.cell = nn.Sequential(nn.Linear(grids.width, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
+        self.word = nn.Sequential(
+            nn.Embedding.from_pretrained(table), nn.Linear(table.shape[1], 2 * WIDTH), nn.ReLU()
+        )
+        self.register_buffer("usual_phrase", torch.zeros(WIDTH))
+        self.phrase = nn.Linear(2 * WIDTH, WIDTH)
+        # With a hidden layer, it learns to tell the whole image from any one cell.
+        self.cell = nn.Linear(grids.width, WIDTH)
+
+    def batches(self, arrays: PhraseArrays) -> Sequence[Tensor]:
+        return batches_by_image(arrays.image_of, BATCH)
 
     def loss(self, arrays: PhraseArrays, batch: Tensor, progress: float) -> Tensor:
-        errors, masks = self.discriminate(arrays, batch)
+        error, masks = self.discriminate(arrays, batch)
         parents = arrays.phrases[batch, :, 2]
-        return (
-            errors.mean()
-            + self.parent_child_weight * parent_child_loss(masks, parents)
-            + self.sibling_weight * sibling_loss(masks, parents)
-        )
+        if self.parent_child_weight:
+            error = error + self.parent_child_weight * parent_child_loss(masks, parents)
+        if self.sibling_weight:
+            error = error + self.sibling_weight * sibling_loss(masks, parents)
+        return error
 
     def validation_score(self, arrays: PhraseArrays) -> float:
-        """From captions alone: no true mask takes part in training."""
-        errors = for_each_sentence(lambda at: self.discriminate(arrays, at)[0], arrays.tokens)
-        return -float(errors.mean())
+        """From captions alone: no true box or mask takes part in training."""
+        batches = in_order(arrays.tokens)
+        return -sum(len(at) * float(self.discriminate(arrays, at)[0]) for at in batches)
 
     def ground(self, tokens: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """For each image and phrase: its mask on the grid, and how well they match."""
         with predicting(self):
-            phrases = self._phrases(tokens)
+            phrases = self._whole(tokens)
             cosines = [phrases @ self._cells(some).mT for some in images.split(TEST_BATCH)]
         masks, matches = _attend(torch.cat(cosines))
         return masks.unflatten(2, (self.grids.side, -1)), matches
 
+    def locate(self, tokens: Tensor, image_of: Tensor) -> Tensor:
+        """Each phrase's cosine with the cells of its own image, as (phrases, rows, columns).
+
+        The usual phrase's is added, which favours the things that captions speak of."""
+        cosines = []
+        with predicting(self):
+            for some, its in zip(tokens.split(TEST_BATCH), image_of.split(TEST_BATCH), strict=True):
+                images, own = its.unique(return_inverse=True)
+                phrases = self._whole(some) + self.usual_phrase
+                cosines.append((self._cells(images)[own] @ phrases[..., None]).float())
+        return torch.cat(cosines).view(len(tokens), self.grids.side, -1)
+
     def discriminate(self, arrays: PhraseArrays, batch: Tensor) -> tuple[Tensor, Tensor]:
-        """Each caption's mean loss in picking its image by a phrase, and its phrases' masks."""
-        images, (starts, ends, _) = arrays.image_of[batch], arrays.phrases[batch].unbind(2)
-        exists = ends > starts
-        phrases = self._phrases(_words_between(arrays.tokens[batch], starts, ends)[exists])
-        phrases = phrases.new_zeros(*exists.shape, WIDTH).index_put((exists,), phrases)
-        cells = self._cells(images)
-        masks, own = _attend(phrases @ cells.mT)
+        """The loss in picking each phrase's image and each image's phrases, and the masks."""
+        tokens, (starts, ends, _) = trimmed(arrays.tokens[batch]), arrays.phrases[batch].unbind(2)
+        places, exists = torch.arange(tokens.shape[1], device=tokens.device), ends > starts
+        holds = (starts[..., None] <= places) & (places < ends[..., None])
+        phrases = self._phrases(tokens, holds)[exists]
+        images, own = arrays.image_of[batch].unique(return_inverse=True)
+        own = own[:, None].expand_as(exists)[exists]
+        masks, matches = _attend(torch.einsum("pw,icw->pic", phrases, self._cells(images)))
+        masks = masks[torch.arange(len(own), device=own.device), own]
+        by_caption = masks.new_zeros(*exists.shape, masks.shape[1]).index_put((exists,), masks)
+        if self.training:
+            self.usual_phrase.lerp_(phrases.detach().float().mean(dim=0), 0.05)
+        logits = MATCH_SHARPNESS * matches
+        return cross_entropy(logits, own) + nll_loss(logits.log_softmax(dim=0), own), by_caption
 
-        rivals = slice(None, None, max(1, len(batch) // RIVALS))
-        _, others = _attend(torch.einsum("pw,icw->pic", phrases[exists], cells[rivals]))
-        is_other = images[:, None].expand_as(exists)[exists][:, None] != images[rivals]
-        logits = torch.cat([own[exists][:, None], others.where(is_other, -torch.inf)], dim=1)
-        firsts = torch.zeros(len(logits), dtype=torch.long, device=logits.device)
-        errors = cross_entropy(MATCH_SHARPNESS * logits, firsts, reduction="none")
-        return torch.zeros_like(own).index_put((exists,), errors).sum(1) / exists.sum(1), masks
+    def _phrases(self, tokens: Tensor, holds: Tensor) -> Tensor:
+        """`holds` says which of each sentence's words are in each of its phrases."""
+        shares = holds / holds.sum(dim=2, keepdim=True).clamp(min=1)
+        return normalize(self.phrase(shares @ self.word(tokens)), dim=2)
 
-    def _phrases(self, tokens: Tensor) -> Tensor:
-        return normalize(self.phrase(self.text.summary(tokens)))
+    def _whole(self, tokens: Tensor) -> Tensor:
+        return self._phrases(tokens, tokens[:, None] != PADDING)[:, 0]
 
     def _cells(self, images: Tensor) -> Tensor:
-        return normalize(self.cell(self.grids[images]), dim=2)
+        cells = self.cell(self.grids[images])
+        # Every cell is told the scene, so that none is picked only for hinting at it.
+        return normalize(cells + cells.mean(dim=1, keepdim=True), dim=2)
 
 
 def parent_child_loss(masks: Tensor, parents: Tensor) -> Tensor:
@@ -118,12 +152,7 @@ def _mean_where(values: Tensor, kept: Tensor) -> Tensor:
 
 
 def _attend(cosines: Tensor) -> tuple[Tensor, Tensor]:
-    """From a phrase's cosine with each cell: its mask, and the mean cosine within that."""
-    masks = (MASK_SHARPNESS * cosines.float()).sigmoid()
-    return masks, (masks * cosines).sum(dim=-1) / masks.sum(dim=-1)
-
-
-def _words_between(tokens: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
-    places = starts[..., None] + torch.arange(tokens.shape[1], device=tokens.device)
-    words = tokens.gather(1, places.flatten(1).clamp(max=tokens.shape[1] - 1)).view_as(places)
-    return words.where(places < ends[..., None], PADDING)
+    """From a phrase's cosine with each cell: its mask, and its cosine with the best cells."""
+    cosines = cosines.float()
+    attention = (ATTENTION_SHARPNESS * cosines).softmax(dim=-1)
+    return (MASK_SHARPNESS * cosines).sigmoid(), (attention * cosines).sum(dim=-1)

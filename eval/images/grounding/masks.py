@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
 from scipy.ndimage import binary_erosion
 from torch import Tensor
@@ -129,10 +129,12 @@ def mean_average_precision(
     return float(by_category.mean()) if len(by_category) else np.nan
 
 
-def drawn(pixels: Pixels, found: Mask, true: Mask) -> str:
+def drawn(pixels: Pixels, found: Mask, true: Mask, point: NDArray[np.float64] | None = None) -> str:
     """As a JPEG in Base64."""
     shown = np.where(found[..., None], pixels, pixels // 3)
     shown[true & ~binary_erosion(true)] = OUTLINE
-    content = io.BytesIO()
-    Image.fromarray(shown).save(content, "JPEG", quality=85, subsampling=0)
+    image, content = Image.fromarray(shown), io.BytesIO()
+    if point is not None:
+        ImageDraw.Draw(image).circle(tuple(SIDE * point), 4, "red", "white")
+    image.save(content, "JPEG", quality=85, subsampling=0)
     return base64.b64encode(content.getvalue()).decode()

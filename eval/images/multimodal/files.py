@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
+from xml.etree.ElementTree import ParseError
 
 from vico.data import downloads
 from vico.data.datasets import DATASETS
@@ -63,7 +64,14 @@ class Files:
         """Around the parsing of a file, whose records may be of any wrong shape."""
         try:
             yield
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            ParseError,
+        ) as error:
             cause = f"a record lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
             message = f"{name} in {self.uri} is not in {data_set}'s format: {cause}"
             raise VicoError(message) from error

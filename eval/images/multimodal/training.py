@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -35,6 +35,9 @@ class Network(nn.Module, ABC, Generic[Data]):
     epochs: ClassVar[int]
     fewest_steps: ClassVar[int] = 200  # A small data set gets more epochs, to reach this.
 
+    def batches(self, examples: Data) -> Sequence[Tensor]:
+        return batches_by_length(examples.tokens, BATCH)
+
     @abstractmethod
     def loss(self, examples: Data, batch: Tensor, progress: float) -> Tensor:
         """Of the sentences numbered `batch`. `progress` runs from 0 to 1 over the training."""
@@ -61,7 +64,7 @@ def fit(
         best, best_state = -math.inf, network.state_dict()
         for epoch in range(epochs):
             network.train()
-            batches = batches_by_length(training.tokens, BATCH)
+            batches = network.batches(training)
             for step, at in enumerate(torch.randperm(len(batches)).tolist()):
                 progress = (epoch + (step + 0.5) / len(batches)) / epochs
                 share = min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
@@ -85,6 +88,17 @@ def batches_by_length(tokens: Tensor, size: int) -> tuple[Tensor, ...]:
     lengths = (tokens != PADDING).sum(dim=1).cpu()
     order = (lengths + 2 * torch.rand(len(lengths))).argsort().to(tokens.device)
     return order.tensor_split(math.ceil(len(order) / size))
+
+
+def batches_by_image(image_of: Tensor, size: int) -> tuple[Tensor, ...]:
+    """Random batches that keep an image's sentences together, so that they share its grid."""
+    turns = torch.randperm(int(image_of.max()) + 1).to(image_of.device)
+    return turns[image_of].argsort(stable=True).tensor_split(math.ceil(len(image_of) / size))
+
+
+def in_order(tokens: Tensor) -> tuple[Tensor, ...]:
+    """Batches of sentence numbers as they were read, where an image's mostly come together."""
+    return torch.arange(len(tokens), device=tokens.device).split(BATCH)
 
 
 def for_each_sentence(compute: Callable[[Tensor], Tensor], tokens: Tensor) -> Tensor:

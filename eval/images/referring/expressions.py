@@ -5,11 +5,13 @@ import json
 import math
 import pickle
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
 from vico.errors import VicoError
 from vico_eval.images.multimodal.coco import apart_from, hold_out
+from vico_eval.images.multimodal.entities import BoxedPhrase, Corners
 from vico_eval.images.multimodal.files import Files
 from vico_eval.images.multimodal.sentences import Sentence, words_of
 
@@ -18,7 +20,7 @@ FORMAT = "RefCOCO+"
 
 
 class Box(NamedTuple):
-    corners: tuple[float, float, float, float]  # left, top, right, bottom, as shares of the image
+    corners: Corners
     category: int
 
 
@@ -29,7 +31,7 @@ class Scene(NamedTuple):
 
 
 class Expression(NamedTuple):
-    image: int
+    image: Any  # its id
     box: int  # among its image's
     words: Sentence
 
@@ -61,6 +63,22 @@ def read_expressions(files: Files) -> Referrals:
         *hold_out(apart_from(chain(*splits.values()), training, files.uri)),
         {name: splits[name] for name in sorted(splits, key=lambda name: (name != "val", name))},
     )
+
+
+def among_boxes(
+    by_image: Mapping[Any, list[BoxedPhrase]],
+) -> tuple[dict[Any, list[Box]], list[Expression]]:
+    """Flickr30k Entities' phrases as expressions, in the images that leave a choice of boxes.
+
+    All boxes get one category: a box's own would give away what its phrase says."""
+    boxes, expressions = {}, []
+    for image, phrases in by_image.items():
+        if len(corners := sorted({phrase.corners for phrase in phrases})) > 1:
+            boxes[image] = [Box(one, 0) for one in corners]
+            expressions += [
+                Expression(image, corners.index(one.corners), one.words) for one in phrases
+            ]
+    return boxes, expressions
 
 
 class _PlainUnpickler(pickle.Unpickler):

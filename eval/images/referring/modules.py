@@ -1,5 +1,6 @@
 """After MAttNet (Yu et al. 2018): an expression's words are shared out among three modules."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,10 +11,16 @@ from vico_eval.images.multimodal.benchmark import Array
 from vico_eval.images.multimodal.grids import Grids
 from vico_eval.images.multimodal.sentences import PADDING
 from vico_eval.images.multimodal.text_encoder import TextEncoder, mean_over_words, trimmed
-from vico_eval.images.multimodal.training import Network, for_each_sentence, predicting
+from vico_eval.images.multimodal.training import (
+    BATCH,
+    Network,
+    batches_by_image,
+    in_order,
+    predicting,
+)
 from vico_eval.images.referring.boxes import NEIGHBOURS, NO_BOX, Boxes
 
-WIDTH = 256
+WIDTH = 128
 MODULES = 3  # subject, location, relation
 GEOMETRY = 5  # four sides and an area
 SHARPNESS = 20  # turns cosines into logits
@@ -28,7 +35,7 @@ class ExpressionArrays(NamedTuple):
 
 
 class ModularAttention(Network[ExpressionArrays]):
-    learning_rate, epochs, fewest_steps = 0.003, 10, 500
+    learning_rate, epochs, fewest_steps = 0.004, 2, 500
 
     def __init__(self, table: Tensor, grids: Grids, boxes: Boxes) -> None:
         super().__init__()
@@ -45,7 +52,8 @@ class ModularAttention(Network[ExpressionArrays]):
 
     def forward(self, arrays: ExpressionArrays, batch: Tensor) -> Tensor:
         """A logit for each box of each expression's image."""
-        tokens, images = trimmed(arrays.tokens[batch]), arrays.image_of[batch]
+        tokens = trimmed(arrays.tokens[batch])
+        images, own = arrays.image_of[batch].unique(return_inverse=True)
         states = self.text(tokens)
         attention = self.word_attention(states).where(tokens[..., None] != PADDING, -torch.inf)
         words = (attention.softmax(dim=1).mT @ self.text.words(tokens)).unbind(dim=1)
@@ -55,32 +63,37 @@ class ModularAttention(Network[ExpressionArrays]):
         boxes, cells = self.boxes.of(images), self.cell(self.grids[images])
         cover = boxes.cover(self.grids.side)
         matches = [
-            self._match_subject(subject, cells, cover),
-            self._match_location(location, boxes),
-            self._match_relation(relation, cover @ cells, boxes),
+            self._match_subject(subject, cells[own], cover.log()[own]),
+            _cosines(self._locations(boxes)[own], location),
+            self._match_relation(relation, cover @ cells, boxes, own),
         ]
         weights = self.module_weights(mean_over_words(states, tokens)).float().softmax(dim=1)
         logits = SHARPNESS * (torch.stack(matches, dim=2) * weights[:, None]).sum(dim=2)
-        return logits.where(boxes.categories != NO_BOX, -torch.inf)
+        return logits.where(boxes.categories[own] != NO_BOX, -torch.inf)
 
-    def _match_subject(self, phrase: Tensor, cells: Tensor, cover: Tensor) -> Tensor:
+    def _match_subject(self, phrase: Tensor, cells: Tensor, log_cover: Tensor) -> Tensor:
         """With what the phrase attends to within each box."""
-        attention = (self.where(phrase)[:, None] @ cells.mT + cover.log()).softmax(dim=2)
+        attention = (self.where(phrase)[:, None] @ cells.mT + log_cover).softmax(dim=2)
         return _cosines(self.subject(attention @ cells), phrase)
 
-    def _match_location(self, phrase: Tensor, boxes: Boxes) -> Tensor:
-        """With where each box is, in the image and among its own kind."""
+    def _locations(self, boxes: Boxes) -> Tensor:
+        """Where each box is, in the image and among its own kind."""
         *_, offsets = boxes.nearest(same_category=True)
         own = [2 * boxes.corners - 1, boxes.sizes.prod(dim=2, keepdim=True)]
-        return _cosines(self.location(torch.cat([*own, offsets.flatten(2)], dim=2)), phrase)
+        return self.location(torch.cat([*own, offsets.flatten(2)], dim=2))
 
-    def _match_relation(self, phrase: Tensor, contents: Tensor, boxes: Boxes) -> Tensor:
+    def _match_relation(
+        self, phrase: Tensor, contents: Tensor, boxes: Boxes, own: Tensor
+    ) -> Tensor:
         """With whichever of each box's neighbours fits best."""
         exists, numbers, offsets = boxes.nearest(same_category=False)
         images = torch.arange(len(numbers), device=numbers.device)[:, None, None]
         neighbours = self.neighbour(contents)[images, numbers] + self.offset(offsets)
-        matches = _cosines(neighbours.flatten(1, 2), phrase).view_as(exists)
-        return matches.where(exists, -1).amax(dim=2)
+        matches = _cosines(neighbours.flatten(1, 2)[own], phrase).view(len(own), -1, NEIGHBOURS)
+        return matches.where(exists[own], -1).amax(dim=2)
+
+    def batches(self, arrays: ExpressionArrays) -> Sequence[Tensor]:
+        return batches_by_image(arrays.image_of, BATCH)
 
     def loss(self, arrays: ExpressionArrays, batch: Tensor, progress: float) -> Tensor:
         return cross_entropy(self(arrays, batch), arrays.box_of[batch])
@@ -90,7 +103,7 @@ class ModularAttention(Network[ExpressionArrays]):
 
     def choose(self, arrays: ExpressionArrays) -> Tensor:
         with predicting(self):
-            return for_each_sentence(lambda at: self(arrays, at).argmax(dim=1), arrays.tokens)
+            return torch.cat([self(arrays, at).argmax(dim=1) for at in in_order(arrays.tokens)])
 
 
 def _perceptron(width_in: int) -> nn.Module:

@@ -39,6 +39,8 @@ def accuracy(answer: str, people: Sequence[str]) -> float:
 
 @cache
 def accuracy_of(agreeing: int, people: int) -> float:
+    if people == 1:  # as in DAQUAR
+        return agreeing
     without_one_of_them = agreeing * min(agreeing - 1, FULL_AGREEMENT)
     without_another = (people - agreeing) * min(agreeing, FULL_AGREEMENT)
     return (without_one_of_them + without_another) / people / FULL_AGREEMENT

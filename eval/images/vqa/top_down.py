@@ -1,5 +1,6 @@
 """Top-down attention (Anderson et al. 2018): the question picks where to look, and what for."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -7,11 +8,17 @@ from torch import Tensor, nn
 
 from vico_eval.images.multimodal.benchmark import Array
 from vico_eval.images.multimodal.grids import Grids
-from vico_eval.images.multimodal.text_encoder import TextEncoder
+from vico_eval.images.multimodal.sentences import PADDING
+from vico_eval.images.multimodal.text_encoder import TextEncoder, mean_over_words, trimmed
 from vico_eval.images.multimodal.training import Network, for_each_sentence, predicting
 
-WIDTH = 256
-DROPOUT = 0.2
+TEXT_WIDTH, WIDTH = 128, 256
+GLIMPSES = 2
+TEMPERATURE = 16
+DROPOUT, IMAGE_DROPOUT = 0.3, 0.5
+BLANKED = 0.3  # of the training questions lose their image, or a few images are learned by heart
+MEANING_WEIGHT = 0.1
+ECHO_START = -2.0
 
 
 class QuestionArrays(NamedTuple):
@@ -24,26 +31,42 @@ class QuestionArrays(NamedTuple):
 
 
 class TopDown(Network[QuestionArrays]):
-    learning_rate, epochs, fewest_steps = 0.002, 10, 500
+    learning_rate, epochs, fewest_steps = 0.005, 8, 400
 
-    def __init__(self, table: Tensor, grids: Grids, answers: int) -> None:
+    def __init__(self, table: Tensor, grids: Grids, answers: Tensor) -> None:
+        """`answers` has a row of word numbers for each."""
         super().__init__()
         self.grids = grids
-        self.text = TextEncoder(table, WIDTH)
-        self.cell = nn.Linear(grids.width, WIDTH)
-        self.place = nn.Parameter(torch.zeros(grids.side**2, WIDTH))
-        self.where = nn.Linear(WIDTH, WIDTH)
-        self.asked, self.seen = _layer(WIDTH, WIDTH), _layer(WIDTH, WIDTH)
-        self.answer = nn.Sequential(
-            _layer(WIDTH, 2 * WIDTH), nn.Dropout(DROPOUT), nn.Linear(2 * WIDTH, answers)
-        )
+        self.answer_vectors = mean_over_words(table.to(answers.device)[answers], answers)
+        self.answer_words = answers[:, 0].where((answers[:, 1:] == PADDING).all(dim=1), -1)
+        self.text = TextEncoder(table, TEXT_WIDTH)
+        # The question is mapped to the cells' space, which costs far less than the reverse.
+        self.what = nn.Linear(TEXT_WIDTH, GLIMPSES * grids.width)
+        self.where = nn.Linear(TEXT_WIDTH, GLIMPSES * grids.side**2)
+        self.asked = _layer(TEXT_WIDTH)
+        self.seen = nn.Sequential(nn.Dropout(IMAGE_DROPOUT), _layer(GLIMPSES * grids.width))
+        self.dropout = nn.Dropout(DROPOUT)
+        self.answer = nn.Linear(WIDTH, len(answers))
+        self.meaning = nn.Linear(WIDTH, table.shape[1], bias=False)
+        self.echo = nn.Linear(TEXT_WIDTH, 1)
 
     def forward(self, arrays: QuestionArrays, batch: Tensor) -> Tensor:
-        question = self.text.summary(arrays.tokens[batch])
-        cells = self.cell(self.grids[arrays.image_of[batch]])
-        cells = (cells + self.place.to(cells.dtype)).relu()
-        attention = (self.where(question)[:, None] @ cells.mT / WIDTH**0.5).softmax(dim=2)
-        return self.answer(self.asked(question) * self.seen((attention @ cells)[:, 0]))
+        tokens = trimmed(arrays.tokens[batch])
+        question = self.text(tokens).where(tokens[..., None] != PADDING, -1).amax(dim=1)
+        what, where = (
+            its(question).unflatten(1, (GLIMPSES, -1)) for its in (self.what, self.where)
+        )
+        cells = self.grids[arrays.image_of[batch]].to(what.dtype)
+        attention = (what @ cells.mT / TEMPERATURE + where).softmax(dim=2)
+        seen = self.seen((attention @ cells).flatten(1))
+        if self.training:
+            seen = seen * (torch.rand(len(seen), 1, device=seen.device) > BLANKED)
+        both = self.dropout(self.asked(question) * (1 + seen))
+        # A rare answer learns from those with like vectors.
+        logits = self.answer(both) + MEANING_WEIGHT * self.meaning(both) @ self.answer_vectors.T
+        # What is on the table is seldom a table.
+        is_echo = (tokens[..., None] == self.answer_words).any(dim=1)
+        return logits + is_echo * (self.echo(question) + ECHO_START)
 
     def loss(self, arrays: QuestionArrays, batch: Tensor, progress: float) -> Tensor:
         log_probabilities = (
@@ -52,13 +75,19 @@ class TopDown(Network[QuestionArrays]):
         return -(log_probabilities * arrays.accuracies[batch]).sum(dim=1).mean()
 
     def validation_score(self, arrays: QuestionArrays) -> float:
-        is_given = arrays.answers == self.choose(arrays)[:, None]
+        is_given = arrays.answers == choose([self], arrays)[:, None]
         return float((is_given * arrays.accuracies).sum(dim=1).mean())
 
-    def choose(self, arrays: QuestionArrays) -> Tensor:
-        with predicting(self):
-            return for_each_sentence(lambda batch: self(arrays, batch).argmax(dim=1), arrays.tokens)
+
+def choose(networks: Sequence[TopDown], arrays: QuestionArrays) -> Tensor:
+    """The answer with the greatest sum of logits."""
+
+    def best(batch: Tensor) -> Tensor:
+        return torch.stack([one(arrays, batch).float() for one in networks]).sum(0).argmax(dim=1)
+
+    with predicting(nn.ModuleList(networks)):
+        return for_each_sentence(best, arrays.tokens)
 
 
-def _layer(width_in: int, width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width_in, width), nn.LayerNorm(width), nn.ReLU())
+def _layer(width_in: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width_in, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())

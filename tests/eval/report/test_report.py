@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import vico
-from benchmarks.scenes import settings_for, write_scenes
 from tests.tiny_images import write_backbone, write_cifar
+from tests.tiny_scenes import settings_for, write_scenes
 from vico.formats.counts_files import WORDS_FILE, CountsManifest
 from vico.formats.manifest import Attempt
 from vico_eval.evaluation import evaluate

@@ -8,7 +8,7 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score
 
-from benchmarks.scenes import write_scenes
+from tests.tiny_scenes import write_scenes
 from vico import VicoError
 from vico_eval.images.grounding.attention import parent_child_loss, sibling_loss
 from vico_eval.images.grounding.masks import (

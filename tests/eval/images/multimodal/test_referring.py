@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.scenes import write_scenes
+from tests.tiny_scenes import write_scenes
 from vico import VicoError
 from vico_eval.images.multimodal.files import Files
 from vico_eval.images.referring import as_boxes, split_accuracy
 from vico_eval.images.referring.boxes import Boxes
-from vico_eval.images.referring.expressions import Box, Scene, read_expressions, unpickled
+from vico_eval.images.referring.expressions import Box, read_expressions, unpickled
 from vico_eval.images.referring.modules import ExpressionArrays
 
 LEFT, MIDDLE, WHOLE = Box((0, 0, 0.25, 0.5), 1), Box((0.25, 0, 0.75, 0.5), 2), Box((0, 0, 1, 1), 1)
-BOXES = as_boxes([Scene("", (1, 1), [LEFT, MIDDLE, WHOLE]), Scene("", (1, 1), [MIDDLE])])
+BOXES = as_boxes([[LEFT, MIDDLE, WHOLE], [MIDDLE]])
 
 
 def test_python_2s_pickles_are_read():

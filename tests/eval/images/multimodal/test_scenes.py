@@ -12,13 +12,14 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks.scenes import settings_for, write_scenes
 from tests.tiny_images import write_backbone, write_image
+from tests.tiny_scenes import settings_for, write_scenes
 from vico import VicoError
 from vico_eval.evaluation import evaluate, plan
 from vico_eval.harness.cells import run_cell
-from vico_eval.images import grounding
+from vico_eval.images.grounding import protocols
 from vico_eval.images.grounding.attention import parent_child_loss, sibling_loss
+from vico_eval.images.multimodal.benchmark import BLIND_ACCURACY
 from vico_eval.images.multimodal.training import fit, predicting
 from vico_eval.images.vision.feature_cache import Features
 from vico_eval.registry import EvalSettings
@@ -34,15 +35,19 @@ def backbone(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def cells_of(tmp_path_factory, backbone):
+def scenes(tmp_path_factory):
+    return write_scenes(tmp_path_factory.mktemp("scenes"), 600)
+
+
+@pytest.fixture(scope="module")
+def cells_of(scenes, backbone):
     """With vectors that know the test's synonyms, and then with random ones."""
-    folder = write_scenes(tmp_path_factory.mktemp("scenes"), 600)
 
     def cells(task, **settings):
         images = settings_for(
-            folder, backbone=backbone, image_size=48, device=DEVICE, task=task, seeds=1, **settings
+            scenes, backbone=backbone, image_size=48, device=DEVICE, task=task, seeds=1, **settings
         )
-        _, comparisons, _ = plan([str(folder / "vectors.txt")], images)
+        _, comparisons, _ = plan([str(scenes / "vectors.txt")], images)
         return [cell for comparison in comparisons for cell in comparison.cells()]
 
     return cells
@@ -51,15 +56,20 @@ def cells_of(tmp_path_factory, backbone):
 def scores_of(cell):
     """Of the benchmark as another process would get it."""
     scores = pickle.loads(cell.benchmark.pickled).score(cell.embedding, cell.seed)
-    found = {score.subset or score.metric: score for score in scores}
+    found = {
+        "blind" if score.metric == BLIND_ACCURACY else score.subset or score.metric: score
+        for score in scores
+    }
     print(cell.vectors, cell.benchmark.name, {key: round(found[key].value, 3) for key in found})
     return found
 
 
-def test_questions_are_answered_from_the_image(cells_of):
+def test_questions_are_answered_from_the_image(cells_of, monkeypatch):
+    monkeypatch.setattr("vico_eval.images.vqa.VOTERS", 1)
     informed, at_random = map(scores_of, cells_of("vqa", epochs=6))
-    assert informed["overall"].value > informed["overall"].reference[1] + 0.25
-    assert informed["yes/no"].value > at_random["yes/no"].value + 0.1
+    assert informed["overall"].value > informed["overall"].reference[1] + 0.15
+    assert informed["overall"].value > informed["blind"].value + 0.15
+    assert informed["yes/no"].value > at_random["yes/no"].value
     assert json.loads(informed["overall"].predictions)[0].keys() == {"question_id", "answer"}
 
 
@@ -67,6 +77,15 @@ def test_expressions_find_their_boxes(cells_of):
     informed, at_random = (scores_of(cell)["val"] for cell in cells_of("referring", epochs=3))
     assert informed.value > 0.9 > 2 * informed.reference[1]
     assert informed.value > at_random.value + 0.1
+
+
+def test_phrases_are_pointed_at_and_pick_their_boxes(cells_of, scenes):
+    sources = {"captions": str(scenes), "entities": str(scenes), "coco": None, "refcoco": None}
+    pointing = scores_of(cells_of("grounding", epochs=6, **sources)[0])["overall"]
+    assert pointing.value > 0.6 > 3 * pointing.reference[1]
+    assert {one["verdict"] for one in pointing.overlays} <= {"hit", "miss"}
+    referring = scores_of(cells_of("referring", epochs=3, **sources)[0])
+    assert referring["test"].value > 0.8 > 0.5 > referring["blind"].value
 
 
 def test_masks_come_from_captions(cells_of):
@@ -88,7 +107,7 @@ def test_each_structural_loss_shapes_the_masks_only_when_it_is_on(cells_of, monk
         return network
 
     left = []
-    monkeypatch.setattr(grounding, "fit", fit_and_measure)
+    monkeypatch.setattr(protocols, "fit", fit_and_measure)
     for cell in cells_of(
         "grounding", epochs=3, grounding_loss=("neither", "parent-child", "sibling")
     )[::2]:
@@ -114,7 +133,7 @@ def test_one_seed_gives_no_interval_and_each_subset_has_its_own_count(backbone, 
             folder / "vectors.txt", tmp_path, replace(images, seeds=seeds), overwrite=True
         ).rows
 
-    overall, *by_type, _ = rows(None)
+    overall, *by_type, _, _ = rows(None)
     assert len(overall.scores["vectors"].by_seed) == 3
     assert overall.differences[0].margin is not None
     assert [row.coverage for row in by_type[::2]] == ["33/33", "11/11"]

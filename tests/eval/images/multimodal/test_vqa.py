@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchmarks.scenes import write_scenes
+from tests.tiny_scenes import write_scenes
 from vico import VicoError
 from vico_eval.images.multimodal.files import Files
 from vico_eval.images.vqa import common_answers, scores

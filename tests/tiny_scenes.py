@@ -1,14 +1,8 @@
-"""Question answering, referring expressions and grounding on generated scenes of coloured shapes.
+"""Scenes of coloured shapes with captions, questions and expressions. The test uses synonyms."""
 
-Each task is scored with vectors that know the test's synonyms, with random vectors, and blind:
-the same network, trained and tested on blank images.
-"""
-
-import argparse
 import json
 import pickle
 import random
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -17,9 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from vico_eval.evaluation import evaluate
-from vico_eval.registry import GROUNDING_TITLES, EvalSettings
-from vico_eval.report.tables import print_results
+from vico_eval.registry import EvalSettings
 
 COLOURS = {
     "red": (220, 40, 40),
@@ -85,8 +77,8 @@ def expressions(one: Thing, things: Sequence[Thing], draw: random.Random) -> Ite
             yield f"the thing under the {other.colour} thing"
 
 
-def write_scenes(folder: Path, training: int, seed: int = 0, blank: bool = False) -> Path:
-    """In the layouts of COCO, VQA v2 and RefCOCO+, with a third as many validation images."""
+def write_scenes(folder: Path, training: int, seed: int = 0) -> Path:
+    """In the layouts of COCO, VQA v2, RefCOCO+ and Entities. Validation has a third as many."""
     draw, refs, trees = random.Random(seed), [], []
     every: dict[str, list[Any]] = {"images": [], "annotations": []}
     for split, ids in ("train", range(training)), ("val", range(training, training * 4 // 3)):
@@ -95,8 +87,9 @@ def write_scenes(folder: Path, training: int, seed: int = 0, blank: bool = False
         images, masks, captions, asked, answered = [], [], [], [], []
         for id in ids:
             things, name = scene(draw), f"COCO_{split}2014_{id:012}.jpg"
-            _paint([] if blank else things).save(folder / f"{split}2014" / name, quality=95)
+            _paint(things).save(folder / f"{split}2014" / name, quality=95)
             images.append({"id": id, "file_name": name, "width": SIDE, "height": SIDE})
+            _write_entities(folder, id, things, synonyms)
             for number, one in enumerate(things, 10 * id):
                 masks.append({"id": number, "image_id": id, **_annotation(one)})
                 said = [
@@ -151,6 +144,23 @@ def _annotation(one: Thing) -> dict[str, Any]:
     }
 
 
+def _write_entities(
+    folder: Path, id: int, things: Sequence[Thing], synonyms: dict[str, str]
+) -> None:
+    objects, phrases = "", ""
+    for chain, one in enumerate(things, 1):
+        sides = np.ravel([np.min(one.outline, axis=0) + 1, np.max(one.outline, axis=0)]).round()
+        names = "xmin", "ymin", "xmax", "ymax"
+        box = "".join(f"<{name}>{at:.0f}</{name}>" for name, at in zip(names, sides, strict=True))
+        objects += f"<object><name>{chain}</name><bndbox>{box}</bndbox></object>"
+        phrases += f"[/EN#{chain}/other a {_worded(str(one), synonyms)}] .\n"
+    size = f"<size><width>{SIDE}</width><height>{SIDE}</height></size>"
+    xml = f"<annotation>{size}{objects}</annotation>"
+    for path, text in (f"Annotations/{id}.xml", xml), (f"Sentences/{id}.txt", phrases):
+        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).write_text(text)
+
+
 def _worded(text: str, synonyms: dict[str, str]) -> str:
     return " ".join(synonyms.get(word, word) for word in text.split())
 
@@ -161,26 +171,3 @@ def _write_vectors(path: Path, seed: int) -> None:
     vectors = {word: noise(32) for word in (*COLOURS, *SHAPES)}
     vectors |= {other: vectors[word] + 0.2 * noise(32) for word, other in SYNONYMS.items()}
     path.write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--task", nargs="+", default=["vqa", "referring", "grounding"])
-    parser.add_argument("--backbone", default=EvalSettings.backbone)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--out", type=Path, help="Keep the scenes and reports in this new folder.")
-    arguments = parser.parse_args()
-    shared = {"backbone": arguments.backbone, "device": arguments.device, "image_size": 84}
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, losses in ("synonyms", tuple(GROUNDING_TITLES)), ("blind", ("both",)):
-            out, blank = (arguments.out or Path(scratch)) / name, name == "blind"
-            folder = write_scenes(out / "scenes", 1200, seed=2, blank=blank)
-            tasks = {"task": arguments.task, "seeds": arguments.seeds, "no_controls": blank}
-            settings = settings_for(folder, grounding_loss=losses, **tasks, **shared)
-            vectors = [f"{name}={folder / 'vectors.txt'}"]
-            print_results(evaluate(vectors, out, settings))
-
-
-if __name__ == "__main__":
-    main()
