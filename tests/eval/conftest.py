@@ -40,7 +40,7 @@ class World:
         seen = np.exp((projected[rows] * projected[columns]).sum(axis=1) + 2).round()
         seen *= self.category[rows] == self.category[columns]
         held_out = np.column_stack([rows, columns, seen]).astype(np.int64)
-        frequency = np.arange(100, 140)
+        frequency = 1000 * np.arange(100, 140)  # No count may pass its words' totals.
         types = {
             "context": TypeArrays(head, bias, frequency, held_out),
             "rare": TypeArrays(head, bias, frequency * (self.category > 0), held_out[:0]),
