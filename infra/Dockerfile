@@ -50,7 +50,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home --shell /bin/bash ray
 COPY --from=source /opt/vico /opt/vico
-RUN pip install --no-cache-dir --constraint /opt/vico/constraints.txt "/opt/vico[train]"
+RUN pip install --no-cache-dir --constraint /opt/vico/constraints.txt "/opt/vico[train,text,vision]"
 ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # Keeps the processes that score a sweep's trials alive between one trial and the next.
 ENV RAY_idle_worker_killing_time_threshold_ms=600000

@@ -1,5 +1,6 @@
 # A Ray cluster on AWS: a small head, and up to four GPU workers that start on demand.
-# Replace the account 111122223333, the subnet and the security group, then: ray up infra/ray-aws.yaml
+# Replace the account 111122223333, the bucket, the AMI, the subnet and the security group, then:
+#   ray up infra/ray-aws.yaml
 cluster_name: vico
 max_workers: 4
 idle_timeout_minutes: 5
@@ -16,7 +17,10 @@ auth:
 docker:
   image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/vico:0.2.0
   container_name: vico
-  run_options: ["--ulimit nofile=65536:65536", "--env AWS_REGION=us-east-1"]
+  run_options:
+    - --ulimit nofile=65536:65536
+    - --env AWS_REGION=us-east-1
+    - --env VICO_FEATURES=s3://amzn-s3-demo-bucket/runs/features
 
 initialization_commands:
   - >-
@@ -29,6 +33,8 @@ available_node_types:
     resources: {CPU: 0}  # It only drives.
     node_config:
       <<: &every_node
+        # With NVIDIA's driver 580 or later, which Ray's default lacks. docs/clusters.md finds one.
+        ImageId: ami-0123456789abcdef0
         SubnetIds: [subnet-0123456789abcdef0]
         # Admit only this group itself, and SSH from your network. Ray's own admits SSH from anywhere.
         SecurityGroupIds: [sg-0123456789abcdef0]

@@ -24,7 +24,9 @@ spec:
           containers:
             - name: head
               image: &image 111122223333.dkr.ecr.us-east-1.amazonaws.com/vico:0.2.0
-              env: &env [{name: AWS_REGION, value: us-east-1}]
+              env: &env
+                - {name: AWS_REGION, value: us-east-1}
+                - {name: VICO_FEATURES, value: "s3://amzn-s3-demo-bucket/runs/features"}
               securityContext: &unprivileged {runAsNonRoot: true, allowPrivilegeEscalation: false}
               resources:
                 limits: {cpu: "2", memory: 8Gi}

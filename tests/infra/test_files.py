@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from fnmatch import fnmatch
 from importlib import metadata, resources
 from pathlib import Path
 
@@ -19,6 +20,7 @@ import typer
 import yaml
 from botocore.validate import validate_parameters
 
+from vico._runtime.extras import MODULES_OF_EXTRA
 from vico_cli.__main__ import app
 
 ROOT = Path(__file__).parents[2]
@@ -57,6 +59,20 @@ def test_the_images_copy_files_that_exist():
     assert packages - set(names) <= {"benchmarks", "vico_eval"}  # The last is a link to eval/.
 
 
+def test_the_ray_image_has_the_libraries_of_every_task():
+    extras = re.findall(r"/opt/vico\[(.+)\]", (INFRA / "Dockerfile").read_text())[-1].split(",")
+    installed = " ".join(MODULES_OF_EXTRA[extra] for extra in extras).split()
+    assert set(installed) == set(" ".join(MODULES_OF_EXTRA.values()).split())
+
+
+def test_the_clusters_may_write_where_they_keep_image_features():
+    statements = read("bucket-policy.json")["Statement"]
+    (writable,) = next(one["Resource"] for one in statements if "s3:PutObject" in one["Action"])
+    for name in "ray-aws.yaml", "rayjob.yaml":
+        folder = re.search(r"VICO_FEATURES.*s3://([\w/-]+)", (INFRA / name).read_text())[1]
+        assert fnmatch(f"arn:aws:s3:::{folder}/table", writable)
+
+
 def test_counting_needs_nothing_that_only_the_train_extra_has():
     absent = ["numba", "optuna", "ray", "tensorboard", "torch"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); "
@@ -72,7 +88,7 @@ def test_the_aws_cluster_is_valid_and_closed():
         request = dict(node_type["node_config"], MinCount=1, MaxCount=1)
         (request["SubnetId"],) = request.pop("SubnetIds")  # Ray's own key
         check_request("ec2", "RunInstances", request)
-        assert request["SecurityGroupIds"]
+        assert request["SecurityGroupIds"] and request["ImageId"]
     assert cluster["provider"]["use_internal_ips"]
     head, worker = (cluster[f"{role}_start_ray_commands"][-1] for role in ("head", "worker"))
     assert "--dashboard-host=127.0.0.1" in head
