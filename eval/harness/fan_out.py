@@ -9,6 +9,7 @@ from typing import Any
 import ray
 
 from vico._runtime.garbage import collector_paused
+from vico._runtime.ray_cluster import next_done
 from vico.errors import one_line
 from vico.model import Model
 from vico_eval.harness.cells import Cell, CellResult, run_cell
@@ -35,6 +36,7 @@ class AsRayTasks:
 
         waiting = iter(cells.items())
         running: dict[Any, int] = {}
+        needs_gpu = {number: cell.benchmark.wants_gpu for number, cell in cells.items()}
         while True:
             room = (self.lent_cpus or MOST_PENDING) - len(running)
             for number, (_, _, benchmark, embedding, seed) in islice(waiting, room):
@@ -46,7 +48,7 @@ class AsRayTasks:
                 running[self._task_for(benchmark).remote(*arguments, seed)] = number
             if not running:
                 return
-            (done,), _ = ray.wait(list(running))
+            done = next_done(running, self.has_gpus and any(map(needs_gpu.get, running.values())))
             try:
                 outcome = ray.get(done)
             except ray.exceptions.RayError as error:  # such as a process that died at each try

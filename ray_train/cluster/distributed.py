@@ -1,13 +1,16 @@
 """Running `fit` on several workers under Ray Train. Import it inside a Ray session."""
 
 import functools
+import os
 import pickle
 import socket
 import threading
 import uuid
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import psutil
 import ray
 import ray.train
 import torch
@@ -15,6 +18,7 @@ from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Empty, Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ray_train.cluster.capacity import Layout
 from ray_train.cluster.worker import Worker
@@ -23,19 +27,40 @@ from ray_train.fitting.checkpoints import Checkpoints
 from ray_train.fitting.fit import Fitted, fit
 from ray_train.fitting.loop import Progress
 from ray_train.plan import Plan
+from vico._runtime.ray_cluster import NodeWatch
 from vico.errors import VicoError
 from vico.io import storage
 
 MOST_FAILURES = 3
+_NO_RETRIES: dict[str, Any] = {"max_failures": 0, "controller_failure_limit": 0}
+_NO_ROOM = "worker group startup timed out"  # The error's class is private to Ray.
 
 
 def fit_on_ray(
     layout: Layout, plan: Plan, checkpoints: Checkpoints, report: Callable[[Progress], None]
 ) -> Fitted:
+    """Ray's own retries would repeat a user's mistake, and wait for a lost node for ever."""
     # Not ray.train.report, which stops every worker until its next health check.
-    messages = Queue(actor_options={"num_cpus": 0})
+    # The queue is on this node, since any other may be lost.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    messages = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    failures = 0
+    while True:
+        outcome = _follow(_trainer(layout, plan, checkpoints, messages), messages, report)
+        if isinstance(outcome, Fitted):
+            return outcome
+        if isinstance(outcome, VicoError):
+            raise outcome
+        failures += _NO_ROOM not in str(outcome)
+        if failures > MOST_FAILURES:
+            cause = str(outcome).strip().splitlines()[-1]
+            raise VicoError(f"Training failed {failures} times (see --verbose): {cause}")
+        NodeWatch(layout.bundle, layout.workers).wait()
+
+
+def _trainer(layout: Layout, plan: Plan, checkpoints: Checkpoints, messages: Queue) -> TorchTrainer:
     filesystem, path = storage.locate(checkpoints.own_folder)
-    trainer = TorchTrainer(
+    return TorchTrainer(
         functools.partial(_work, plan, layout.threads, checkpoints, messages),
         torch_config=_OwnProcessGroup(),
         scaling_config=ray.train.ScalingConfig(
@@ -47,9 +72,16 @@ def fit_on_ray(
             name=f"ray-{uuid.uuid4().hex}",  # Ray silently resumes a name that it has seen.
             storage_path=path,
             storage_filesystem=filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=MOST_FAILURES),
+            failure_config=ray.train.FailureConfig(**_NO_RETRIES),
         ),
     )
+
+
+def _follow(
+    trainer: TorchTrainer, messages: Queue, report: Callable[[Progress], None]
+) -> Fitted | Exception:
+    """Run one group of workers. A worker's own word on the outcome comes before Ray's."""
+    outcomes: list[Fitted | Exception] = []
     failures: list[Exception] = []
 
     def supervise() -> None:
@@ -61,9 +93,7 @@ def fit_on_ray(
     # In the main thread, Ray would turn Ctrl-C into a successful exit.
     supervisor = threading.Thread(target=supervise, daemon=True)
     supervisor.start()
-    outcome: Fitted | VicoError | None = None
-    # A mistake is not yet the end: if only one worker met it, Ray restarts them all.
-    while not isinstance(outcome, Fitted) and (supervisor.is_alive() or not messages.empty()):
+    while supervisor.is_alive() or not messages.empty():
         try:
             pickled, buffers = messages.get(timeout=0.2)
         except Empty:
@@ -72,14 +102,8 @@ def fit_on_ray(
         if isinstance(message, Progress):
             report(message)
         else:
-            outcome = message
-    supervisor.join()
-    if isinstance(outcome, VicoError):
-        raise outcome
-    if outcome is None:
-        cause = str(failures[0]).strip().splitlines()[-1]
-        raise VicoError(f"Training failed {MOST_FAILURES + 1} times (see --verbose): {cause}")
-    return outcome
+            outcomes.append(message)
+    return [*outcomes, *failures, VicoError("Ray Train stopped. The same command resumes.")][0]
 
 
 def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -> None:
@@ -92,6 +116,7 @@ def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -
         send(fit(plan, Prepared(plan, worker), checkpoints, send))
     except VicoError as mistake:  # Trying again would not help.
         _put(messages, mistake)
+        raise  # so that Ray stops the other workers, which NCCL would keep waiting
     torch.distributed.destroy_process_group()
 
 
@@ -103,9 +128,13 @@ def _put(messages: Queue, message: object) -> None:
 
 
 def _join_process_group(worker: Worker) -> None:
-    is_first = worker.rank == 0
+    is_first, address = worker.rank == 0, ray.util.get_node_ip_address()
+    # Gloo would listen where the host's name points, which on Debian and Ubuntu is loopback.
+    for interface, its_addresses in psutil.net_if_addrs().items():
+        if any(one.address == address for one in its_addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     # Left to itself, torch's store listens on every interface, even in a run on one machine.
-    listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if is_first else None
+    listener = socket.create_server((address, 0)) if is_first else None
     host, port = broadcast_from_rank_zero(listener and listener.getsockname())
     socket_fd, size = listener.detach() if listener else None, worker.world_size
     store = torch.distributed.TCPStore(host, port, size, is_first, master_listen_fd=socket_fd)

@@ -20,6 +20,7 @@ from ray_train.sweep.records import Trial
 from ray_train.sweep.search import Search
 from ray_train.sweep.trial import RUNGS, Job, TrialRunner
 from vico._runtime.host import environment
+from vico._runtime.ray_cluster import NodeWatch
 from vico_eval.harness.fan_out import AsRayTasks
 
 MOST_CRASHES = 2
@@ -56,6 +57,7 @@ def run_trials(job: Job, search: Search, layout: Layout, on_end: Callable[[Trial
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 verbose=0,
+                callbacks=[_WatchingNodes(layout)],
                 failure_config=tune.FailureConfig(max_failures=MOST_CRASHES),
             ),
         ).fit()
@@ -101,6 +103,14 @@ def _asha(search: Search) -> ASHAScheduler:
         for rung in range(len(trial.rungs)):
             scheduler.on_trial_result(None, stand_in, _at_rung(trial, rung))
     return scheduler
+
+
+class _WatchingNodes(tune.Callback):
+    def __init__(self, layout: Layout) -> None:
+        self.watch = NodeWatch(layout.bundle, layout.workers)
+
+    def on_step_begin(self, iteration: int, trials: Any, **_: Any) -> None:
+        self.watch.check()
 
 
 class _FromSearch(Searcher):

@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -16,7 +17,8 @@ from pyspark.errors import PySparkException
 from spark_jobs.engines.engine import Deal, Gather, T
 from spark_jobs.engines.session import spark_context
 from vico._runtime.garbage import collector_paused
-from vico._runtime.progress import console, progress
+from vico._runtime.progress import progress
+from vico._runtime.shortage import Shortage
 from vico.errors import VicoError
 
 _TASKS_PER_CORE = 64  # many small files share a task
@@ -104,12 +106,10 @@ def _failures_explained(verbose: bool) -> Iterator[None]:
 
 @contextmanager
 def _tracked(spark: SparkContext, description: str) -> Iterator[None]:
-    """Show the share of tasks done in the Spark job that the block runs."""
+    """Show the share of tasks done in the block's Spark job, and end it if nothing can run it."""
     spark.setJobDescription(description)
-    if not console.is_terminal:
-        yield
-        return
-    finished, tracker = threading.Event(), spark.statusTracker()
+    finished, tracker, tag = threading.Event(), spark.statusTracker(), f"vico-{uuid.uuid4().hex}"
+    shortage, given_up = Shortage("a free executor", quiet_s=30), list[VicoError]()
 
     def follow(report: Callable[[float], None]) -> None:
         with suppress(Py4JError, OSError):
@@ -119,11 +119,23 @@ def _tracked(spark: SparkContext, description: str) -> Iterator[None]:
                 if stages := [info for info in infos if info]:
                     done = sum(stage.numCompletedTasks for stage in stages)
                     report(done / max(1, sum(stage.numTasks for stage in stages)))
+                try:
+                    shortage.observe(bool(stages) and not any(one.numActiveTasks for one in stages))
+                except VicoError as error:
+                    given_up.append(error)
+                    spark.cancelJobsWithTag(tag)
 
     with progress(description, 1) as report:
+        spark.addJobTag(tag)
         (follower := threading.Thread(target=follow, args=[report], daemon=True)).start()
         try:
             yield
+        except (Py4JError, PySparkException):
+            if given_up:
+                raise given_up[0] from None
+            raise
         finally:
             finished.set()
             follower.join()
+            with suppress(Py4JError, OSError):  # Java may have died.
+                spark.removeJobTag(tag)

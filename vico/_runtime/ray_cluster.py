@@ -6,12 +6,14 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vico._runtime.host import environment, signals_kept
+from vico._runtime.shortage import Shortage, wait_s
 from vico.errors import VicoError
 from vico.io import local_files, storage
 
@@ -30,7 +32,6 @@ EMBEDDED_ENVIRONMENT = {
 QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 # Ray Train learns only this often that its workers have finished or failed.
 PROMPT_CHECKS = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
-WAIT_S = 600
 SCRATCH_BYTES = 100 << 20  # With less, Ray hangs as it starts.
 
 Bundle = Mapping[str, float]  # CPUs and GPUs on one node, under Ray's names
@@ -142,21 +143,65 @@ def _sized(resources: Bundle) -> Node:
     return Node(*(int(resources.get(name, 0)) for name in ("CPU", "GPU", "memory")))
 
 
+class NodeWatch:
+    """Ends a job whose lost nodes are not replaced. Nodes that are only busy still count."""
+
+    def __init__(self, bundle: Bundle, count: int) -> None:
+        self._cpus, self._gpus, self._count = bundle["CPU"], bundle["GPU"], count
+        gpus = f" and {self._gpus:.2g} GPU" * bool(self._gpus)
+        self._shortage = Shortage(f"room for {count} worker(s) of {self._cpus:g} CPU(s){gpus}")
+        self._next_look = 0.0
+
+    def check(self) -> None:
+        """Call it as often as you like."""
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + 1
+            self._shortage.observe(sum(map(self._places, live_nodes())) < self._count)
+
+    def wait(self) -> None:
+        with _asking_for({"CPU": self._cpus, "GPU": self._gpus}, self._count) as group:
+            while not group.wait(timeout_seconds=1):
+                self.check()
+
+    def _places(self, node: Node) -> float:
+        by_cpus = node.cpus // self._cpus
+        return min(by_cpus, node.gpus // self._gpus) if self._gpus else by_cpus
+
+
+def next_done(tasks: Iterable[Any], needs_gpu: bool) -> Any:
+    """The first of these Ray tasks to end, as long as the cluster has a node for them."""
+    import ray
+
+    watch = NodeWatch({"CPU": 1, "GPU": needs_gpu}, 1)
+    while not (done := ray.wait(list(tasks), timeout=1)[0]):
+        watch.check()
+    return done[0]
+
+
 def wait_for_room(bundle: Bundle, count: int) -> None:
     """Return once `count` bundles are free together. Ray itself would wait for ever."""
     import ray
 
-    group = ray.util.placement_group([{name: n for name, n in bundle.items() if n}] * count)
-    try:
+    with _asking_for(bundle, count) as group:
         if group.wait(timeout_seconds=2):
             return
-        log.info(f"Waiting up to {WAIT_S / 60:.0f} minutes for the cluster to grow or free up.")
-        if not group.wait(timeout_seconds=WAIT_S):
+        log.info(f"Waiting up to {wait_s():g} s for the cluster to grow or free up.")
+        if not group.wait(timeout_seconds=wait_s()):
             free = ray.available_resources()
             raise VicoError(
                 f"This needs {count * bundle['CPU']:g} CPU(s) and {count * bundle['GPU']:g} "
                 f"GPU(s). The cluster still has only {free.get('CPU', 0):g} and "
                 f"{free.get('GPU', 0):g} free."
             )
+
+
+@contextmanager
+def _asking_for(bundle: Bundle, count: int) -> Iterator[Any]:
+    """A placement group. While it is pending, an autoscaler starts nodes for it."""
+    import ray
+
+    group = ray.util.placement_group([{name: n for name, n in bundle.items() if n}] * count)
+    try:
+        yield group
     finally:
         ray.util.remove_placement_group(group)
