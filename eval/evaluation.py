@@ -23,6 +23,7 @@ from vico_eval.harness.cells import Cell, CellResult, Runner, in_this_process, s
 from vico_eval.harness.comparison import Comparison
 from vico_eval.harness.contenders import Contender, Source, VectorsInput
 from vico_eval.harness.suggestions import suggestion_row
+from vico_eval.images.vision.sharing import on_cluster
 from vico_eval.registry import QUICK_TASKS, TASKS, EvalSettings, TaskSettings
 from vico_eval.report import Overlays, render_report, tables
 from vico_eval.results import Failure, Results, ScoredVectors
@@ -125,13 +126,14 @@ def score(
     A model of a user's `own_data` is spared the paper's analogies and the advice on downloads.
     """
     tasks = [task for task in QUICK_TASKS if task != "analogies" or not own_data]
-    contenders, comparisons, skipped = plan(vectors, settings, with_text, tasks)
-    skipped = [one for one in skipped if not (own_data and one.fetch)]
-    for line in tables.explain(skipped):
-        log.info(line)
-    cells = [list(comparison.cells()) for comparison in comparisons]
-    with _runner(ray_address, verbose) as runner, progress("Scoring", sum(map(len, cells))) as show:
-        finished = iter(score_cells(list(chain(*cells)), cache, runner, show))
+    with _runner(ray_address, verbose, cache) as runner:  # Planning computes image features.
+        contenders, comparisons, skipped = plan(vectors, settings, with_text, tasks)
+        skipped = [one for one in skipped if not (own_data and one.fetch)]
+        for line in tables.explain(skipped):
+            log.info(line)
+        cells = [list(comparison.cells()) for comparison in comparisons]
+        with progress("Scoring", sum(map(len, cells))) as show:
+            finished = iter(score_cells(list(chain(*cells)), cache, runner, show))
 
     results = Results([], [], skipped, settings=_recorded(settings))
     evaluation = Evaluation(results, contenders, comparisons)
@@ -270,7 +272,7 @@ def _require(named: Iterable[str], available: set[str], skipped: Sequence[Skippe
 
 
 @contextmanager
-def _runner(ray_address: str | None, verbose: bool) -> Iterator[Runner]:
+def _runner(ray_address: str | None, verbose: bool, out: Uri | None) -> Iterator[Runner]:
     if not (address := ray_cluster.cluster_address(ray_address)):
         yield in_this_process
         return
@@ -278,4 +280,6 @@ def _runner(ray_address: str | None, verbose: bool) -> Iterator[Runner]:
         from vico_eval.harness.fan_out import AsRayTasks
 
         ray_cluster.wait_for_room({"CPU": 1, "GPU": 0}, 1)
-        yield AsRayTasks(has_gpus=ray_cluster.cluster_capacity().gpus > 0)
+        has_gpus = ray_cluster.cluster_capacity().gpus > 0
+        with on_cluster(has_gpus, out):
+            yield AsRayTasks(has_gpus)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from vico._runtime.devices import cpu_has_bfloat16
 from vico.data import hub
 from vico.errors import VicoError
+from vico_eval.images.vision import sharing
 from vico_eval.images.vision.devices import pick_device
 from vico_eval.images.vision.pictures import Picture, Pixels, Unreadable, read_pixels
 
@@ -28,15 +29,20 @@ class Backbone:
     """The network itself is loaded only when there is an image to put through it."""
 
     def __init__(self, name: str, image_size: int, device: str = "auto") -> None:
-        self.image_size, self.device = image_size, pick_device(device)
+        self.image_size, self.asked_device = image_size, device
+        self.device = pick_device("cpu" if sharing.cluster.get() else device)  # A head has no GPU.
         self.folder = hub.model_folder(name, SETTINGS_FILES, partial(_check_settings, name))
         self.name = hub.lasting_name(name)
 
     @cached_property
     def fingerprint(self) -> str:
         """Of the weights and settings, since a name can come to mean other weights."""
+        return hub.digest_of(self.files)
+
+    @property
+    def files(self) -> list[Path]:
         settings = [self.folder / name for name in SETTINGS_FILES]
-        return hub.digest_of(settings + sorted(self.folder.glob(hub.WEIGHTS)))
+        return settings + sorted(self.folder.glob(hub.WEIGHTS))
 
     def size_for(self, kind: FeatureKind) -> int:
         """A grid takes whole cells: the network would leave out the right and bottom edges."""

@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import posixpath
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +18,15 @@ from vico.data import downloads
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.file_tree import KEY_BYTES
+from vico_eval.images.vision import sharing
 from vico_eval.images.vision.backbone import Backbone, FeatureKind
 from vico_eval.images.vision.pictures import Picture, Unreadable
 
 log = logging.getLogger("vico")
 
 IMAGES_PER_FILE = 256
+IMAGES_PER_GPU_TASK = 2048  # Ray starts a process for each, which loads the network anew.
+KEYS = ".keys"  # after a table's name, in a bucket
 
 
 class CachedFeatures(NamedTuple):
@@ -35,11 +40,11 @@ class Features:
     """Read from the cache's files as they are asked for: COCO's grids take 11 GB."""
 
     def __init__(self, cached: CachedFeatures) -> None:
-        places = _places(Path(cached.folder))
+        places = _places(_on_this_machine(cached))
         if not places.keys() >= set(cached.keys):
             raise VicoError(
                 f"the image features in {cached.folder} are gone. "
-                "On a cluster, VICO_CACHE must be a folder that all machines share."
+                f"On a cluster, give an s3:// address as --out or as {sharing.FOLDER_VARIABLE}."
             )
         self._places = [places[key] for key in cached.keys]
 
@@ -56,17 +61,33 @@ def cache_features(
     """Of those that do not join `unreadable`."""
     unreadable = unreadable or Unreadable()
     name = f"{backbone.fingerprint}-{backbone.size_for(kind)}-{kind}"
-    folder = downloads.cache_folder() / "features" / name
-    present = _places(folder).keys()
+    folder = storage.join(sharing.features_folder(), name)
+    if storage.is_s3(folder):
+        present = set(chain(*_keys_in_bucket(folder).values()))
+    else:
+        present = set(_places(Path(folder)))
     if missing := list({one.key: one for one in pictures if one.key not in present}.values()):
         log.info("Putting %s images through %s, once.", f"{len(missing):,}", backbone.name)
         with progress("Computing image features", len(missing)) as show:
-            for start in range(0, len(missing), IMAGES_PER_FILE):
-                some = missing[start : start + IMAGES_PER_FILE]
-                if len(features := backbone.features(some, kind, unreadable)):
+            done = 0
+            for some, features in _computed(backbone, missing, kind, unreadable):
+                if len(features):
                     _write(folder, [picture.key for picture in unreadable.others(some)], features)
-                show(start + len(some))
-    return CachedFeatures(str(folder), [picture.key for picture in unreadable.others(pictures)])
+                show(done := done + len(some))
+    return CachedFeatures(folder, [picture.key for picture in unreadable.others(pictures)])
+
+
+def _computed(
+    backbone: Backbone, pictures: Sequence[Picture], kind: FeatureKind, unreadable: Unreadable
+) -> Iterable[tuple[Sequence[Picture], NDArray[np.float16]]]:
+    cluster = sharing.cluster.get()
+    size = IMAGES_PER_GPU_TASK if cluster and cluster.has_gpus else IMAGES_PER_FILE
+    groups = [pictures[start : start + size] for start in range(0, len(pictures), size)]
+    if not cluster:
+        return ((some, backbone.features(some, kind, unreadable)) for some in groups)
+    from vico_eval.images.vision.on_workers import features_of
+
+    return features_of(backbone, groups, kind, unreadable, cluster.has_gpus)
 
 
 def pooled_features(
@@ -89,8 +110,34 @@ def _places(folder: Path) -> dict[bytes, tuple[Any, int]]:
     return places
 
 
-def _write(folder: Path, keys: Sequence[bytes], features: NDArray[np.float16]) -> None:
+def _keys_in_bucket(folder: str) -> dict[str, list[bytes]]:
+    """Of each table, without fetching it."""
+    names = [name for name in storage.list_names(folder) if name.endswith(KEYS)]
+    lists = {name: storage.read_bytes(storage.join(folder, name)) for name in names}
+    return {
+        name.removesuffix(KEYS): [
+            keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES)
+        ]
+        for name, keys in lists.items()
+    }
+
+
+def _on_this_machine(cached: CachedFeatures) -> Path:
+    """Tables in a bucket are copied into this machine's cache, where they can be mapped."""
+    if not storage.is_s3(cached.folder):
+        return Path(cached.folder)
+    local = downloads.cache_folder() / "features" / posixpath.basename(cached.folder)
+    if lacking := set(cached.keys) - _places(local).keys():
+        for name, keys in _keys_in_bucket(cached.folder).items():
+            if not lacking.isdisjoint(keys):
+                storage.write_bytes(local / name, storage.read_bytes(f"{cached.folder}/{name}"))
+    return local
+
+
+def _write(folder: str, keys: Sequence[bytes], features: NDArray[np.float16]) -> None:
     joined = b"".join(keys)
     table = np.frombuffer(joined, np.uint8).reshape(-1, KEY_BYTES)
-    content = save({"keys": table, "features": np.ascontiguousarray(features)})
-    storage.write_bytes(folder / f"{hashlib.sha256(joined).hexdigest()[:16]}.safetensors", content)
+    uri = storage.join(folder, f"{hashlib.sha256(joined).hexdigest()[:16]}.safetensors")
+    storage.write_bytes(uri, save({"keys": table, "features": np.ascontiguousarray(features)}))
+    if storage.is_s3(uri):
+        storage.write_bytes(uri + KEYS, joined)

@@ -121,7 +121,7 @@ def test_a_cell_needs_the_feature_cache_and_keeps_its_hash(cells_of, tmp_path):
     (first, _), (again, _) = cells_of("referring"), cells_of("referring")
     assert first.benchmark.pickled == again.benchmark.pickled
     elsewhere = replace(first.benchmark, grids=first.benchmark.grids._replace(folder=str(tmp_path)))
-    assert "VICO_CACHE must be a folder that all" in run_cell(elsewhere, first.embedding, 0).error
+    assert "give an s3:// address as --out" in run_cell(elsewhere, first.embedding, 0).error
 
 
 def test_one_seed_gives_no_interval_and_each_subset_has_its_own_count(backbone, tmp_path):
