@@ -25,6 +25,7 @@ _READ_AS = {
     "caption": "captions",
     "spare id": "ids where those are blank",
     "subset": "the sets that each number their images",
+    "checked subset": "sets, which must not share an image",
     "display name": "names of class ids",
     "region": "region ids",
     "confidence": "confidence",

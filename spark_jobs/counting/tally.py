@@ -16,6 +16,7 @@ from scipy import sparse
 from spark_jobs.counting.pairs import ones_at, pairs_within_rows, upper_triangle
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, coded
+from spark_jobs.readers.namesakes import refuse_namesakes
 from spark_jobs.settings import CountSettings
 from vico._runtime import memory
 from vico.errors import VicoError
@@ -99,6 +100,8 @@ def tally(
 ) -> tuple[Totals, TermPairs | None, pa.Array]:
     """Also returns the ids of the images that were counted."""
     image, ids = coded(table["image"])
+    if source == InputKind.ANNOTATIONS:
+        refuse_namesakes(table, image, ids)
     label, labels, term_of_label, terms = _sorted_labels(table["label"])
     role, term = table["role"].to_numpy(), term_of_label[label]
     region = cache(lambda: _regions(image, role, table))  # slow, and plain tags do without

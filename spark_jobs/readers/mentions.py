@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from spark_jobs.readers.hashing import hashed
-from vico.lexicon.words import normalize
+from vico.lexicon.words import INVISIBLE, normalize
 
 NO_REGION = np.iinfo(np.int64).min
 SYNSET_MARK = "_"
@@ -34,6 +34,7 @@ SCHEMA = pa.schema(
     ]
 )
 _ROWS_PER_SHIPMENT = 1_000_000
+_ANY_INVISIBLE = "|".join(rf"\x{{{code:x}}}" for code in INVISIBLE)
 
 
 class Role(IntEnum):
@@ -48,12 +49,19 @@ class Role(IntEnum):
 
 
 def as_ids(ids: Iterable[Any]) -> pa.Array:
-    """One spelling for 17, 17.0 and "17"."""
+    """One spelling for 17, 17.0 and "17", with or without direction marks."""
     texts = ids if isinstance(ids, pa.Array) else pa.array(list(map(str, ids)), pa.string())
+    if pc.string_is_ascii(texts).false_count:
+        texts = pc.replace_substring_regex(texts, _ANY_INVISIBLE, "")
     texts = pc.utf8_trim_whitespace(texts)
     if pc.any(pc.match_substring(texts.filter(pc.ends_with(texts, "0")), ".")).as_py():  # seldom
         texts = pc.replace_substring_regex(texts, r"^(\d+)\.0+$", r"\1")
     return texts
+
+
+def as_shares(scores: np.ndarray) -> np.ndarray:
+    """If a score is above 10, those above 1 are in percent."""
+    return np.where(scores > 1, scores / 100, scores) if (scores > 10).any() else scores
 
 
 def normalized(labels: pa.Array) -> pa.Array:

@@ -11,7 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.hashing import Hashes, as_region_ids, hashed, mixed
-from spark_jobs.readers.mentions import SENSE_MARK, Role, as_ids, flatten, mentions, terms
+from spark_jobs.readers.label_tables.cells.numbers import numbers_in
+from spark_jobs.readers.mentions import (
+    SENSE_MARK,
+    Role,
+    as_ids,
+    as_shares,
+    flatten,
+    mentions,
+    terms,
+)
 from spark_jobs.readers.splits import FileSplit, blocks
 from vico.errors import VicoError
 from vico.io import storage
@@ -19,17 +28,21 @@ from vico.lexicon.wordnet import lemma_of
 from vico.lexicon.words import normalize
 
 _LINE_END = re.compile(rb"[\n\r]")
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LABELS = pa.list_(pa.string())
 _FIELDS = ("names", "synsets", "attributes")
 _EXAMPLE = '{"image_id": "17", "regions": [{"names": ["fork"], "attributes": ["shiny"]}]}'
 
 _Labels = tuple[str | None, ...] | str | None
+_Score = float | bool | str | None
 
 
 class Region(msgspec.Struct, gc=False):
     names: _Labels
     synsets: _Labels = None
     attributes: _Labels = None
+    confidence: _Score = None
+    score: _Score = None
 
 
 class Record(msgspec.Struct, gc=False):
@@ -49,12 +62,18 @@ def as_records(rows: list[Any], name: str) -> list[Record]:
 
 
 def read_lines(stream: IO[bytes], split: FileSplit) -> Iterator[pa.Table]:
+    for records in decoded_lines(stream, split, _DECODER):
+        yield from from_records(split, records)
+
+
+def decoded_lines(
+    stream: IO[bytes], split: FileSplit, decoder: msgspec.json.Decoder[Any]
+) -> Iterator[list[Any]]:
     for offset, block, _ in blocks(stream, split, _LINE_END):
         try:
-            records = _DECODER.decode_lines(block)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise _line_error(split, offset, block, error) from None
-        yield from from_records(split, records)
+            yield decoder.decode_lines(block)
+        except _UNREADABLE as error:
+            raise _line_error(split, offset, block, decoder, error) from None
 
 
 def from_records(split: FileSplit, records: Sequence[Record]) -> Iterator[pa.Table]:
@@ -70,7 +89,11 @@ def from_records(split: FileSplit, records: Sequence[Record]) -> Iterator[pa.Tab
         pa.array([(cell,) if type(cell) is str else cell for cell in column], _LABELS)
         for column in columns
     ]
-    return _mentions(split, [record.image_id for record in records], image, *lists)
+    scores = [one.score if one.confidence is None else one.confidence for one in regions]
+    texts = None
+    if scores.count(None) < len(scores):
+        texts = pa.array([None if score is None else str(score) for score in scores], pa.string())
+    return _mentions(split, [record.image_id for record in records], image, texts, *lists)
 
 
 def from_arrow(split: FileSplit, batch: pa.RecordBatch) -> Iterator[pa.Table]:
@@ -80,9 +103,15 @@ def from_arrow(split: FileSplit, batch: pa.RecordBatch) -> Iterator[pa.Table]:
         absent = dict.fromkeys(_FIELDS[1:], pa.nulls(len(regions), _LABELS))
         lists = [_as_lists((absent | fields)[name]) for name in _FIELDS]
         ids = batch["image_id"].to_pylist()
+        given = [fields[key].cast(pa.string()) for key in ("confidence", "score") if key in fields]
     except (KeyError, AttributeError, pa.ArrowException):
         raise VicoError(f"{split.name}: its rows are not shaped like {_EXAMPLE}.") from None
-    return _mentions(split, ids, image, *lists)
+    return _mentions(split, ids, image, pc.coalesce(*given) if given else None, *lists)
+
+
+def first_statements(objects: pa.Array, attributes: pa.Array) -> np.ndarray:
+    """The id that a record gives to an image's first region with this object and attribute."""
+    return as_region_ids(mixed(mixed(hashed(attributes), hashed(objects)), np.zeros(1, np.int64)))
 
 
 def word_with_sense(label: str, synset: str | None) -> str:
@@ -102,6 +131,7 @@ def _mentions(
     split: FileSplit,
     raw_ids: list[Any],
     image: np.ndarray,
+    scores: pa.Array | None,
     names: pa.Array,
     synsets: pa.Array,
     attributes: pa.Array,
@@ -109,6 +139,17 @@ def _mentions(
     ids = as_ids(raw_ids)
     if None in raw_ids or pc.any(pc.equal(ids, "")).as_py():
         raise VicoError(f"{split.name}: a record has an empty image_id.")
+    try:
+        confidence = None if scores is None else as_shares(numbers_in(scores))
+    except ValueError as error:
+        raise VicoError(
+            f"{split.name}: a region's confidence is {str(error)[:80]!r}, not a number from 0 to 1."
+        ) from None
+
+    def objects_of(regions: np.ndarray, labels: pa.DictionaryArray) -> pa.Table:
+        own = None if confidence is None else confidence[regions]
+        return mentions(ids, image[regions], Role.OBJECT, key[regions], labels, confidence=own)
+
     yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
     (owner, labels), (sense_owner, senses) = flatten(names), flatten(synsets)
     described, qualities = flatten(attributes)
@@ -127,7 +168,7 @@ def _mentions(
     yield mentions(ids, image[described], Role.MERGED, statement, merged_into=key[described])
 
     if not len(senses):
-        yield mentions(ids, image[owner], Role.OBJECT, key[owner], words)
+        yield objects_of(owner, words)
         return
     # Equally many names and synsets pair up in order. Otherwise the first synset serves all.
     name_count = np.bincount(owner, minlength=len(image))
@@ -143,7 +184,7 @@ def _mentions(
     ):
         joined = pc.binary_join_element_wise(given, meanings, "\0", null_handling="replace")
         objects = terms(joined, lambda pair: word_with_sense(*pair.rsplit("\0", 1)))
-        yield mentions(ids, image[regions], Role.OBJECT, key[regions], objects)
+        yield objects_of(regions, objects)
 
 
 def _summed(region: np.ndarray, labels: pa.Array, regions: int) -> Hashes:
@@ -162,15 +203,21 @@ def _numbered_within(record: np.ndarray, hashes: Hashes, *order_by: np.ndarray) 
     return as_region_ids(mixed(hashes, rank))
 
 
-def _line_error(split: FileSplit, offset: int, block: bytes, cause: Exception) -> VicoError:
+def _line_error(
+    split: FileSplit,
+    offset: int,
+    block: bytes,
+    decoder: msgspec.json.Decoder[Any],
+    cause: Exception,
+) -> VicoError:
     number = 1
     with storage.open_stream(split.file.uri, split.member) as stream:
         while offset and (piece := stream.read(min(offset, 1 << 24))):
             number, offset = number + piece.count(b"\n"), offset - len(piece)
     for line in block.split(b"\n"):
         try:
-            _DECODER.decode_lines(line)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            decoder.decode_lines(line)
+        except _UNREADABLE as error:
             cause = error
             break
         number += 1

@@ -34,6 +34,7 @@ class Lookups:
     class_names: Mapping[str, str] | None = None
     image_keys: Mapping[str, str | None] | None = None  # see `as_exports_know_them`
     nouns: Nouns | None = None  # by which Visual Genome's plurals join their singulars
+    has_several_formats: bool = False  # so a table and ViCo's records may describe one image
     memo: dict[str, Any] = field(default_factory=dict)  # what a process's tasks work out once
 
 

@@ -4,8 +4,8 @@ import unicodedata
 
 _FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DIRECTION_MARKS = [0x61C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_INVISIBLE = dict.fromkeys([*map(ord, "\0\u00ad\u200b\u2060\ufeff"), *_DIRECTION_MARKS])
-_PLAIN = _FULL_WIDTH_TO_ASCII | _INVISIBLE
+INVISIBLE = dict.fromkeys([*map(ord, "\0\u00ad\u200b\u2060\ufeff"), *_DIRECTION_MARKS])
+_PLAIN = _FULL_WIDTH_TO_ASCII | INVISIBLE
 
 
 def normalize(label: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from spark_jobs.listing.choosing import IMAGE_SUFFIXES
 from spark_jobs.listing.documents import Document
 from spark_jobs.listing.scopes import SUBSET
+from vico.lexicon.words import INVISIBLE
 
 _FOLDER_OF_IMAGES = re.compile(r"^(jpeg)?(images|imgs)/", re.IGNORECASE)
 # As a camera or a tool numbers its images.
@@ -16,7 +17,8 @@ _FRAME = re.compile(r"frame_\d{6}")  # CVAT's
 
 def image_name(file_name: str) -> str:
     """Less its suffix, since YOLO knows an image only so."""
-    name = file_name.strip().replace("\\", "/").removeprefix("./")
+    name = file_name if file_name.isascii() else file_name.translate(INVISIBLE)
+    name = name.strip().replace("\\", "/").removeprefix("./")
     if "/" in name:
         name = _FOLDER_OF_IMAGES.sub("", name)
     stem, _, suffix = name.rpartition(".")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
-from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, terms
+from spark_jobs.readers.mentions import Role, as_ids, as_shares, flatten, mentions, terms
 from vico.lexicon.words import normalize
 
 UNNAMED = "class ids with no name"
@@ -81,8 +81,6 @@ def region_mentions(
 ) -> Iterator[pa.Table]:
     """A region is known as its image's second red cup, say, so a repeated export adds none."""
     ids = as_ids(pa.array(images, pa.string()))
-    if (confidence > 10).any():  # in percent
-        confidence = np.where(confidence > 1, confidence / 100, confidence)
     described = np.fromiter(attributes, np.int64, len(attributes))
     lists = pa.array(attributes.values(), pa.list_(pa.string()), size=len(attributes))
     description = np.zeros(len(image), np.uint64)
@@ -91,7 +89,7 @@ def region_mentions(
     region = as_region_ids(mixed(kind, _ranks(mixed(kind, image))))
 
     yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
-    yield mentions(ids, image, Role.OBJECT, region, labels, confidence=confidence)
+    yield mentions(ids, image, Role.OBJECT, region, labels, confidence=as_shares(confidence))
     at, words = flatten(lists)
     owner = described[at]
     yield mentions(ids, image[owner], Role.ATTRIBUTE, region[owner], terms(words, str))

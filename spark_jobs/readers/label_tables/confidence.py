@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from spark_jobs.readers.label_tables.cells.labels import Reading, labels_in
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
-from spark_jobs.readers.label_tables.layout import Sample, TableLayout
-from spark_jobs.settings import NONE
+from spark_jobs.readers.label_tables.headings import key_of
+from spark_jobs.readers.label_tables.layout import Sample, TableLayout, shell_quoted
+from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
 
 
@@ -21,7 +22,7 @@ def scores_in(sample: Sample, at: int, reading: Reading) -> tuple[np.ndarray, bo
     return values[~np.isnan(values)], are_lists
 
 
-def with_confidence(sample: Sample, layout: TableLayout) -> TableLayout:
+def with_confidence(sample: Sample, layout: TableLayout, settings: ReadingSettings) -> TableLayout:
     (at,), objects = layout.uses["confidence"], layout.uses.get("object", [])
     marks = layout.readings[objects[0]].separators if objects else ()
     reading = Reading(marks, is_bracketed=True)
@@ -31,7 +32,25 @@ def with_confidence(sample: Sample, layout: TableLayout) -> TableLayout:
         raise _no_confidence(layout, sample.name, str(error)) from None
     if are_lists:
         layout.readings[at] = reading
+    elif not settings.confidence_column and _may_be_ratings(sample, layout, at, values):
+        raise VicoError(
+            f"{layout.place(sample.name, at)} holds whole numbers up to {values.max():g}. Add "
+            f"--confidence-column {shell_quoted(layout.header[at].strip())} if they are the "
+            f"labels' confidence in percent, or --confidence-column {NONE} if they are ratings."
+        )
     return replace(layout, full_confidence=100 if values.max(initial=0) > 10 else 1)
+
+
+def _may_be_ratings(sample: Sample, layout: TableLayout, at: int, values: np.ndarray) -> bool:
+    """A rating is of the picture, so it is the same on all of an image's rows."""
+    is_plain = key_of(layout.header[at]) in ("score", "scores")
+    if not is_plain or values.max(initial=0) <= 10 or (values % 1).any():
+        return False
+    if "image" not in layout.uses:
+        return True
+    ids, scores = (sample.cells(column).to_pylist() for column in (layout.uses["image"][0], at))
+    pairs = {pair for pair in zip(ids, scores, strict=True) if all(pair)}
+    return len(pairs) == len({image for image, _ in pairs})
 
 
 def confidences(

@@ -1,7 +1,10 @@
 """Where typed tables come from: a Parquet file, the caller's memory, or a Spark DataFrame."""
 
+import codecs
 import pickle
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -57,7 +60,7 @@ def _read_groups(file: pq.ParquetFile, split: FileSplit, lookups: Lookups) -> It
         paths = [
             leaf
             for leaf in leaves
-            for name, field, _ in columns
+            for name, field, *_ in columns
             if f"{leaf}.".startswith(f"{name}.")
             and (not field or f".{field}." in f"{leaf[len(name) :]}.")
         ]
@@ -74,7 +77,7 @@ def _read_groups(file: pq.ParquetFile, split: FileSplit, lookups: Lookups) -> It
         return
     layout = find_typed_layout(
         split.name,
-        file.schema_arrow,
+        file.schema_arrow if lookups.class_names else _with_dataset_info(file.schema_arrow, split),
         first_rows,
         lookups.settings,
     )
@@ -85,6 +88,18 @@ def _read_groups(file: pq.ParquetFile, split: FileSplit, lookups: Lookups) -> It
     for batch in batches(layout.needed, size, groups) if groups else ():
         yield from layout.mentions(split, lookups, batch, first_row)
         first_row += len(batch)
+
+
+def _with_dataset_info(schema: pa.Schema, split: FileSplit) -> pa.Schema:
+    """Hugging Face's names of classes may be only in a dataset_info.json beside the file."""
+    metadata = schema.metadata or {}
+    if b"ClassLabel" not in metadata.get(b"huggingface", b""):
+        beside = re.sub(r"[^/\\]+$", "dataset_info.json", split.member or split.file.uri)
+        place = (split.file.uri, beside) if split.member else (beside, None)
+        with suppress(VicoError, OSError, KeyError), storage.open_stream(*place) as stream:
+            info = stream.read().removeprefix(codecs.BOM_UTF8)
+            return schema.with_metadata(metadata | {b"huggingface": b'{"info": %s}' % info})
+    return schema
 
 
 def local_splits(file: InputFile, rows: Any, settings: ReadingSettings) -> Iterator[FileSplit]:

@@ -32,7 +32,7 @@ class TableLayout:
 
     def separator_flag(self, at: int, separator: str) -> str:
         """As it is typed. It names the column, unless no other could be changed by it."""
-        text = separator.replace("\n", r"\n")
+        text = separator.replace("\n", r"\n").replace("\t", r"\t")
         if len(self.uses.get("object", []) + self.uses.get("attribute", [])) > 1:
             text = f"{self.header[at].strip()}={text}"
         return f"--separator {text if text == NONE else shell_quoted(text)}"

@@ -71,7 +71,8 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None
     headings.require_no_rivals(header, names, uses, settings, sample.name)
     if [keys[at] for at in uses.get("image", [])] == ["sku"]:  # which a shop may leave blank
         uses["spare id"] = [at for at in spare if keys[at] == "id"]
-    uses["subset"] = [at for at in spare if _restarts_ids(sample, keys[at], at, uses)][:1]
+    for at in [at for at in spare if _names_subsets(sample, keys[at], at, uses)][:1]:
+        uses["subset" if _restarts_ids(sample, at, uses) else "checked subset"] = [at]
     uses["display name"] = [at for at in spare if keys[at] == "textlabel"]
     uses["object"] = flags or uses.get("object", [])
     layout = TableLayout(
@@ -81,7 +82,7 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None
         for at in uses.get(use, []):
             is_flag = at in flags or _is_flag_column(sample, at, len(uses[use]))
             layout.readings[at] = reading_of(sample, layout, settings, at, is_flag)
-    return with_confidence(sample, layout) if "confidence" in uses else layout
+    return with_confidence(sample, layout, settings) if "confidence" in uses else layout
 
 
 def _plain_classes(sample: Sample, keys: list[str]) -> list[int]:
@@ -110,15 +111,18 @@ def _is_named_beside(sample: Sample, keys: list[str], at: int) -> bool:
     )
 
 
-def _restarts_ids(sample: Sample, key: str, at: int, uses: Uses) -> bool:
-    """Whether the column says train or test, and an image id is in both."""
+def _names_subsets(sample: Sample, key: str, at: int, uses: Uses) -> bool:
+    """Whether the column says train or test, beside image ids."""
     if key not in ("split", "subset", "set") or not uses.get("image"):
         return False
     subsets, ids = sample.cells(at), sample.cells(uses["image"][0])
     if subsets.type != pa.string() or ids.type != pa.string():
         return False
-    if not all(map(SUBSET.search, sample.distinct(at))):
-        return False
+    return bool(names := sample.distinct(at)) and all(map(SUBSET.search, names))
+
+
+def _restarts_ids(sample: Sample, at: int, uses: Uses) -> bool:
+    subsets, ids = sample.cells(at), sample.cells(uses["image"][0])
     pairs = {pair for pair in zip(ids.to_pylist(), subsets.to_pylist(), strict=True) if all(pair)}
     return len(pairs) > len({image for image, _ in pairs})
 
@@ -141,10 +145,8 @@ def _fits(sample: Sample, key: str, use: str, at: int) -> bool:
         except (ValueError, VicoError):
             return False
         most = values.max(initial=0)
-        may_be_rating = key.endswith(("score", "scores")) and not (values % 1).any()
-        is_percent = 10 < most <= 100 and ("conf" in key or not may_be_rating)
         are_signs = bool(np.isin(values, (-1, 1)).all())
-        return are_signs or (values.min(initial=0) >= 0 and (most <= 1 or is_percent))
+        return are_signs or (values.min(initial=0) >= 0 and (most <= 1 or 10 < most <= 100))
     if use == "image" and sample.is_typed:  # `image` may hold pixels, or objects that became blanks
         return pa.types.is_string(sample.cells(at).type) and bool(sample.distinct(at))
     return True

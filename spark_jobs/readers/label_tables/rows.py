@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.readers import captions
+from spark_jobs.readers import captions, records
 from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
 from spark_jobs.readers.label_tables import headings
 from spark_jobs.readers.label_tables.cells import separators
@@ -24,6 +24,7 @@ from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.label_tables.confidence import confidences
 from spark_jobs.readers.label_tables.layout import TableLayout, distinct_cells, maybe_lists
 from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, normalized
+from spark_jobs.readers.namesakes import Sign, signs
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE
 from vico.errors import VicoError
@@ -45,6 +46,8 @@ class Rows:
         self._describe()
         ids, image = self._images()
         yield mentions(ids, np.flatnonzero(np.asarray(pc.not_equal(ids, ""))), Role.IMAGE)
+        if "checked subset" in self.layout.uses:
+            yield self._subsets(ids, image)
         row, objects, confidence = self._labels("object")
         self._require_ids(ids, image[row], objects)
         words, is_unnamed = self._words(objects)
@@ -76,7 +79,9 @@ class Rows:
             own = own if given is None else np.where(given[bare] < 0, own, given[bare])
             owners = np.concatenate([row[~is_blank & ~is_absent], bare])
             keys = np.concatenate([key[~is_blank & ~is_absent], own])
-            yield from self._attributes(ids, image, owners, keys)
+            may_meet_records = self.lookups.has_several_formats and given is None
+            named = words.filter(~is_blank & ~is_absent) if may_meet_records else None
+            yield from self._attributes(ids, image, owners, keys, named)
         for at in self.layout.uses.get("caption", []):
             row, texts, _ = self._captions(at)
             texts, row = texts.filter(is_present[row]), row[is_present[row]]
@@ -84,9 +89,17 @@ class Rows:
             yield from captions.mentions_in(self.split, ids, image[row], texts)
 
     def _attributes(
-        self, ids: pa.Array, image: np.ndarray, owners: np.ndarray, keys: np.ndarray
+        self,
+        ids: pa.Array,
+        image: np.ndarray,
+        owners: np.ndarray,
+        keys: np.ndarray,
+        objects: pa.Array | None,
     ) -> Iterator[pa.Table]:
-        """Those of the row of each owner, which is a region with an id among `keys`."""
+        """Those of the row of each owner, which is a region with an id among `keys`.
+
+        `objects`, those of the first owners, are given to join them to the same ones in records.
+        """
         row, texts, confidence = self._labels("attribute")
         self._require_ids(ids, image[row], texts)
         words = self._words(texts)[0]
@@ -105,6 +118,10 @@ class Rows:
             words.take(chosen),
             confidence=scores,
         )
+        if objects is not None:
+            chosen, owner = chosen[owner < len(objects)], owner[owner < len(objects)]
+            same = records.first_statements(objects.take(owner), words.take(chosen))
+            yield mentions(ids, image[row[chosen]], Role.MERGED, same, merged_into=keys[owner])
 
     def _column(self, use: str) -> pa.Array:
         return self.cells[self.layout.uses[use][0]].fill_null("")
@@ -130,6 +147,14 @@ class Rows:
                 "images cannot be told apart. Export that column as text."
             )
         return ids, np.cumsum(starts, dtype=np.int32) - 1
+
+    def _subsets(self, ids: pa.Array, image: np.ndarray) -> pa.Table:
+        """No id was in two of them in the first rows, but one may be later."""
+        names = self._column("checked subset").dictionary_encode()
+        is_new = (np.diff(image, prepend=-1) | np.diff(names.indices.to_numpy(), prepend=-1)) != 0
+        names = pa.DictionaryArray.from_arrays(names.indices, normalized(names.dictionary))
+        is_new &= ~_are_blank(names) & np.asarray(pc.not_equal(ids, ""))[image]
+        return signs(ids, image[is_new], Sign.SUBSET, names.filter(is_new))
 
     def _require_ids(self, ids: pa.Array, image: np.ndarray, labels: pa.Array) -> None:
         if (is_blank := np.asarray(pc.equal(ids, ""))).any():

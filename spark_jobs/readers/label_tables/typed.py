@@ -32,6 +32,7 @@ class Column(NamedTuple):
     name: str
     field: str | None = None  # of a struct, or of a list of structs
     class_names: Sequence[str] | None = None
+    is_multi_hot: bool = False  # each cell has a 0 or a 1 for every class
 
     @property
     def path(self) -> str:
@@ -85,6 +86,13 @@ def find_typed_layout(
         raise VicoError(f"{name} has two columns called {repeated[0]!r}. Rename one.")
     pictures = [field for field in schema if _is_picture(field.type)]
     columns = _columns(schema, settings)
+    for at, column in enumerate(columns):
+        # A struct's lists have an item for each object, and with two classes, flags look like ids.
+        if not column.field and len(column.class_names or ()) > 2:
+            columns[at] = column._replace(
+                is_multi_hot=_is_list(schema.field(column.name).type)
+                and _are_multi_hot(first_rows([column])[column.name], column)
+            )
     nested = [column for column in columns if column.field]
 
     @functools.cache
@@ -170,6 +178,12 @@ def _class_names(feature: Any, *path: str) -> list[str] | None:
     return list(map(str, names)) if isinstance(names, list) else None
 
 
+def _are_multi_hot(lists: pa.Array, column: Column) -> bool:
+    lengths = pc.unique(pc.list_value_length(lists).drop_null()).to_pylist()
+    are_whole = lengths == [len(column.class_names or ())] and not _is_list(lists.type.value_type)
+    return are_whole and set(pc.unique(lists.flatten()).to_pylist()) <= {0, 1}
+
+
 def _is_list(kind: pa.DataType) -> bool:
     return pa.types.is_nested(kind) and hasattr(kind, "value_type")
 
@@ -242,7 +256,17 @@ def _plain(cells: pa.Array) -> pa.Array:
 
 
 def _as_text(cells: pa.Array, column: Column, name: str) -> pa.Array:
-    kind = cells.type
+    kind, names = cells.type, column.class_names or ()
+    if column.is_multi_hot and _is_list(kind) and cells.null_count < len(cells):
+        if not _are_multi_hot(cells, column):
+            raise VicoError(
+                f"{name}: the column {column.path!r} starts with a 0 or a 1 for every class, and "
+                "later holds other lists. Save all its rows in one way."
+            )
+        classes = np.nonzero(is_set := np.asarray(cells.flatten()).reshape(-1, len(names)))[1]
+        sizes = np.zeros(len(cells) + 1, np.int32)
+        sizes[1:][np.asarray(cells.is_valid())] = is_set.sum(axis=1)
+        return pa.ListArray.from_arrays(sizes.cumsum(dtype=np.int32), pa.array(names).take(classes))
     if _is_list(kind):
         lists = _relisted(cells, _as_text(cells.flatten(), column, name))
         if _is_list(kind.value_type):  # a list of lists is one list

@@ -20,6 +20,7 @@ from spark_jobs.readers.exports.regions import (
     score_in,
 )
 from spark_jobs.readers.mentions import as_ids, terms
+from spark_jobs.readers.namesakes import Sign, signs
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 
@@ -37,6 +38,8 @@ class Image(msgspec.Struct, gc=False):
     id: Id
     file_name: str | None = None
     coco_url: str | None = None
+    width: Any = None
+    height: Any = None
 
 
 class Segment(msgspec.Struct, gc=False):
@@ -75,6 +78,7 @@ def keys_of(images: list[Image], document: Document) -> dict[str, str]:
 def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     name = document.path
     key_of = keys_of(coco.images, document)
+    yield from _signs(coco.images, key_of, name)
     codes, ids = _coded([annotation.image_id for annotation in coco.annotations])
     unlisted = [id_ for id_ in dict.fromkeys(ids) if id_ not in key_of]
     key_of |= zip(unlisted, image_keys(document, unlisted, unlisted), strict=True)
@@ -116,6 +120,21 @@ def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> 
     }
     confidence = np.array([_score(one) for one in segments], np.float32)
     yield from region_mentions(images, image[is_named], labels, attributes, confidence)
+
+
+def _signs(images: list[Image], key_of: dict[str, str], path: str) -> Iterator[pa.Table]:
+    """Another file may have a different image under the same name or id."""
+    by_id = dict(zip(as_ids(one.id for one in images).to_pylist(), images, strict=True))
+    others = {key_of[id_]: one for id_, one in by_id.items() if not _is_cocos_own(one)}
+    nameless = {key: path for key, one in others.items() if not one.file_name}
+    areas = {  # which a turned picture keeps
+        key: str(area)
+        for key, one in others.items()
+        if (area := score_in(one.width) * score_in(one.height)) > 0
+    }
+    for sign, values in ((Sign.FILE, nameless), (Sign.SIZE, areas)):
+        if values:
+            yield signs(as_ids(values), np.arange(len(values)), sign, pa.array(values.values()))
 
 
 def _is_cocos_own(image: Image) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spark_jobs.readers.label_tables.cells.labels import WIDE_FORMS
 
-MARKS = "\n|;,"  # the one that is least likely within a label comes first
+MARKS = "\n\t|;,"  # the one that is least likely within a label comes first
 _SHARE = 0.1  # of distinct cells, past which a mark is no accident
 _NARROW = {ord(wide): mark for mark, forms in WIDE_FORMS.items() for wide in forms}
 _NO_SEPARATOR = re.compile(r'\\[,;|]|&#?\w+;|"[^"]*"')
@@ -27,6 +27,11 @@ def judge(cells: Sequence[str], is_plural: bool, is_long: bool) -> Verdict:
     """`cells` are distinct. `is_long` says that an image's labels are already on several rows."""
     text = "".join(cells).translate(_NARROW)
     if not (marks := [mark for mark in MARKS if mark in text]):
+        if "::" in text and (column := _Column(cells, "::")).share >= _SHARE:
+            # It may also join a label to its kind, as in `animal::dog`.
+            return (
+                Verdict(("::",)) if column.are_free else Verdict((), ("::", column.example(cells)))
+            )
         return _judge_spaces(cells, is_plural) if " " in text and not is_long else Verdict(())
     parts = [_NO_SEPARATOR.sub("x", cell.translate(_NARROW)).lower().strip() for cell in cells]
     commonest = max(marks, key=lambda mark: sum(mark in part for part in parts))
