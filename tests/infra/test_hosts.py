@@ -81,16 +81,16 @@ class Cluster:
         request("create_bucket", "vico")
         head.run_until_it_says("Ray runtime started")
 
-    def start_ray(self, host, options):
+    def start_ray(self, host, options, **variables):
         command = f"ray start --block --node-ip-address {host.address} {options}"
-        return self.start(f"{command} --object-store-memory 100000000", host)
+        return self.start(f"{command} --object-store-memory 100000000", host, **variables)
 
-    def fill(self):
+    def fill(self, **variables):
         """Replace the workers that are gone. New ones have other addresses and empty disks."""
         new = [self.switch.add_host() for _ in range(2 - len(self.workers))]
         self.workers += new
         options = "--address $RAY_ADDRESS --num-cpus 1"
-        for job in [self.start_ray(host, options) for host in new]:
+        for job in [self.start_ray(host, options, **variables) for host in new]:
             job.run_until_it_says("Ray runtime started")
 
     def lose(self, host):
@@ -239,6 +239,16 @@ def test_a_sweep_outlives_a_lost_host(cluster, leaderboard):
     cluster.lose(cluster.workers[0])
     job.finish()
     assert scores_of("sweep-2") == leaderboard
+
+
+def test_one_ranks_error_stops_all_without_another_try(cluster, counts):
+    cluster.lose(cluster.workers[0])
+    cluster.fill(AWS_SECRET_ACCESS_KEY="wrong")
+    try:
+        output = train(cluster, "denied").finish(succeeds=False)
+    finally:
+        cluster.lose(cluster.workers[1])
+    assert "access was denied" in output and "Training failed" not in output
 
 
 def test_workers_compute_image_features_and_share_them_through_the_bucket(cluster, tmp_path):
