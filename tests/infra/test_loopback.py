@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 import vico
+from tests.workers import kill_a_worker
 from vico.io import storage
 
 ROOT = Path(__file__).parents[2]
@@ -135,8 +136,7 @@ def test_a_killed_worker_resumes_from_the_bucket(documented, cluster):
     command += ["--ray-address", os.environ["RAY_ADDRESS"]]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_until(lambda: any("state." in key for key in keys_under(out)))
-        processes = cluster.children(recursive=True)
-        next(p for p in processes if "RayTrainWorker" in " ".join(p.cmdline())).kill()
+        kill_a_worker(cluster)
         messages = process.communicate(timeout=300)[1]
     assert process.returncode == 0, messages
     assert int(re.search(r"replaced. Resuming at step (\d+)", messages)[1]) > 0

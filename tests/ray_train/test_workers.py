@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import joblib
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 import vico
 from ray_train.cluster.capacity import Layout, lay_out
 from ray_train.settings import Resources
+from tests.workers import kill_a_worker
 from vico import VicoError
 from vico._runtime.ray_cluster import Capacity, Node, launcher_nodes
 
@@ -37,11 +39,11 @@ def test_a_killed_worker_is_replaced_and_the_result_is_the_same(
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not list(tmp_path.glob("hit/checkpoints/*/state.*")):
             time.sleep(0.02)
-        children = psutil.Process(process.pid).children(recursive=True)
-        listening = {
-            c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"
-        }
-        next(p for p in children if "RayTrainWorker" in " ".join(p.cmdline())).kill()
+        listening = set()
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                listening |= {c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"}
+        kill_a_worker(psutil.Process(process.pid))
         messages = process.communicate(timeout=300)[1]
     assert process.returncode == 0, messages
     assert "A worker was lost and replaced" in messages

@@ -95,5 +95,5 @@ def test_inspecting(counted, write):
     assert "Left out attribute_attribute: the sources have no attributes." in lines
     assert "Dropped images with no usable label: 1." in lines
     assert partners(counts, "Fork", 5) == {"context": [("plate", 2), ("cup", 1)]}
-    with pytest.raises(VicoError, match=r"no word 'forks'\. Close: 'fork'"):
-        partners(counts, "forks", 5)
+    with pytest.raises(VicoError, match=r"no word 'forc'\. Close: 'fork'"):
+        partners(counts, "forc", 5)

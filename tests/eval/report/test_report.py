@@ -108,6 +108,7 @@ def test_after_back_the_page_matches_its_controls(report, open_report):
     page.select_option("#colouring", "roles")
     page.fill("#word", "dog")
     page.click("nav a[href='#maps']")
+    page.wait_for_function("() => location.hash && history.state")  # A link's event comes late.
     page.goto("about:blank")
     page.go_back()
     expect(page.locator("#baseline")).to_have_value("random(8)")
