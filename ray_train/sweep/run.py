@@ -63,9 +63,14 @@ def sweep(
     try:
         if search.remaining:
             _run(job, search, settings, resources, verbose)
-    except (KeyboardInterrupt, SystemExit):  # Ctrl-C, or SIGTERM
+    except BaseException as error:
+        stop: BaseException | None = error  # Tune may wrap Ctrl-C or SIGTERM in its own error.
+        while stop and not isinstance(stop, KeyboardInterrupt | SystemExit):
+            stop = stop.__context__
+        if stop is None:
+            raise
         log.warning(f"Stopped with {search.remaining} trial(s) to go. The same command resumes.")
-        raise
+        raise stop from None
     if search.remaining:  # Tune returns as usual when it is told to stop.
         raise VicoError(f"{search.remaining} trial(s) did not run. The same command resumes.")
 
