@@ -74,7 +74,7 @@ serve spark-master spark-class org.apache.spark.deploy.master.Master \
   --host 127.0.0.1 --port "$spark_port" --webui-port 0
 cache=$(python -c 'from vico.data.downloads import cache_folder; print(cache_folder())')
 HOME=$dir/home VICO_CACHE=$cache PYTHONUNBUFFERED=1 RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0 \
-  RAY_idle_worker_killing_time_threshold_ms=600000 \
+  RAY_idle_worker_killing_time_threshold_ms=600000 RAY_worker_niceness=0 \
   serve ray ray start --head --block --num-cpus "$cpus" --temp-dir "$ray_temp" --disable-usage-stats \
   --node-ip-address 127.0.0.1 --port "$ray_port" --min-worker-port 0 --max-worker-port 0 \
   --dashboard-host 127.0.0.1 --dashboard-port "$job_port" \

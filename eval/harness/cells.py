@@ -11,6 +11,7 @@ import numpy as np
 
 from vico.errors import VicoError, one_line
 from vico.io import storage
+from vico.io.s3.client import UnreachableError
 from vico_eval.registry import TASKS
 from vico_eval.task import Benchmark, Embedding, Score, plainly_pickled
 
@@ -45,6 +46,8 @@ def run_cell(benchmark: Benchmark, embedding: Embedding, seed: int) -> CellResul
         for score in scores:
             if not math.isfinite(score.value):
                 raise VicoError(f"its {score.metric} came out as {score.value}.")
+    except UnreachableError:  # It is no fault of this cell's, and a cluster tries again.
+        raise
     except Exception as error:  # The other cells go on.
         return CellResult([], time.monotonic() - started, one_line(error))
     return CellResult(scores, time.monotonic() - started)

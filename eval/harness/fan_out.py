@@ -11,6 +11,7 @@ import ray
 from vico._runtime.garbage import collector_paused
 from vico._runtime.ray_cluster import next_done
 from vico.errors import one_line
+from vico.io.s3.client import UnreachableError
 from vico.model import Model
 from vico_eval.harness.cells import Cell, CellResult, run_cell
 from vico_eval.task import Benchmark, Embedding
@@ -51,6 +52,8 @@ class AsRayTasks:
             done = next_done(running, self.has_gpus and any(map(needs_gpu.get, running.values())))
             try:
                 outcome = ray.get(done)
+            except UnreachableError as error:  # at each try, so other cells would fare no better
+                raise getattr(error, "cause", error) from None
             except ray.exceptions.RayError as error:  # such as a process that died at each try
                 outcome = CellResult([], error=one_line(getattr(error, "cause", error)))
             yield running.pop(done), outcome
@@ -68,6 +71,8 @@ def _score(benchmark: bytes, embedding: Embedding, model: Model | None, seed: in
     return run_cell(unpickled, replace(embedding, model=model), seed)
 
 
-_on_cpu = ray.remote(num_cpus=1)(_score)
+# A host that cannot reach the bucket may only have been cut off for a while.
+_RETRIED: Any = [UnreachableError]
+_on_cpu = ray.remote(num_cpus=1, retry_exceptions=_RETRIED)(_score)
 # Ray starts a fresh process for a task declared with a GPU. Torch looks for GPUs only once.
-_on_gpu = ray.remote(num_cpus=1, num_gpus=1)(_score)
+_on_gpu = ray.remote(num_cpus=1, num_gpus=1, retry_exceptions=_RETRIED)(_score)

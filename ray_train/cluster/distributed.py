@@ -30,6 +30,7 @@ from ray_train.plan import Plan
 from vico._runtime.ray_cluster import NodeWatch
 from vico.errors import VicoError
 from vico.io import storage
+from vico.io.s3.client import UnreachableError
 
 MOST_FAILURES = 3
 _NO_RETRIES: dict[str, Any] = {"max_failures": 0, "controller_failure_limit": 0}
@@ -49,7 +50,8 @@ def fit_on_ray(
         outcome = _follow(_trainer(layout, plan, checkpoints, messages), messages, report)
         if isinstance(outcome, Fitted):
             return outcome
-        if isinstance(outcome, VicoError):
+        # A worker that cannot reach the bucket may only have been cut off for a while.
+        if isinstance(outcome, VicoError) and not isinstance(outcome, UnreachableError):
             raise outcome
         failures += _NO_ROOM not in str(outcome)
         if failures > MOST_FAILURES:
@@ -114,7 +116,7 @@ def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -
     send = functools.partial(_put, messages) if worker.rank == 0 else lambda _: None
     try:
         send(fit(plan, Prepared(plan, worker), checkpoints, send))
-    except VicoError as mistake:  # Trying again would not help.
+    except VicoError as mistake:
         _put(messages, mistake)
         raise  # so that Ray stops the other workers, which NCCL would keep waiting
     torch.distributed.destroy_process_group()

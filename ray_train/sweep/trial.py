@@ -14,6 +14,7 @@ from vico.errors import VicoError, one_line
 from vico.formats.manifest import is_finished, read_manifest
 from vico.formats.model_files import ModelManifest
 from vico.io import storage
+from vico.io.s3.client import UnreachableError
 from vico.model import Model
 from vico_eval.harness.cells import Runner
 
@@ -41,6 +42,8 @@ class TrialRunner:
         """Fill in `trial`. `at_rung` does not return if the trial is to stop there."""
         try:
             self._run(trial, at_rung)
+        except UnreachableError:  # This host may have been cut off. Tune starts the trial again.
+            raise
         except Exception as error:  # The other trials go on.
             trial.errors.append(one_line(error))
             trial.status = "failed"

@@ -140,7 +140,8 @@ class _FromSearch(Searcher):
         if error:
             trial.status = "failed"
             trial.errors = [
-                f"Its process died {MOST_CRASHES + 1} times. If memory ran out, lower --at-once."
+                f"Its process died, or could not reach the bucket, {MOST_CRASHES + 1} times. "
+                "If memory ran out, lower --at-once."
             ]
         else:
             trial = msgspec.json.decode(result["trial"], type=Trial)
