@@ -16,13 +16,12 @@ from pyarrow import fs
 
 from spark_jobs.listing.choosing import list_annotations
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
-from spark_jobs.listing.fingerprints import checksum_of_many, common_glob
+from spark_jobs.listing.fingerprints import OF_THE_END, checksum, checksum_of_many, common_glob
 from spark_jobs.listing.scopes import assign_scopes, assign_subsets
 from spark_jobs.settings import CountSettings, ReadingSettings
 from vico.errors import VicoError
 from vico.formats.counts_files import CountsManifest
 from vico.io import file_tree, storage
-from vico.io.checksums import OF_THE_END, checksum
 
 # Raise it when the same inputs and settings come to give other counts, so that none are reused.
 METHOD_VERSION = 2

@@ -129,7 +129,7 @@ def classify(
 def _write_csv(results: list[tuple[str, "Ranking"]], out: str, overwrite: bool) -> None:
     import pyarrow as pa
 
-    from vico.io.spreadsheets import write_csv
+    from vico.io.tables.spreadsheets import write_csv
 
     rows = [
         {"image": image, "rank": str(rank), "word": word, "score": score}

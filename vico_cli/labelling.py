@@ -152,7 +152,7 @@ def _print(rows: list[tuple[Any, ...]]) -> None:
 
 def _write(table: "pa.Table", out: str | None, overwrite: bool) -> None:
     if out is not None:
-        from vico.io.spreadsheets import write_csv
+        from vico.io.tables.spreadsheets import write_csv
 
         write_csv(table, out, overwrite=overwrite)
         log.info(f"Wrote {len(table):,} rows to {out}")

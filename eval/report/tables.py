@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from vico.io.spreadsheets import guarded
+from vico.io.tables.spreadsheets import guarded
 from vico_eval.registry import SHOWN_TASKS
 from vico_eval.results import ResultRow, Results
 from vico_eval.task import Skipped

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from vico.errors import VicoError
-from vico.io.delimited import DELIMITERS
 from vico.io.tables import open_text
+from vico.io.tables.delimited import DELIMITERS
 from vico.lexicon.words import normalize
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats

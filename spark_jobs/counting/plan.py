@@ -22,7 +22,8 @@ from spark_jobs.readers.screening import Screen, read_aliases, require_short
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
-from vico.io import storage, workbooks
+from vico.io import storage
+from vico.io.tables import workbooks
 
 _OPENING_BYTES = 1_000  # what could be parsed while a file is opened
 _IMAGE_BYTES = 10 << 20  # few files for one image are larger

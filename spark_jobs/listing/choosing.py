@@ -9,7 +9,8 @@ from spark_jobs.listing import yolo
 from spark_jobs.listing.documents import Document, loose_files, members_of
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
-from vico.io import file_tree, storage, workbooks
+from vico.io import file_tree, storage
+from vico.io.tables import workbooks
 
 UNKNOWN_LAYOUT = "files of no known layout"
 _IMAGES = "image files, which are never opened"

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from vico.errors import VicoError
-from vico.io import storage, tables, workbooks
+from vico.io import storage, tables
 from vico.io.storage import Uri
+from vico.io.tables import workbooks
 from vico.text.joined import Joined
 from vico.text.routes import OWN_ROUTES, Route
 from vico.vectors import Vectors

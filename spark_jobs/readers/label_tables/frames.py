@@ -22,7 +22,7 @@ from spark_jobs.settings import ReadingSettings
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.arrow_memory import reader_of_copy
-from vico.io.delimited import SAMPLE_ROWS
+from vico.io.tables.delimited import SAMPLE_ROWS
 
 _ROWS_PER_BATCH = 250_000
 

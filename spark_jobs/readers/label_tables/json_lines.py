@@ -15,7 +15,7 @@ from spark_jobs.readers.label_tables.typed import find_typed_layout
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage
-from vico.io.delimited import SAMPLE_ROWS
+from vico.io.tables.delimited import SAMPLE_ROWS
 
 Row = dict[str, Any]
 

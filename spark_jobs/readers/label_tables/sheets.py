@@ -16,8 +16,8 @@ from spark_jobs.readers.label_tables.rows import Rows, numbered_rows
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
-from vico.io.delimited import TextFile
 from vico.io.tables import Sheet, no_header, possible_sheets, read_columns
+from vico.io.tables.delimited import TextFile
 
 _TOTALS = ["total", "totals", "grand total", "sum"]
 

@@ -10,7 +10,7 @@ from spark_jobs.merge import merge_counts
 from spark_jobs.summary import summary
 from tests.spark_jobs.naive import naive_counts, stored_counts
 from vico import VicoError
-from vico.io import delimited
+from vico.io.tables import delimited
 
 SCENES = [["cup", "fork"], ["cup", "floor lamp"], ["sofa"]]
 

@@ -18,7 +18,7 @@ from tests.spark_jobs.label_tables.test_typed import TABLES as TYPED_TABLES
 from tests.spark_jobs.naive import stored_counts
 from tests.spark_jobs.test_annotations import FORMS, parquet
 from vico import VicoError
-from vico.io import delimited, quoting
+from vico.io.tables import delimited, quoting
 from vico.lexicon.words import normalize
 
 LABELS = ["cup", "floor lamp", "salt, sea", "it's", 'pizza 12"', "a\\b", "猫", "null", "007", "[x]"]

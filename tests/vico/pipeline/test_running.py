@@ -143,7 +143,7 @@ def test_a_new_model_never_lies_beside_the_old_ones_join(table, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_an_edit_that_keeps_size_and_time_is_recounted(frame, table, tmp_path, suffix, monkeypatch):
-    monkeypatch.setattr("vico.io.checksums.TAIL_BYTES", 8)
+    monkeypatch.setattr("spark_jobs.listing.fingerprints.TAIL_BYTES", 8)
     frame.to_parquet(table.with_suffix(".parquet"), compression=None)
     vico.fit(path := table.with_suffix(suffix), tmp_path / "run", **QUICK)
     edit_in_place(path, b"fork", b"fowl")

@@ -13,8 +13,8 @@ from spark_jobs.readers.exports.regions import Attributes, Regions, attributes_o
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
-from vico.io.delimited import TextFile
 from vico.io.tables import no_header
+from vico.io.tables.delimited import TextFile
 from vico.lexicon.words import normalize
 
 LAYOUT = "a Label Studio export"

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from vico.errors import VicoError
 from vico.io import storage
-from vico.io.delimited import SAMPLE_ROWS
 from vico.io.storage import Uri
+from vico.io.tables.delimited import SAMPLE_ROWS
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits

@@ -15,8 +15,8 @@ import pyarrow as pa
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.arrow_memory import reader_of_copy
-from vico.io.quoting import MAX_CELL_CHARACTERS, MisplacedQuote, quoting_of
 from vico.io.storage import Uri
+from vico.io.tables.quoting import MAX_CELL_CHARACTERS, MisplacedQuote, quoting_of
 
 DELIMITERS = "\t,;|"
 HEADER_SEARCH_LINES = 30

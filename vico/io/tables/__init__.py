@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from vico.errors import VicoError
-from vico.io import storage, workbooks
-from vico.io.delimited import (
+from vico.io import storage
+from vico.io.storage import Uri
+from vico.io.tables import workbooks
+from vico.io.tables.delimited import (
     HEADER_SEARCH_LINES,
     MAX_LINE_BYTES,
     Row,
@@ -16,8 +18,7 @@ from vico.io.delimited import (
     TextSheet,
     require_short_lines,
 )
-from vico.io.storage import Uri
-from vico.io.workbooks import Worksheet
+from vico.io.tables.workbooks import Worksheet
 
 Names = Mapping[str, Sequence[str]]
 Sheet = TextSheet | Worksheet  # a header, and the rows under it
