@@ -111,7 +111,7 @@ def _run(
 
 
 def _context_among(engine: Engine, buckets: Any, labels: list[str]) -> sparse.csr_matrix:
-    nothing = groups.pairs_among(labels, [], None)
+    nothing = sparse.csr_matrix((len(labels),) * 2, dtype=int)
     return engine.fold(
         buckets, partial(stages.context_among, labels), nothing, add, "Choosing senses"
     )

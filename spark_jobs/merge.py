@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, combinations, compress
+from itertools import chain, combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,11 @@ from scipy import sparse
 
 from spark_jobs.counting import groups
 from spark_jobs.counting.lexicon import load_wordnet
+from spark_jobs.counting.pairs import pairs_among, upper_triangle
+from spark_jobs.engines.engine import local_cores
 from spark_jobs.inputs import SOURCES, InputKind
+from vico._runtime import memory
+from vico._runtime.garbage import collector_paused
 from vico._runtime.progress import progress
 from vico._runtime.settings import flag_of
 from vico.counts import Counts, load_counts
@@ -25,8 +30,13 @@ from vico.formats.counts_files import CountsManifest, Use
 from vico.formats.manifest import Attempt
 from vico.io import outputs, storage
 from vico.io.storage import Uri
+from vico.lexicon.incidence import sorted_codes
+
+_TYPES_AT_ONCE = 2
+_BYTES_PER_ENTRY = 16  # at the least, while its type is read
 
 
+@collector_paused()
 def merge_counts(
     uris: Sequence[Uri],
     out: Uri,
@@ -39,10 +49,11 @@ def merge_counts(
         raise VicoError("Merging takes at least two counts folders.")
     outputs.require_apart([out], uris)
     batches = [load_counts(uri) for uri in uris]
+    manifests = [batch.manifest for batch in batches]
+    _require_room(manifests)
     digests = [batch.manifest.statistics.get("batches") or [_digest(batch)] for batch in batches]
     for (first, ours), (second, theirs) in combinations(zip(batches, digests, strict=True), 2):
         _check_compatible(first.manifest, second.manifest, shares_batch=bool({*ours} & {*theirs}))
-    manifests = [batch.manifest for batch in batches]
     uses, wordnet = _merge_uses(manifests), wordnet or _recorded_wordnet(manifests)
     database = load_wordnet(wordnet) if any(map(_has_senses, manifests)) else None
     with Attempt(out, CountsManifest, overwrite=overwrite) as attempt, progress("Merging"):
@@ -84,34 +95,51 @@ def merge_counts(
         )
 
 
+def _require_room(manifests: list[CountsManifest]) -> None:
+    types = (sizes for manifest in manifests for sizes in manifest.statistics["types"].values())
+    memory.require(
+        _BYTES_PER_ENTRY * max((sizes["entries"] for sizes in types), default=0),
+        "Merging these counts",
+        "Count all their sources in one job instead, which holds only a part at a time.",
+    )
+
+
 def _write_types(
     folder: str, batches: list[Counts], grouping: groups.Grouping | None
-) -> tuple[list[str], list[counts_files.PairFile]]:
+) -> tuple[pa.Array, list[counts_files.PairFile]]:
     """The sums of the batches' types, but for those that `grouping` replaces."""
-    vocabulary = set(grouping.words if grouping else ())
-    for batch in batches:
-        vocabulary.update(compress(batch.words, batch.roles.sum(1)) if grouping else batch.words)
-    words = sorted(vocabulary)
-    index = {word: position for position, word in enumerate(words)}
+    vocabularies = [pa.array(batch.words, pa.string()) for batch in batches]
+    kept = vocabularies
+    if grouping:
+        labels = (one.filter(b.roles.any(1)) for one, b in zip(vocabularies, batches, strict=True))
+        kept = [grouping.words, *labels]
+    _, words = sorted_codes(pa.concat_arrays(kept))
     # A word that is gone was only in the replaced types, so nothing is added under its id.
-    new_ids = [np.array([index.get(word, 0) for word in b.words], np.int32) for b in batches]
+    new_ids = [pc.index_in(one, words).fill_null(0).to_numpy() for one in vocabularies]
     roles = np.zeros((len(words), 2), np.int64)
     for batch, ids in zip(batches, new_ids, strict=True):
         np.add.at(roles, ids, batch.roles)
     counts_files.write_words(folder, words, roles)
-    replaced, files = grouping.among(words) if grouping else {}, []
-    for name in dict.fromkeys(name for batch in batches for name in batch.types):
+    replaced = grouping.among(words) if grouping else {}
+
+    def written(name: str) -> counts_files.PairFile:
         if name in replaced:
-            upper = sparse.triu(replaced[name].pairs(), format="csr").tocoo()
+            upper = upper_triangle(replaced[name].pairs())
         else:
             upper = _sum(batches, new_ids, name, len(words))
-        files.append(counts_files.write_pairs(folder, name, 0, upper))
-    return words, files
+        return counts_files.write_pairs(folder, name, 0, upper.tocoo(copy=False))
+
+    names = dict.fromkeys(name for batch in batches for name in batch.types)
+    with ThreadPoolExecutor(min(_TYPES_AT_ONCE, local_cores())) as threads:
+        return words, list(threads.map(written, names))
 
 
 def _context_among(batches: list[Counts], labels: list[str]) -> sparse.csr_matrix:
-    having = (batch for batch in batches if "context" in batch.types)
-    return sum(groups.pairs_among(labels, batch.words, batch.matrix("context")) for batch in having)
+    return sum(
+        pairs_among(labels, pa.array(batch.words), batch.upper_triangle("context"))
+        for batch in batches
+        if "context" in batch.types
+    )
 
 
 def _has_senses(manifest: CountsManifest) -> bool:
@@ -148,9 +176,14 @@ def _digest(batch: Counts) -> str:
         digest.update(
             json.dumps(counts_files.read_image_ids(manifest, source).sort().to_pylist()).encode()
         )
+    # Unlike other random numbers, these are the same in every version of NumPy.
+    of_row, of_column = np.random.PCG64(0).random_raw((2, len(batch.words)))
     for name in batch.types:
-        upper = _sum([batch], [np.arange(len(batch.words))], name, len(batch.words))
-        digest.update(np.array([upper.row, upper.col, upper.data], "<i8").data)
+        sums = (  # So the order of the pairs does not matter, and they need no sorting.
+            (of_row[rows] * of_column[columns]) @ counts.view(np.uint64)
+            for rows, columns, counts in batch.pairs(name)
+        )
+        digest.update(f"{name} {sum(map(int, sums)) % 2**64}".encode())
     return digest.hexdigest()[:32]
 
 
@@ -210,16 +243,19 @@ def _check_distinct(first: Counts, ids: pa.Array, second: Counts, other_ids: pa.
 
 def _sum(
     batches: list[Counts], new_ids: list[np.ndarray], type_name: str, words: int
-) -> sparse.coo_matrix:
+) -> sparse.csr_matrix:
     total = sparse.csr_matrix((words, words), dtype=np.int64)
     for batch, ids in zip(batches, new_ids, strict=True):
         if type_name in batch.types:
             # Both vocabularies are sorted, so the upper triangle stays the upper triangle.
-            rows, columns, counts = map(np.concatenate, zip(*batch.pairs(type_name), strict=True))
-            total += sparse.csr_matrix((counts, (ids[rows], ids[columns])), total.shape)
+            upper, sizes = batch.upper_triangle(type_name), np.zeros(words + 1, np.int64)
+            np.add.at(sizes, ids + 1, np.diff(upper.indptr))
+            total += sparse.csr_matrix(
+                (upper.data, ids[upper.indices], np.cumsum(sizes)), total.shape
+            )
             if type_name == "synonym":  # it counts WordNet, which is the same in every batch
                 break
-    return total.tocoo()
+    return total
 
 
 def _merge_reasons(

@@ -52,10 +52,14 @@ class Counts:
             )
         return read_pairs(self.manifest, type_name)
 
+    def upper_triangle(self, type_name: str) -> sparse.csr_matrix:
+        """Of `matrix`, with the diagonal."""
+        rows, columns, counts = map(np.concatenate, zip(*self.pairs(type_name), strict=True))
+        return sparse.csr_matrix((counts, (rows, columns)), shape=(len(self.words),) * 2)
+
     def matrix(self, type_name: str) -> sparse.csr_matrix:
         """The whole symmetric matrix; row and column i belong to `words[i]`."""
-        rows, columns, counts = map(np.concatenate, zip(*self.pairs(type_name), strict=True))
-        upper = sparse.csr_matrix((counts, (rows, columns)), shape=(len(self.words),) * 2)
+        upper = self.upper_triangle(type_name)
         return (upper + sparse.triu(upper, k=1).T).tocsr()
 
     def row(self, type_name: str, word_id: int) -> NDArray[np.int64]:

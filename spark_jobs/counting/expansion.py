@@ -16,9 +16,9 @@ from spark_jobs.counting.groups import Grouping, Groups
 from spark_jobs.counting.lexicon import Lexicon
 from spark_jobs.counting.pairs import mirrored, ones_at
 from spark_jobs.counting.plan import Partitioning, task_count
-from spark_jobs.counting.tally import TermPairs, Totals, sorted_codes, summed
+from spark_jobs.counting.tally import TermPairs, Totals, summed
 from spark_jobs.readers.mentions import SYNSET_MARK
-from vico.lexicon.incidence import incidence
+from vico.lexicon.incidence import incidence, sorted_codes
 
 Shipment = tuple[str, sparse.csr_matrix]
 
@@ -102,14 +102,14 @@ def expand(
     is_one_to_one = not pc.any(pc.starts_with(terms, SYNSET_MARK)).as_py()
     if is_one_to_one:
         words, word = terms, np.arange(len(terms), dtype=np.int32)
-        if grouping.words:
-            word, words = sorted_codes(pa.concat_arrays([terms, pa.array(grouping.words)]))
+        if len(grouping.words):
+            word, words = sorted_codes(pa.concat_arrays([terms, grouping.words]))
         own = ones_at(np.arange(len(terms)), word[: len(terms)], (len(terms), len(words)))
     else:
         words_of = [lexicon.words(term) for term in terms.to_pylist()]
-        listed = sorted(set(grouping.words).union(*words_of))
+        listed = sorted(set(grouping.words.to_pylist()).union(*words_of))
         own, words = incidence(words_of, listed), pa.array(listed)
-    groups = grouping.among(words.to_pylist()) if grouping.types else {}
+    groups = grouping.among(words)
     # Upper bounds on the pairs of words, which a few terms can make many of.
     entries = min(totals.entries * (own.nnz / max(1, len(terms))) ** 2, 3 * len(words) ** 2)
     entries += sum(20 * members.nnz for members, _ in groups.values())

@@ -3,29 +3,33 @@
 With a row of G per group and the groups' counts in n, such a type is G'nG.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
 from spark_jobs.counting.hypernyms import wordnet_ancestors
+from spark_jobs.counting.pairs import mirrored, ones_at
 from vico._runtime.garbage import collector_paused
 from vico.formats.counts_files import Use, UseKind
-from vico.lexicon.incidence import incidence
-from vico.lexicon.inventory import Inventory
-from vico.lexicon.senses import Company, Query, choose_senses, commonest
-from vico.lexicon.ties import Ties
+from vico.lexicon.incidence import incidence, sorted_codes
+from vico.lexicon.inventory import Inventory, likeliest
+from vico.lexicon.senses import NO_SYNSET, Company, Query, choose_senses, commonest
+from vico.lexicon.ties import LabelUses, tie
 from vico.lexicon.wordnet import WordNet, lemma_of
 from vico.lexicon.words import normalize
 
 UNKNOWN_SYNSET = "synsets that WordNet lacks, taken as the words of their names"
 NO_ANCESTORS = "labels with no hypernym"
 
-ContextAmong = Callable[[list[str]], sparse.csr_matrix]  # sorted labels to their context counts
+ContextAmong = Callable[[list[str]], sparse.csr_matrix]  # sorted labels to their upper triangle
 
 
 class Groups(NamedTuple):
@@ -45,20 +49,23 @@ class Groups(NamedTuple):
 
 @dataclass
 class Grouping:
-    words: list[str] = field(default_factory=list)  # sorted: the columns of every G
+    # Sorted: the columns of every G.
+    words: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
     types: dict[str, Groups] = field(default_factory=dict)
     word_of_sense: dict[str, str] = field(default_factory=dict)
     notes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def among(self, vocabulary: Sequence[str]) -> dict[str, Groups]:
+    def among(self, vocabulary: pa.Array) -> dict[str, Groups]:
         """The types, with a column for each word of a larger vocabulary."""
         if not self.types:
             return {}
-        place = incidence([[word] for word in self.words], vocabulary)
-        return {
-            name: Groups(groups.members @ place, groups.counts)
-            for name, groups in self.types.items()
-        }
+        place, widened = pc.index_in(self.words, vocabulary).to_numpy(), {}
+        for name, (members, counts) in self.types.items():
+            arrays = (members.data, place[members.indices], members.indptr)
+            widened[name] = Groups(
+                sparse.csr_matrix(arrays, (len(counts), len(vocabulary))), counts
+            )
+        return widened
 
 
 def by_parts(wordnet: WordNet | None, uses: Counter[Use], synonyms: bool) -> Grouping:
@@ -84,10 +91,11 @@ def by_parts(wordnet: WordNet | None, uses: Counter[Use], synonyms: bool) -> Gro
     sets = {"object_hypernym": (lineages, list(uses.values()))}
     if wordnet and synonyms:
         sets["synonym"] = [parts([name]) for name in wordnet.synsets], [1] * len(wordnet.synsets)
-    grouping.words = sorted({word for rows, _ in sets.values() for row in rows for word in row})
+    words = sorted({word for rows, _ in sets.values() for row in rows for word in row})
+    grouping.words = pa.array(words, pa.string())
     for name, (rows, counts) in sets.items():
         if rows:
-            grouping.types[name] = Groups(incidence(rows, grouping.words), np.array(counts))
+            grouping.types[name] = Groups(incidence(rows, words), np.array(counts))
     return grouping
 
 
@@ -96,84 +104,81 @@ def by_senses(
     wordnet: WordNet, uses: Counter[Use], synonyms: bool, context_among: ContextAmong
 ) -> Grouping:
     """A synset brings its whole lemmas, each as strongly as it is tied to that sense."""
-    inventory, grouping = Inventory(wordnet), Grouping()
-    uses = Counter(dict(sorted(uses.items())))  # The order of a sum of floats must not vary.
-    sense_of = _senses(inventory, uses, context_among)
+    grouping = Grouping()
+    if not (uses or synonyms):
+        return grouping
+    inventory = Inventory(wordnet)
+    listed = sorted(uses)  # The order of a sum of floats must not vary.
+    chosen = _senses(inventory, uses, context_among)
     # A synset that a source names can be asked for, even if its label was given another sense.
-    overruled = {use.sense for use in uses if use.sense in wordnet.synsets} - {*sense_of.values()}
-    for sense in sorted(overruled):
-        uses[use := Use(UseKind.CLASS, "", sense)], sense_of[use] = 1, sense
+    named = {wordnet.row_of.get(use.sense, NO_SYNSET) for use in listed} - {NO_SYNSET}
+    overruled = sorted(named - {*chosen.values()})
+    synset = np.array([chosen.get(use, NO_SYNSET) for use in listed] + overruled, int)
+    counts = np.array([uses[use] for use in listed] + [1] * len(overruled), np.int64)
 
-    lineage_of = {sense: inventory.lineage(sense) for sense in set(sense_of.values())}
-    senses = sorted(set().union(*lineage_of.values()))
-    senses_of_label: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for use, sense in sense_of.items():
-        if use.label:
-            senses_of_label[use.label][sense] += uses[use]
-    lineages = incidence([lineage_of.get(sense_of.get(use, ""), ()) for use in uses], senses)
-    counts = np.array([*uses.values()], np.int64)
-    ties = Ties(
-        inventory, dict(zip(senses, (lineages.T @ counts).tolist(), strict=True)), senses_of_label
-    )
+    lineages = _lineages(inventory, synset)
+    labelled = [at for at, use in enumerate(listed) if use.label and use in chosen]
+    labels = LabelUses([listed[at].label for at in labelled], synset[labelled], counts[labelled])
+    ties = tie(inventory, lineages.T @ counts, labels)
 
-    own_words = [{use.label, *use.ancestors} - {""} for use in uses]
-    lemmas = [{*inventory.lemmas(name)} for name in wordnet.synsets] if synonyms else []
-    words = grouping.words = sorted(set().union(*own_words, *ties.strengths.values(), *lemmas))
+    own = [
+        (at, word) for at, use in enumerate(listed) for word in (use.label, *use.ancestors) if word
+    ]
+    lemmas = pc.replace_substring(wordnet.sense_table.lemmas[: None if synonyms else 0], "_", " ")
+    texts = [ties.words, pa.array([word for _, word in own], pa.string()), lemmas]
+    codes, grouping.words = sorted_codes(pa.concat_arrays(texts))
+    tied, own_word, lemma = np.split(codes, np.cumsum([*map(len, texts[:2])]))
+    by_synset = (len(wordnet.names), len(grouping.words))
     if uses:
-        members = lineages @ _strengths([ties.strengths[sense] for sense in senses], words)
-        members = (members + incidence(own_words, words)).minimum(1)
-        grouping.types["object_hypernym"] = Groups(members, counts)
+        members = lineages @ sparse.csr_matrix((ties.strengths, (ties.synsets, tied)), by_synset)
+        members += ones_at(np.array([at for at, _ in own], int), own_word, members.shape)
+        grouping.types["object_hypernym"] = Groups(members.minimum(1), counts)
     if synonyms:
-        grouping.types["synonym"] = Groups(incidence(lemmas, words), np.ones(len(lemmas), np.int64))
+        members = ones_at(wordnet.sense_table.synsets, lemma, by_synset).astype(np.int64)
+        grouping.types["synonym"] = Groups(members, np.ones(by_synset[0], np.int64))
 
-    grouping.word_of_sense = _by_every_name(wordnet, ties.word_of)
-    for use, count in uses.items():
-        if use.sense and use.sense not in wordnet.synsets:
-            grouping.notes[UNKNOWN_SYNSET, use.sense] += count
+    names, meant = wordnet.names_of(np.fromiter(ties.word_of, int))
+    grouping.word_of_sense = dict(
+        zip(names, map(ties.word_of.__getitem__, meant.tolist()), strict=True)
+    )
+    for use in listed:
+        if use.sense and use.sense not in wordnet.row_of:
+            grouping.notes[UNKNOWN_SYNSET, use.sense] += uses[use]
             grouping.word_of_sense.setdefault(use.sense, use.label)
-        if not (use in sense_of or use.ancestors or use.kind == UseKind.MAPPED_ATTRIBUTE):
-            grouping.notes[NO_ANCESTORS, use.label] += count
+        if not (use in chosen or use.ancestors or use.kind == UseKind.MAPPED_ATTRIBUTE):
+            grouping.notes[NO_ANCESTORS, use.label] += uses[use]
     return grouping
-
-
-def pairs_among(
-    labels: Sequence[str], words: Sequence[str], pairs: sparse.spmatrix | None
-) -> sparse.csr_matrix:
-    """The rows and columns of `pairs` for `labels`, which are zeros where `words` lacks one."""
-    if pairs is None:
-        return sparse.csr_matrix((len(labels),) * 2, dtype=np.int64)
-    known = set(words)
-    picked = incidence([known.intersection([label]) for label in labels], words)
-    return (picked @ pairs @ picked.T).tocsr()
 
 
 def _senses(
     inventory: Inventory, uses: Counter[Use], context_among: ContextAmong
-) -> dict[Use, str]:
+) -> dict[Use, int]:
     sense_of, queries, images = {}, {}, Counter[str]()
     for use, count in uses.items():
-        known = use.sense if use.sense in inventory.wordnet.synsets else ""
+        known = inventory.wordnet.row_of.get(use.sense, NO_SYNSET)
         if use.kind in (UseKind.OBJECT, UseKind.MAPPED_OBJECT):
-            name = use.label if known else normalize(lemma_of(use.sense)) or use.label
-            queries[use] = Query(name, known, is_certain=use.kind == UseKind.OBJECT)
+            name = (
+                use.label if known != NO_SYNSET or not use.sense else normalize(lemma_of(use.sense))
+            )
+            queries[use] = Query(name or use.label, known, is_certain=use.kind == UseKind.OBJECT)
             images[use.label] += count
-        elif known:
+        elif known != NO_SYNSET:
             sense_of[use] = known
         elif use.kind == UseKind.MAPPED_ATTRIBUTE and (odds := inventory.candidates(use.label)):
-            sense_of[use] = max(odds, key=odds.__getitem__)
+            sense_of[use] = likeliest(odds)
     if queries:
         labels = commonest(images)
-        chosen = choose_senses(inventory, queries.values(), Company(labels, context_among(labels)))
+        chosen = choose_senses(
+            inventory, queries.values(), Company(labels, mirrored(context_among(labels)))
+        )
         sense_of |= {use: chosen[query] for use, query in queries.items() if query in chosen}
     return sense_of
 
 
-def _strengths(ties: Sequence[Mapping[str, float]], words: Sequence[str]) -> sparse.csr_matrix:
-    matrix = incidence(ties, words)
-    matrix.data = np.array([tied[word] for tied in ties for word in sorted(tied)], float)
-    return matrix
-
-
-def _by_every_name(wordnet: WordNet, word_of: dict[str, str]) -> dict[str, str]:
-    others = (wordnet.aliases | wordnet.noun_of_id).items()
-    return word_of | {name: word_of[sense] for name, sense in others if sense in word_of}
+def _lineages(inventory: Inventory, synsets: np.ndarray) -> sparse.csr_matrix:
+    """A row for each, which is empty for NO_SYNSET, and a column for each of WordNet's synsets."""
+    distinct, places = np.unique(synsets, return_inverse=True)
+    sets = [() if one == NO_SYNSET else inventory.lineage(one) for one in distinct.tolist()]
+    rows = np.repeat(np.arange(len(sets)), [*map(len, sets)])
+    shape = (len(sets), len(inventory.wordnet.names))
+    return ones_at(rows, np.fromiter(chain.from_iterable(sets), np.int32), shape)[places]

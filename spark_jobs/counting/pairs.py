@@ -1,6 +1,8 @@
 """Counting which terms share a row of an incidence matrix, as the upper triangle of its square."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 _MOST_LISTED = 24_000_000  # pairs, of eight bytes each
@@ -42,7 +44,20 @@ def upper_triangle(symmetric: sparse.csr_matrix) -> sparse.csr_matrix:
 
 
 def mirrored(upper: sparse.csr_matrix) -> sparse.csr_matrix:
-    return upper + sparse.triu(upper, 1).T.tocsr()
+    lower = upper.T.tocsr()
+    row = np.repeat(np.arange(lower.shape[0], dtype=np.int32), np.diff(lower.indptr))
+    lower.data[lower.indices == row] = 0
+    return upper + lower
+
+
+def pairs_among(labels: list[str], terms: pa.Array, upper: sparse.csr_matrix) -> sparse.csr_matrix:
+    """The part of `upper` for `labels`, with zeros where `terms` lacks one. Both are sorted."""
+    term = pc.index_in(pa.array(labels, pa.string()), terms).fill_null(-1).to_numpy()
+    known = np.flatnonzero(term >= 0).astype(np.int32)
+    part = upper[term[known]][:, term[known]]
+    ends = part.indptr[np.searchsorted(known, np.arange(len(labels) + 1))]
+    arrays = (part.data.astype(np.int64), known[part.indices], ends)
+    return sparse.csr_matrix(arrays, (len(labels),) * 2)
 
 
 def _edges(keys: np.ndarray) -> np.ndarray:

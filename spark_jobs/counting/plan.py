@@ -117,7 +117,7 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> CountPlan:
                 if file.kind == InputKind.ANNOTATIONS
             ),
         ),
-        wordnet.nouns() if wordnet and not settings.counts_synsets else None,
+        wordnet.nouns if wordnet and not settings.counts_synsets else None,
         _has_several_formats(files),
     )
 

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from spark_jobs.counting.expansion import Expansion, Shipment
-from spark_jobs.counting.pairs import mirrored, ones_at
+from spark_jobs.counting.pairs import pairs_among
 from spark_jobs.counting.reading import screened_mentions
 from spark_jobs.counting.tally import TermPairs, Totals, tally
 from spark_jobs.inputs import InputKind
@@ -60,10 +59,7 @@ def context_among(labels: list[str], bucket: Bucket) -> sparse.csr_matrix:
     if not bucket.pairs:
         return sparse.csr_matrix((len(labels),) * 2, dtype=np.int64)
     terms, matrices = bucket.pairs
-    term = pc.index_in(pa.array(labels, pa.string()), terms).fill_null(-1).to_numpy()
-    known = np.flatnonzero(term >= 0)
-    picked = ones_at(known, term[known], (len(labels), len(terms))).astype(np.int64)
-    return mirrored(picked @ matrices["context"] @ picked.T)
+    return pairs_among(labels, terms, matrices["context"])
 
 
 def ship(expansion: Expansion, bucket: Bucket) -> Iterator[tuple[int, Shipment]]:

@@ -20,6 +20,7 @@ from spark_jobs.readers.namesakes import refuse_namesakes
 from spark_jobs.settings import CountSettings
 from vico._runtime import memory
 from vico.errors import VicoError
+from vico.lexicon.incidence import inverse, sorted_codes
 
 MAX_LABELS_PER_IMAGE = 5_000
 _BYTES_PER_PAIR = 12
@@ -53,13 +54,6 @@ def summed(parts: list[Roles]) -> Roles:
     for part in parts:
         regions[codes[start : (start := start + len(part.terms))]] += part.regions
     return Roles(terms, regions)
-
-
-def sorted_codes(texts: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
-    """The distinct texts in order, and the place of each text among them."""
-    encoded = texts.dictionary_encode()
-    order = pc.array_sort_indices(encoded.dictionary).to_numpy()
-    return _inverse(order)[encoded.indices.to_numpy()], encoded.dictionary.take(order)
 
 
 @dataclass
@@ -227,16 +221,10 @@ def _sorted_labels(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array, np.nd
         parts = pc.split_pattern(labels, SENSE_MARK, max_splits=1)
         term, terms = sorted_codes(pc.list_element(parts, 0))
         order = np.lexsort((sorted_codes(labels)[0], -pc.list_value_length(parts).to_numpy(), term))
-        return _inverse(order)[codes], labels.take(order), term[order], terms
+        return inverse(order)[codes], labels.take(order), term[order], terms
     order = pc.array_sort_indices(labels).to_numpy()
     labels = labels.take(order)
-    return _inverse(order)[codes], labels, np.arange(len(labels), dtype=np.int32), labels
-
-
-def _inverse(order: np.ndarray) -> NDArray[np.int32]:
-    places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return places
+    return inverse(order)[codes], labels, np.arange(len(labels), dtype=np.int32), labels
 
 
 def _regions(image: np.ndarray, role: np.ndarray, table: pa.Table) -> NDArray[np.int32]:

@@ -7,6 +7,7 @@ from spark_jobs.summary import partners, summary
 from tests.spark_jobs import naive
 from tests.tiny_wordnet import OFFSET
 from vico import VicoError
+from vico._runtime import memory
 from vico.counts import Counts
 
 
@@ -97,3 +98,15 @@ def test_inspecting(counted, write):
     assert partners(counts, "Fork", 5) == {"context": [("plate", 2), ("cup", 1)]}
     with pytest.raises(VicoError, match=r"no word 'forc'\. Close: 'fork'"):
         partners(counts, "forc", 5)
+
+
+def test_a_merge_that_cannot_fit_in_memory_is_refused(counted, write, tmp_path, monkeypatch):
+    uris = [
+        counted(
+            write(f"{image}.csv", f"image,object\n{image},a\n{image},b\n"), no_wordnet=True
+        ).manifest.uri
+        for image in "xy"
+    ]
+    monkeypatch.setattr(memory, "total_bytes", lambda: 50)
+    with pytest.raises(VicoError, match=r"Merging these counts needs.*in one job"):
+        merge_counts(uris, tmp_path / "merged")

@@ -40,7 +40,7 @@ def test_ancestors_follow_every_parent_and_instances_and_survive_a_cycle(wordnet
 
 def test_an_archive_equals_a_folder(wordnet, tmp_path):
     archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "wordnet")
-    assert read_wordnet(archive) == wordnet
+    assert read_wordnet(archive).synsets == wordnet.synsets
 
 
 def test_another_version_is_refused(tmp_path):

@@ -151,13 +151,17 @@ def read_uses(manifest: CountsManifest) -> Counter[Use] | None:
         return None
     with open_table(manifest, USES_FILE) as file:
         rows = zip(*file.read().to_pydict().values(), strict=True)
-    return Counter({Use(UseKind(k), label, sense, tuple(up)): n for k, label, sense, up, n in rows})
+    kinds = {kind.value: kind for kind in UseKind}
+    return Counter({Use(kinds[k], label, sense, tuple(up)): n for k, label, sense, up, n in rows})
 
 
 def write_uses(folder: str, uses: Mapping[Use, int]) -> None:
-    rows = [(*use, count) for use, count in sorted(uses.items())]
-    columns = [[row[place] for row in rows] for place in range(len(USE_SCHEMA))]
-    _write(storage.join(folder, USES_FILE), pa.table(columns, schema=USE_SCHEMA))
+    columns = [[use[place] for use in uses] for place in range(len(Use._fields))]
+    table = pa.table([*columns, list(uses.values())], schema=USE_SCHEMA)
+    _write(
+        storage.join(folder, USES_FILE),
+        table.sort_by([(name, "ascending") for name in Use._fields[:3]]),
+    )
 
 
 def read_senses(manifest: CountsManifest) -> dict[str, str]:
@@ -169,9 +173,9 @@ def read_senses(manifest: CountsManifest) -> dict[str, str]:
 
 
 def write_senses(folder: str, word_of_sense: Mapping[str, str]) -> None:
-    names = sorted(word_of_sense)
-    columns = {"sense": names, "word": [word_of_sense[name] for name in names]}
-    _write(storage.join(folder, SENSES_FILE), pa.table(columns))
+    columns = {"sense": list(word_of_sense), "word": list(word_of_sense.values())}
+    table = pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string())))
+    _write(storage.join(folder, SENSES_FILE), table.sort_by("sense"))
 
 
 def read_image_ids(manifest: CountsManifest, source: str) -> pa.Array:

@@ -71,7 +71,7 @@ def other_forms(label: str) -> Iterator[str]:
 def spelling_key(label: str) -> str:
     """The same for `t-shirt`, `t shirts` and `tshirt`."""
     key = _JOINTS.sub("", label)
-    for ending, stem_end in _ENDINGS_OF_KEYS:
+    for ending, stem_end in _ENDINGS_OF_KEYS if key.endswith(("s", "e", "men")) else ():
         key = ending.sub(stem_end, key)
     return key
 

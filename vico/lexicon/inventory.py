@@ -1,18 +1,22 @@
 """What WordNet alone says of a label's senses: which it may have, and how likely each one is."""
 
-import math
-from collections import defaultdict
-from functools import cache
+from functools import cache, partial
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy import sparse
 
 from vico.lexicon import wordnet as database
-from vico.lexicon.wordnet import WordNet, all_ancestors
+from vico.lexicon.wordnet import WordNet, all_ancestors, linked
+from vico.lexicon.wordnet_files import NOUN
+
+Odds = dict[int, float]  # logarithms, by synset
 
 # Terms of a sense's log odds, chosen on the senses that LVIS and ADE20K give.
 PER_LOG_TAGS, PER_LOG_NUMBER = 0.5, -0.15
-PER_LOG_KINDS, PER_SQUARED_LOG_KINDS = (
-    0.25,
-    0.04,
-)  # A label that covers a kingdom seldom means less.
+# A label that covers a kingdom seldom means less.
+PER_LOG_KINDS, PER_SQUARED_LOG_KINDS = 0.25, 0.04
 IF_PHYSICAL, IF_FIRST_LEMMA, IF_INSTANCE, IF_FIGURE, IF_RESPELT = 1.0, 1.3, -0.8, -1.2, -0.8
 BY_TOPIC = dict.fromkeys(database.VISIBLE_TOPICS, 0.6) | {
     database.ANIMAL: 1.5,
@@ -31,83 +35,110 @@ _ROOT_OF_TOPIC = {
     21: "possession.n.02", 22: "process.n.06", 23: "measure.n.02", 24: "relation.n.01",
     25: "shape.n.02", 26: "state.n.02", 27: "substance.n.01", 28: "time_period.n.01",
 } | dict.fromkeys(range(29, 44), "action.n.01")  # fmt: skip
+_MOST_ANCESTORS = 20  # in one chain
 
 
 class Inventory:
+    """A synset is its row in WordNet's table."""
+
     def __init__(self, wordnet: WordNet) -> None:
         self.wordnet = wordnet
-        self.children: dict[str, list[str]] = defaultdict(list)  # of nouns
-        self._compound: dict[str, str] = {}  # wetsuit to wet_suit
-        for name in wordnet.noun_of_id.values():
-            for lemma in wordnet.synsets[name].lemmas:
-                if not lemma.isalpha():
-                    self._compound[lemma.replace("_", "").replace("-", "")] = lemma
-            for parent in wordnet.synsets[name].parents:
-                self.children[parent].append(name)
+        table, senses = wordnet.table, wordnet.sense_table
+        is_noun = table.parts == NOUN
+        self.children = sparse.csr_matrix(table.parents.multiply(is_noun[:, None]).T, dtype=float)
+        self.children.eliminate_zeros()
+        self.log_kinds = np.log(_summed_along(self.children, np.ones(len(is_noun))))
+        self.log_odds_of_sense = self._weigh_senses()
+
+        self._senses_of = sparse.csr_matrix(
+            (senses.numbers, (senses.synsets, np.arange(len(senses.synsets))))
+        )
+        self._lemmas: list[str] = senses.lemmas.to_pylist()
+        in_order = self._senses_of.indices[: self._senses_of.indptr[is_noun.sum()]]
+        compounds = senses.lemmas.take(in_order)
+        compounds = compounds.filter(pc.invert(pc.ascii_is_alpha(compounds)))
+        closed = pc.replace_substring(pc.replace_substring(compounds, "_", ""), "-", "")
+        # From wetsuit to wet_suit.
+        self._compound = dict(zip(closed.to_pylist(), compounds.to_pylist(), strict=True))
+        self._nouns = wordnet.lemmas_of_part("n")
+        self._links_up = cache(partial(linked, table.parents + table.describes))
         self.candidates = cache(self._candidates)
-        self.log_odds = cache(self._log_odds)
         self._with_ancestors = cache(self._find_with_ancestors)
-        self.kinds = cache(self._count_kinds)
-        self._is_physical = cache(self._descends_from_physical_entity)
 
-    def lemmas(self, sense: str) -> list[str]:
-        return [lemma.replace("_", " ") for lemma in self.wordnet.synsets[sense].lemmas]
+    def lemmas(self, synset: int) -> list[str]:
+        return [self._lemmas[sense] for sense in linked(self._senses_of, synset)]
 
-    def lineage(self, sense: str) -> frozenset[str]:
-        """The sense, its ancestors, and the root of its topic with that root's ancestors."""
-        synset = self.wordnet.synsets[sense]
-        above = [*synset.parents, *synset.describes]
-        if (root := _ROOT_OF_TOPIC.get(synset.topic)) in self.wordnet.synsets:
-            above.append(root)
-        return frozenset([sense]).union(*map(self._with_ancestors, above))
+    def lineage(self, synset: int) -> set[int]:
+        """The synset, its ancestors, and the root of its topic with that root's ancestors."""
+        above = [*self._links_up(synset)]
+        root = _ROOT_OF_TOPIC.get(int(self.wordnet.table.topics[synset]))
+        if root in self.wordnet.row_of:
+            above.append(self.wordnet.row_of[root])
+        return {synset}.union(*map(self._with_ancestors, above))
 
-    def _find_with_ancestors(self, sense: str) -> set[str]:
-        synsets = self.wordnet.synsets
-        return {sense} | all_ancestors(sense, lambda s: synsets[s].parents + synsets[s].describes)
-
-    def named(self, label: str) -> str | None:
-        """The sense of a label that is a synset's name or an ImageNet id."""
+    def named(self, label: str) -> int | None:
+        """The synset of a label that is its name or its ImageNet id."""
+        if not label[-1:].isdigit():
+            return None
         wordnet = self.wordnet
-        return wordnet.canonical(label.replace(" ", "_")) or wordnet.noun_of_id.get(label)
+        name = wordnet.canonical(label.replace(" ", "_")) or wordnet.noun_of_id.get(label)
+        return wordnet.row_of[name] if name else None
 
-    def _log_odds(self, lemma: str, part: str) -> dict[str, float]:
+    def log_odds(self, lemma: str, part: str) -> Odds:
         """Of each of a lemma's senses in one part of speech, as the label of something seen."""
-        odds = {}
-        for number, sense in enumerate(self.wordnet.senses(lemma, part), 1):
-            synset = self.wordnet.synsets[sense]
-            tags = self.wordnet.times_tagged.get((lemma, part, number), 0)
-            log_kinds = math.log(self.kinds(sense))
-            odds[sense] = (
-                PER_LOG_TAGS * math.log1p(tags)
-                + PER_LOG_NUMBER * math.log(number)
-                + (PER_LOG_KINDS + PER_SQUARED_LOG_KINDS * log_kinds) * log_kinds
-                + BY_TOPIC.get(synset.topic, 0)
-                + IF_PHYSICAL * (part == "n" and self._is_physical(sense))
-                + IF_FIRST_LEMMA * (synset.lemmas[0] == lemma)
-                + IF_INSTANCE * synset.is_instance
-                + IF_FIGURE * (synset.topic == database.PERSON and not tags)  # a show-off "hot dog"
-            )
-        return odds
+        senses = self.wordnet.sense_rows(lemma, part)
+        synsets = self.wordnet.sense_table.synsets[senses].tolist()
+        return dict(zip(synsets, self.log_odds_of_sense[senses].tolist(), strict=True))
 
-    def _candidates(self, phrase: str) -> dict[str, float]:
+    def _candidates(self, phrase: str) -> Odds:
         """The noun senses of the whole phrase, with log odds of which the best is 0."""
-        odds: dict[str, float] = {}
+        odds: Odds = {}
         spellings = list(self.wordnet.spellings(phrase))
-        compounds = (self._compound.get(lemma.replace("-", "")) for lemma in spellings)
-        for lemma in dict.fromkeys([*spellings, *filter(None, compounds)]):
-            if self.wordnet.canonical(f"{lemma}.n.01"):  # Few are.
-                found = self.log_odds(lemma, "n").items()
-                odds = {sense: value + IF_RESPELT * bool(odds) for sense, value in found} | odds
-        return best_at_zero(odds)
+        compounds = [self._compound.get(lemma.replace("-", ""), "") for lemma in spellings]
+        for lemma in dict.fromkeys(filter(self._nouns.__contains__, spellings + compounds)):
+            found = self.log_odds(lemma, "n").items()
+            odds = {sense: value + IF_RESPELT * bool(odds) for sense, value in found} | odds
+        return odds and best_at_zero(odds)
 
-    def _count_kinds(self, sense: str) -> int:
-        return 1 + sum(map(self.kinds, self.children.get(sense, ())))
+    def _find_with_ancestors(self, synset: int) -> set[int]:
+        return {synset} | all_ancestors(synset, self._links_up)
 
-    def _descends_from_physical_entity(self, noun: str) -> bool:
-        parents = self.wordnet.synsets[noun].parents
-        return noun == "physical_entity.n.01" or any(map(self._is_physical, parents))
+    def _weigh_senses(self) -> NDArray[np.float64]:
+        table, senses = self.wordnet.table, self.wordnet.sense_table
+        is_root = np.zeros(len(table.parts))
+        if (root := self.wordnet.row_of.get("physical_entity.n.01")) is not None:
+            is_root[root] = 1
+        is_physical = _summed_along(self.children.T, is_root) > 0
+        by_topic = np.array([BY_TOPIC.get(topic, 0) for topic in range(table.topics.max() + 1)])
+        of_synset = (
+            (PER_LOG_KINDS + PER_SQUARED_LOG_KINDS * self.log_kinds) * self.log_kinds
+            + by_topic[table.topics]
+            + IF_PHYSICAL * is_physical
+            + IF_INSTANCE * table.is_instance
+        )
+        # A show-off is a "hot dog".
+        is_figure = (table.topics[senses.synsets] == database.PERSON) & (senses.times_tagged == 0)
+        return np.asarray(
+            of_synset[senses.synsets]
+            + PER_LOG_TAGS * np.log1p(senses.times_tagged)
+            + PER_LOG_NUMBER * np.log(senses.numbers)
+            + IF_FIRST_LEMMA * senses.is_first_lemma
+            + IF_FIGURE * is_figure
+        )
 
 
-def best_at_zero(log_odds: dict[str, float]) -> dict[str, float]:
-    best = max(log_odds.values(), default=0)
-    return {sense: value - best for sense, value in log_odds.items()}
+def best_at_zero(odds: Odds) -> Odds:
+    best = max(odds.values(), default=0)
+    return {sense: value - best for sense, value in odds.items()}
+
+
+def likeliest(odds: Odds) -> int:
+    return max(odds, key=odds.__getitem__)
+
+
+def _summed_along(links: sparse.spmatrix, values: np.ndarray) -> np.ndarray:
+    """Each synset's value, plus those at the end of every chain of links from it."""
+    sums = values
+    for _ in range(_MOST_ANCESTORS):
+        sums = values + links @ sums
+    return sums

@@ -5,10 +5,10 @@ description it shares with the labels that its own label is seen with, as in Les
 and by how many of those labels are of its topic, such as artifacts or animals.
 """
 
-import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,13 @@ from scipy import sparse
 
 from vico.lexicon.incidence import incidence
 from vico.lexicon.inflections import heads
-from vico.lexicon.inventory import Inventory, best_at_zero
+from vico.lexicon.inventory import Inventory, Odds, best_at_zero, likeliest
+from vico.lexicon.wordnet import all_ancestors, linked
 
 MOST_LABELS = 4000  # Company is weighed for the commonest labels; a rarer one follows its head.
 PARTNERS = 30
+NO_SYNSET = -1
+_LABELS_AT_ONCE = 32  # so that their companies' descriptions stay in the processor's cache
 # In log odds:
 PER_COMPANY_COSINE = 17.0
 PER_LOG_TOPIC_SHARE, LEAST_TOPIC_SHARE = 0.5, 0.03
@@ -29,6 +32,7 @@ PER_LOG_KINDS_OF_HEAD = 0.2  # A modifier picks one kind of many, as in `potted 
 IF_HEAD_OF_KNOWN_PHRASE = -2.5  # A `yellow jacket` is a wasp, unless it is seen with trousers.
 IF_SENSE_OF_HEAD_LABEL = 4.0
 
+_WORD = re.compile("[a-z]{3,}")
 _FUNCTION_WORDS = {"the", "and", "for", "with", "that", "which", "are", "from", "used", "usually",
                    "especially", "having", "its", "any", "one", "some"}  # fmt: skip
 
@@ -40,7 +44,7 @@ class Company(NamedTuple):
 
 class Query(NamedTuple):
     label: str
-    suggested: str = ""  # a sense
+    suggested: int = NO_SYNSET
     is_certain: bool = False  # Visual Genome's map is not: to it a mug is a fool.
 
 
@@ -52,7 +56,7 @@ def commonest(images_of_label: Mapping[str, int]) -> list[str]:
 
 def choose_senses(
     inventory: Inventory, queries: Iterable[Query], company: Company
-) -> dict[Query, str]:
+) -> dict[Query, int]:
     """A query is left out if WordNet knows neither the label nor its head."""
     as_head = cache(partial(_as_head, inventory))
     priors = ((query, _prior(inventory, query, as_head)) for query in sorted(set(queries)))
@@ -61,52 +65,47 @@ def choose_senses(
     _add_company(
         inventory, {query: odds[query] for query in odds if query.label in common}, company
     )
-    chosen = {query: _best(odds[query]) for query in odds if query.label in common}
+    chosen = {query: likeliest(odds[query]) for query in odds if query.label in common}
     sense_of_label = {query.label: sense for query, sense in chosen.items()}
     for query in odds.keys() - chosen.keys():
-        followed = next(filter(None, map(sense_of_label.get, heads(query.label))), "")
-        if followed in odds[query] and not inventory.candidates(query.label):
-            odds[query][followed] += IF_SENSE_OF_HEAD_LABEL
-        chosen[query] = _best(odds[query])
+        if not inventory.candidates(query.label):
+            head = next(filter(sense_of_label.__contains__, heads(query.label)), "")
+            if (followed := sense_of_label.get(head, NO_SYNSET)) in odds[query]:
+                odds[query][followed] += IF_SENSE_OF_HEAD_LABEL
+        chosen[query] = likeliest(odds[query])
     return chosen
 
 
-def _best(odds: dict[str, float]) -> str:
-    return max(odds, key=odds.__getitem__)
-
-
-def _prior(
-    inventory: Inventory, query: Query, as_head: Callable[[str], dict[str, float]]
-) -> dict[str, float]:
+def _prior(inventory: Inventory, query: Query, as_head: Callable[[str], Odds]) -> Odds:
     label, suggested, is_certain = query
-    if named := (is_certain and suggested) or inventory.named(label):
+    is_suggested = suggested != NO_SYNSET
+    if (named := suggested if is_certain and is_suggested else inventory.named(label)) is not None:
         return {named: 0.0}
     whole = inventory.candidates(label)
-    head = next((head for head in heads(label) if head != label and inventory.candidates(head)), "")
+    shorter = () if label.isalpha() else heads(label)
+    head = next((head for head in shorter if head != label and inventory.candidates(head)), "")
     of_head = as_head(head) if head else {}
     if whole and of_head:
         # A polar bear is a bear either way, so only a phrase that means something else has rivals.
-        is_kind = not of_head.keys().isdisjoint(inventory.lineage(_best(whole)))
+        is_kind = not of_head.keys().isdisjoint(inventory.lineage(likeliest(whole)))
         rivals = {} if is_kind else of_head
         odds = {sense: value + IF_HEAD_OF_KNOWN_PHRASE for sense, value in rivals.items()} | whole
     else:
         odds = dict(whole or of_head or inventory.log_odds(label.replace(" ", "-"), "a"))
-    if suggested in whole or (suggested and not whole):
+    if suggested in whole or (is_suggested and not whole):
         odds[suggested] = odds.get(suggested, -IF_SUGGESTED - 1) + IF_SUGGESTED
     return odds
 
 
-def _as_head(inventory: Inventory, head: str) -> dict[str, float]:
+def _as_head(inventory: Inventory, head: str) -> Odds:
     raised = {
-        sense: value + PER_LOG_KINDS_OF_HEAD * math.log(inventory.kinds(sense))
+        sense: value + PER_LOG_KINDS_OF_HEAD * inventory.log_kinds[sense]
         for sense, value in inventory.candidates(head).items()
     }
     return best_at_zero(raised)
 
 
-def _add_company(
-    inventory: Inventory, odds: dict[Query, dict[str, float]], company: Company
-) -> None:
+def _add_company(inventory: Inventory, odds: dict[Query, Odds], company: Company) -> None:
     options = [(query, sense) for query in odds for sense in odds[query]]
     if not options:
         return
@@ -119,17 +118,16 @@ def _add_company(
 
     partners = _partners(company.context)
 
-    terms = cache(_terms)
-    described = [_description(inventory, sense, terms) for sense in senses.tolist()]
-    described += map(terms, company.labels)
-    bags = incidence(described, sorted(frozenset().union(*described))).astype(float)
+    described = [*_descriptions(inventory, senses.tolist()), *map(_terms, company.labels)]
+    bags = incidence(described, sorted(set().union(*described))).astype(float)
     labels_with_term = np.ravel((mixtures @ bags[: len(senses)]).sum(axis=0))
-    bags = _unit_rows(bags @ sparse.diags(np.log((1 + len(position)) / (1 + labels_with_term))))
+    bags = bags @ sparse.diags(np.log((1 + len(position)) / (1 + labels_with_term)))
+    bags = (sparse.diags(1 / _lengths(bags)) @ bags).tocsr()
     of_senses, of_own_words = bags[: len(senses)], bags[len(senses) :]
-    of_company = _unit_rows(partners @ (mixtures @ of_senses + of_own_words))
-    cosines = _row_products(of_company, label_of, of_senses[sense_of])
+    of_labels = mixtures @ of_senses + of_own_words
+    cosines = _cosines_with_company(partners, of_labels, label_of, of_senses[sense_of])
 
-    topic_of = np.array([inventory.wordnet.synsets[sense].topic for sense in senses.tolist()])
+    topic_of = inventory.wordnet.table.topics[senses]
     topics = partners @ (mixtures @ np.eye(topic_of.max() + 1)[topic_of])
     topic_shares = topics[label_of, topic_of[sense_of]] + LEAST_TOPIC_SHARE
 
@@ -138,20 +136,30 @@ def _add_company(
         odds[query][sense] += gain
 
 
-def _description(
-    inventory: Inventory, sense: str, terms: Callable[[str], frozenset[str]]
-) -> frozenset[str]:
-    synsets = inventory.wordnet.synsets
-    defined = (sense, *synsets[sense].parents)
-    texts = [synsets[name].gloss.partition('"')[0] for name in defined]  # less the examples
-    for name in (*defined, *inventory.children.get(sense, ())):
-        texts += synsets[name].lemmas
-    return frozenset([sense]).union(inventory.wordnet.ancestors(sense), *map(terms, texts))
+def _descriptions(inventory: Inventory, synsets: list[int]) -> Iterator[set[str]]:
+    wordnet = inventory.wordnet
+
+    @cache
+    def definition(synset: int) -> set[str]:
+        gloss = wordnet.table.lines[synset].as_py().partition("|")[2]
+        gloss = gloss.partition('"')[0]  # less the examples
+        return _terms(" ".join([gloss, *inventory.lemmas(synset)]))
+
+    @cache
+    def ancestry(synset: int) -> set[str]:
+        above = all_ancestors(synset, partial(linked, wordnet.table.parents))
+        return {wordnet.names[one] for one in (synset, *above)}
+
+    for synset in synsets:
+        parents = linked(wordnet.table.parents, synset)
+        kinds = chain.from_iterable(map(inventory.lemmas, linked(inventory.children, synset)))
+        terms = _terms(" ".join(kinds)) | definition(synset) | {wordnet.names[synset]}
+        yield terms.union(*map(definition, parents), *map(ancestry, parents))
 
 
-def _terms(text: str) -> frozenset[str]:
-    words = set(re.findall("[a-z]{3,}", text.lower())) - _FUNCTION_WORDS
-    return frozenset(word.removesuffix("s") for word in words)
+def _terms(text: str) -> set[str]:
+    words = set(_WORD.findall(text.lower())) - _FUNCTION_WORDS
+    return {word.removesuffix("s") for word in words}
 
 
 def _partners(context: sparse.csr_matrix) -> sparse.csr_matrix:
@@ -172,16 +180,26 @@ def _partners(context: sparse.csr_matrix) -> sparse.csr_matrix:
     return sparse.csr_matrix((shares, (rows, columns)), context.shape)
 
 
-def _row_products(
-    left: sparse.csr_matrix, rows: NDArray[np.intp], right: sparse.csr_matrix
+def _cosines_with_company(
+    partners: sparse.csr_matrix,
+    of_labels: sparse.csr_matrix,
+    label_of: NDArray[np.intp],
+    of_options: sparse.csr_matrix,
 ) -> NDArray[np.float64]:
-    """left[rows[i]] · right[i], without copying the long rows of `left`."""
-    left.sort_indices()
-    entries = right.tocoo()
-    products = np.ravel(left[rows[entries.row], entries.col]) * entries.data
-    return np.bincount(entries.row, products, len(rows)).astype(float)
+    """Of each option's description with that of its label's partners. `label_of` is sorted."""
+    entries = of_options.tocoo()
+    labels, found = label_of[entries.row], []
+    for start in range(0, partners.shape[0], _LABELS_AT_ONCE):
+        first, last = np.searchsorted(labels, [start, start + _LABELS_AT_ONCE])
+        of_company = partners[start : start + _LABELS_AT_ONCE] @ of_labels
+        rows, terms = labels[first:last] - start, entries.col[first:last]
+        found.append(of_company.toarray()[rows, terms] / _lengths(of_company)[rows])
+    products = np.concatenate(found) * entries.data
+    return np.bincount(entries.row, products, len(label_of)).astype(float)
 
 
-def _unit_rows(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
-    lengths = np.sqrt(np.ravel(matrix.power(2).sum(axis=1)))
-    return (sparse.diags(1 / np.where(lengths > 0, lengths, 1)) @ matrix).tocsr()
+def _lengths(matrix: sparse.csr_matrix) -> NDArray[np.float64]:
+    """Of its rows, or 1 for an empty one. SciPy's `power` would first sort each row."""
+    squares = sparse.csr_matrix((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+    lengths = np.sqrt(squares @ np.ones(matrix.shape[1]))
+    return np.where(lengths > 0, lengths, 1)

@@ -1,69 +1,113 @@
 """How strongly each word is tied to each of its senses, and which word stands for a sense."""
 
-import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from vico.lexicon.incidence import sorted_codes
 from vico.lexicon.inflections import spelling_key
 from vico.lexicon.inventory import Inventory
+from vico.lexicon.wordnet_files import Integers
 
 PRIOR_USES = 10  # WordNet's idea of a word weighs as much as this many uses as a label.
 SOFTENING = 0.6  # A power of the ties, which gives a word's lesser senses more say.
 SHARE_TO_STAND_FOR, SHARE_OF_USES_TO_STAND_FOR = 0.9, 0.99
 
 
-class Ties:
-    """`strengths[sense][word]` is 1 for a word's main sense among those counted, and less for its
-    others. `word_of[sense]` means that sense alone: a label, a lemma, or else the sense's name."""
+class LabelUses(NamedTuple):
+    """Rows to be summed."""
 
-    def __init__(
-        self, inventory: Inventory, images: Mapping[str, int], uses: Mapping[str, Mapping[str, int]]
-    ) -> None:
-        """`images` counts each sense with all its kinds, and `uses` each label in each sense."""
-        senses_of, nouns = defaultdict(list), inventory.wordnet.nouns()
-        for sense in sorted(images):
-            for word in dict.fromkeys(inventory.lemmas(sense)):
-                # As a word of its own, the `shoes` of "in my shoes" would hide the label `shoe`.
-                if word in uses or not word.endswith("s") or nouns.singular(word) not in uses:
-                    senses_of[word].append(sense)
-        self.strengths: dict[str, dict[str, float]] = {sense: {} for sense in images}
-        claims = defaultdict(list)
-        for word in senses_of.keys() | uses.keys():
-            own, used = senses_of.get(word, []), uses.get(word, {})
-            if len(own) == 1 and not used:  # Most are so, and need no weighing.
-                self.strengths[own[0]][word] = 1.0
-                claims[own[0]].append((0, 1, word))
-                continue
-            weights: dict[str, float] = dict(used)
-            for sense, share in _prior_shares(inventory, word, own).items():
-                weights[sense] = weights.get(sense, 0) + PRIOR_USES * share
-            main, most = max(weights.items(), key=lambda item: (item[1], item[0]))
-            for sense in own:
-                # Else a lesser sense with many images wins: ImageNet would make `mouse` a rodent.
-                damping = min(1, images[main] / images[sense])
-                self.strengths[sense][word] = (weights[sense] / most) ** SOFTENING * damping
-            is_pure = most >= SHARE_TO_STAND_FOR * math.fsum(weights.values())
-            # PMI makes much of a few uses in a second sense, as of `orange` for the fruit.
-            is_pure &= used.get(main, 0) >= SHARE_OF_USES_TO_STAND_FOR * sum(used.values())
-            if is_pure and (main in own or _is_spelling_of(inventory, word, main)):
-                claims[main].append((-used.get(main, 0), len(weights), word))
-        self.word_of = {sense: min(words)[-1] for sense, words in claims.items()}
-        for sense in self.strengths.keys() - claims.keys():
-            self.word_of[sense] = sense.replace("_", " ")
-            self.strengths[sense][self.word_of[sense]] = 1.0
+    labels: Sequence[str]
+    synsets: Integers
+    counts: Integers
 
 
-def _prior_shares(inventory: Inventory, word: str, senses: list[str]) -> dict[str, float]:
-    if len(senses) < 2:
-        return dict.fromkeys(senses, 1.0)
-    log_odds: dict[str, float] = {}
-    for part in {sense.split(".")[-2].replace("s", "a") for sense in senses}:
-        log_odds |= inventory.log_odds(word.replace(" ", "_"), part)
-    odds = [math.exp(log_odds[sense]) for sense in senses]
-    return {sense: value / sum(odds) for sense, value in zip(senses, odds, strict=True)}
+class Ties(NamedTuple):
+    """A row for each tie. Its strength is 1 for a word's main sense among those counted."""
+
+    words: pa.Array
+    synsets: Integers
+    strengths: np.ndarray
+    # By counted synset, a word that means it alone: a label, a lemma, or else the synset's name.
+    word_of: dict[int, str]
 
 
-def _is_spelling_of(inventory: Inventory, label: str, sense: str) -> bool:
+def tie(inventory: Inventory, images: Integers, uses: LabelUses) -> Ties:
+    """`images` counts each of WordNet's synsets with all its kinds."""
+    senses, lemmas = _counted_senses(inventory, images, set(uses.labels))
+    synset = inventory.wordnet.sense_table.synsets[senses]
+    if not len(senses):
+        return Ties(lemmas, synset, np.zeros(0), {})
+    codes, words = sorted_codes(pa.concat_arrays([lemmas, pa.array(uses.labels, pa.string())]))
+    word, label = np.split(codes, [len(senses)])
+    shape = (len(words), len(images))
+    odds = np.exp(inventory.log_odds_of_sense[senses])
+    priors = PRIOR_USES * (odds / np.bincount(word, odds)[word])
+    prior = sparse.csr_array((priors, (word, synset)), shape)
+    used = sparse.csr_array((uses.counts, (label, uses.synsets)), shape)
+    weights = prior + used
+
+    every = np.arange(len(words))
+    main = _main_senses(weights, inventory.wordnet.names)
+    most, main_uses = weights[every, main], used[every, main]
+    # Else a lesser sense with many images wins: ImageNet would make `mouse` a rodent.
+    damping = np.minimum(1, images[main[word]] / images[synset])
+    strengths = (weights[word, synset] / most[word]) ** SOFTENING * damping
+
+    is_pure = most >= SHARE_TO_STAND_FOR * weights.sum(axis=1)
+    # PMI makes much of a few uses in a second sense, as of `orange` for the fruit.
+    is_pure &= main_uses >= SHARE_OF_USES_TO_STAND_FOR * used.sum(axis=1)
+    ranked = np.lexsort((np.diff(weights.indptr), -main_uses))
+    ranked = ranked[is_pure[ranked]]
+    word_of: dict[int, str] = {}
+    for row, text, is_lemma in zip(
+        main[ranked].tolist(),
+        words.take(ranked).to_pylist(),
+        (prior[every, main] > 0)[ranked].tolist(),
+        strict=True,
+    ):
+        if row not in word_of and (is_lemma or _is_spelling_of(inventory, text, row)):
+            word_of[row] = text
+    counted = np.flatnonzero(images).tolist()
+    names = inventory.wordnet.names
+    named = {row: names[row].replace("_", " ") for row in counted if row not in word_of}
+    return Ties(
+        pa.concat_arrays([lemmas, pa.array(named.values(), pa.string())]),
+        np.concatenate([synset, np.fromiter(named, int)]),
+        np.concatenate([strengths, np.ones(len(named))]),
+        word_of | named,
+    )
+
+
+def _counted_senses(
+    inventory: Inventory, images: Integers, labels: set[str]
+) -> tuple[Integers, pa.Array]:
+    """With their lemmas as words."""
+    table, nouns = inventory.wordnet.sense_table, inventory.wordnet.nouns
+    senses = np.flatnonzero(images[table.synsets])
+    lemmas = pc.replace_substring(table.lemmas.take(senses), "_", " ")
+    # As a word of its own, the `shoes` of "in my shoes" would hide the label `shoe`.
+    plurals = set(lemmas.filter(pc.ends_with(lemmas, "s")).to_pylist()) - labels
+    hiding = pa.array([one for one in plurals if nouns.singular(one) in labels], pa.string())
+    is_kept = ~np.asarray(pc.is_in(lemmas, hiding))
+    return senses[is_kept], lemmas.filter(is_kept)
+
+
+def _main_senses(weights: sparse.csr_array, names: list[str]) -> Integers:
+    """Each word's heaviest synset. Of equals, the last by name."""
+    word = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+    most = np.maximum.reduceat(weights.data, weights.indptr[:-1])
+    heaviest = np.flatnonzero(weights.data == most[word])
+    by_name, _ = sorted_codes(pa.array(names).take(weights.indices[heaviest]))
+    heaviest = heaviest[np.lexsort((by_name, word[heaviest]))]
+    return weights.indices[heaviest[np.diff(word[heaviest], append=-1) != 0]]
+
+
+def _is_spelling_of(inventory: Inventory, label: str, synset: int) -> bool:
     bare = label.partition(" (")[0]  # LVIS has bat (animal) and bat (baseball).
-    is_lemma = spelling_key(bare) in map(spelling_key, inventory.lemmas(sense))
-    return is_lemma or inventory.named(label) == sense
+    lemmas = (lemma.replace("_", " ") for lemma in inventory.lemmas(synset))
+    return spelling_key(bare) in map(spelling_key, lemmas) or inventory.named(label) == synset

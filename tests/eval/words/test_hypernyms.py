@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
-from vico.lexicon.wordnet import Synset, WordNet
+from vico.lexicon.wordnet import Synset
 from vico_eval.evaluation import evaluate
 from vico_eval.registry import EvalSettings
 from vico_eval.task import Embedding
@@ -25,8 +27,8 @@ def taxonomy(size=1000):
 
 
 def as_wordnet(parents):
-    synsets = {name: Synset((name,), above, 3, False) for name, above in parents.items()}
-    return WordNet(synsets, {}, {name: name for name in synsets}, {}, {})
+    synsets = {name: Synset((name,), above, 3) for name, above in parents.items()}
+    return SimpleNamespace(synsets=synsets, noun_of_id={name: name for name in synsets})
 
 
 def test_the_loss_and_its_steps_by_hand():
