@@ -41,6 +41,8 @@ def spark_context(verbose: bool) -> Iterator[SparkContext]:
         start = _submitted if "PYSPARK_GATEWAY_PORT" in os.environ else _embedded
         with signals_kept(), progress("Starting Spark"):
             spark = start(stack, verbose)
+        # We use no accumulators, but their server prints a traceback if Java hangs up first.
+        spark._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]
         yield spark
 
 

@@ -198,6 +198,7 @@ def test_a_java_that_dies_is_explained(sources, tmp_path):
         log = job.communicate(timeout=60)[0]
     assert job.returncode == 1
     assert log.splitlines()[-1].startswith("error: Spark failed"), log
+    assert "Traceback" not in log, log
 
 
 def test_a_small_input_needs_no_java(write, tmp_path, vico_command):
