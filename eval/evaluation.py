@@ -53,9 +53,17 @@ class Evaluation:
         results = self.results
         with progress("Drawing the report"):
             report = render_report(results, self.contenders, self.comparisons, self.overlays)
-        as_json = json.dumps(asdict(results), indent=2, allow_nan=False)
-        texts = as_json, tables.as_csv(results), tables.as_markdown(results), report
+        texts = self._as_json(), tables.as_csv(results), tables.as_markdown(results), report
         return dict(zip(FILES, texts, strict=True)) | self.predictions
+
+    def is_written_in(self, out: Uri) -> bool:
+        """Whether `out` holds all of `FILES`, with these very results."""
+        return set(FILES) <= set(storage.list_names(out)) and (
+            storage.read_bytes(storage.join(out, "results.json")) == self._as_json().encode()
+        )
+
+    def _as_json(self) -> str:
+        return json.dumps(asdict(self.results), indent=2, allow_nan=False)
 
     def require_success(self, out: Uri | None) -> None:
         if lines := list(map(str, self.results.failed)):
@@ -123,12 +131,15 @@ def score(
 ) -> Evaluation:
     """It writes only the finished cells, and only if it is given a `cache` folder for them.
 
-    A model of a user's `own_data` is spared the paper's analogies and the advice on downloads.
+    A model of a user's `own_data` is spared the paper's analogies, the advice on downloads, and
+    downloaded benchmarks of which it covers little.
     """
     tasks = [task for task in QUICK_TASKS if task != "analogies" or not own_data]
     with _runner(ray_address, verbose, cache) as runner:  # Planning computes image features.
         contenders, comparisons, skipped = plan(vectors, settings, with_text, tasks)
         skipped = [one for one in skipped if not (own_data and one.fetch)]
+        if own_data and not (settings.data or settings.labels):
+            comparisons = [one for one in comparisons if 4 * len(one.benchmark.items) >= one.total]
         for line in tables.explain(skipped):
             log.info(line)
         cells = [list(comparison.cells()) for comparison in comparisons]

@@ -32,6 +32,16 @@ LOOPBACK_ONLY = {
     "AWS_DEFAULT_REGION": "us-east-1",
 }
 OTHER_AWS_SETTINGS = ["AWS_PROFILE", "AWS_ENDPOINT_URL_S3", "AWS_SESSION_TOKEN"]
+START_RAY = ("tests/infra/", "tests/ray_train/test_workers", "tests/ray_train/sweep/test_tuning")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays in one process. Ray's files share one, and go first, since they take longest."""
+    items.sort(key=lambda item: not item.nodeid.startswith(START_RAY))
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("ray" if file.startswith(START_RAY) else file))
 
 
 @pytest.fixture(scope="session", autouse=True)

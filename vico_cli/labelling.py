@@ -90,8 +90,11 @@ def audit(
     for kind, heading in _HEADINGS.items():
         rows = table.filter(pc.field("kind") == kind)
         print(f"{heading.capitalize()}: {len(rows):,}")
-        if worst := rows[:topn].select(["score", "image", "label", "reason"]).to_pylist():
-            _print([tuple(row.values()) for row in worst])
+        worst: dict[tuple[str, str], tuple[Any, ...]] = {}  # One fault can be on many images.
+        for row in rows[: 100 * topn].select(["score", "image", "label", "reason"]).to_pylist():
+            worst.setdefault((row["label"], row["reason"]), tuple(row.values()))
+        if worst:
+            _print(list(worst.values())[:topn])
         print()
     _write(table, out, overwrite)
 

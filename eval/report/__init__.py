@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from vico.labels.duplicates import duplicates
 from vico_eval.harness.comparison import Comparison
 from vico_eval.harness.contenders import Contender
 from vico_eval.registry import SHOWN_TASKS
@@ -21,6 +22,7 @@ from vico_eval.results import Results
 from vico_eval.task import Overlay
 
 DUPLICATES = 30
+MOST_SEARCHED = 4_096  # labels, for duplicates: the time grows as their square
 
 Overlays = dict[str, dict[str, list[Overlay]]]  # by benchmark and vectors
 
@@ -63,7 +65,8 @@ def render_report(
         counted=counted,
         from_model=f" from {name}" if len(models) > 1 else "",
         warnings=list(filter(None, (model.why_no_neighbors for model in models.values()))),
-        duplicates=labelled.duplicates(DUPLICATES) if labelled else [],
+        duplicates=labelled
+        and duplicates(labelled.label_counts, DUPLICATES, most_searched=MOST_SEARCHED),
         explain_metric=glossary.explain_metric,
         overlays=overlays,
         data=data,

@@ -32,7 +32,9 @@ class TreePartitioning(Categories):
             "training accuracy": [(np.arange(size),) * 2],
             "cross-validated accuracy": folds,
         }
-        with ThreadPoolExecutor() as threads:  # A tree is grown without the GIL.
+        with warnings.catch_warnings(), ThreadPoolExecutor() as threads:  # Trees free the GIL.
+            # Few words in many categories look like a regression target.
+            warnings.filterwarnings("ignore", "The number of unique classes")
             jobs = {
                 (metric, labelling, row): [
                     threads.submit(predict_by_depth, vectors[fit], truth[fit], vectors[test], seed)
@@ -64,9 +66,7 @@ class TreePartitioning(Categories):
 def predict_by_depth(vectors: Floats, truth: Ids, queries: Floats, seed: int) -> Ids:
     """A row of predictions per depth. Growth is greedy, so one deep tree holds all the others."""
     tree = DecisionTreeClassifier(max_depth=DEPTHS[-1], min_samples_leaf=2, random_state=seed)
-    with warnings.catch_warnings():  # Few words in many categories look like a regression target.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        paths = tree.fit(vectors, truth).decision_path(queries)
+    paths = tree.fit(vectors, truth).decision_path(queries)
     starts, leaves = paths.indptr[:-1], paths.indptr[1:] - 1
     nodes = paths.indices[np.minimum(starts + np.array(DEPTHS)[:, None], leaves)]
     return np.asarray(tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)][nodes])

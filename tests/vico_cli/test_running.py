@@ -26,7 +26,7 @@ def test_the_sample_runs_offline_and_says_what_it_is(sample_run):
     assert "built-in sample" in result.stdout
     assert "vico run --paper" in result.stdout
     assert "vico fetch" not in result.stderr
-    assert result.stdout.index("top five suggestions") < result.stdout.index("Neighbours")
+    assert result.stdout.index("Good: ") < result.stdout.index("Neighbours")
     assert "WARN" not in result.stderr
     assert (out / "report.html").exists()
     assert scores(out, "V-measure")["fine"] > 0.7

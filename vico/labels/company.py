@@ -9,7 +9,6 @@ from vico.labels.counts import MIN_IMAGES, Ids, LabelCounts
 from vico.queries.nearest import unit_length
 from vico.vectors import Floats
 
-MOST_SEARCHED = 16_384  # rarer labels are paired only by their spelling or meaning
 MOST_TOGETHER = 0.15  # of the rarer one's uses; beyond it, two labels are companions
 _MOST_LEAD = 2
 _MOST_PARTNERS = 4096
@@ -33,14 +32,14 @@ class Evidence(NamedTuple):
 class PartnerProfiles:
     """A label's partners are the other objects of its images, and what shares its regions."""
 
-    def __init__(self, counts: LabelCounts) -> None:
+    def __init__(self, counts: LabelCounts, most_searched: int) -> None:
         self.uses: Floats = counts.as_object + counts.as_attribute
         self._pairs = counts.context
         if counts.as_attribute.any():
             self._pairs = self._pairs + counts.object_attribute + counts.attribute_attribute
         by_use = np.argsort(-self.uses, kind="stable")
         self.rank = np.argsort(by_use)  # of each label, from the most used
-        self.common = by_use[: min(int(np.count_nonzero(self.uses >= MIN_IMAGES)), MOST_SEARCHED)]
+        self.common = by_use[: min(int(np.count_nonzero(self.uses >= MIN_IMAGES)), most_searched)]
         self._partners = by_use[:_MOST_PARTNERS]
         self._profiles = self._pairs[:, self._partners]
         self._profiles[self._partners, np.arange(len(self._partners))] = 0  # no one's own partner
@@ -86,6 +85,14 @@ class PartnerProfiles:
 
     def together(self, rarer: Ids, commoner: Ids) -> Floats:
         return np.asarray(self._pairs[rarer, commoner])
+
+    def most_expected(self, rarer: Ids, commoner: Ids) -> Floats:
+        """A bound on `Evidence.expected` that reads no profile, by Cauchy-Schwarz."""
+        norms = np.sqrt(self._profiles.power(2) @ (1 / self.uses[self._partners]))
+        totals = self._profiles.sum(axis=1)
+        draws = np.maximum(totals[rarer] + totals[commoner] - 2 * self.together(rarer, commoner), 0)
+        uses = self.uses[rarer] + self.uses[commoner]
+        return np.asarray(norms[rarer] * norms[commoner] / (1 + draws / uses))
 
     def evidence(self, rarer: Ids, commoner: Ids) -> Evidence:
         lengths = np.diff(self._profiles.indptr).astype(np.int64)

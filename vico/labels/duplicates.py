@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from vico.labels import spelling
-from vico.labels.company import MOST_TOGETHER, PartnerProfiles, SimilarPairs
+from vico.labels.company import MOST_TOGETHER, Evidence, PartnerProfiles, SimilarPairs
 from vico.labels.counts import Ids, LabelCounts
 from vico.queries.nearest import nearest, unit_length
 from vico.vectors import Floats
 
 MIN_SCORE = 0.01
+MOST_SEARCHED = 16_384  # rarer labels are paired only by their spelling or meaning
 MOST_READ = 5000  # labels that a text encoder is given, from the most used
 MOST_PAIRS = 200_000  # of one kind, likewise
 _NEAREST = 8  # for one label
@@ -40,10 +41,24 @@ class _Pairs(NamedTuple):
     per_avoidance: float  # how much less they meet than their company says
     per_place: float = 0  # how many better pairs have this sign, in tens
 
+    def log_odds(self, company: PartnerProfiles, evidence: Evidence) -> Floats:
+        together, expected, difference = evidence
+        return np.asarray(
+            self.odds
+            + self.per_use * np.log(company.uses[self.first])
+            + self.per_difference * np.log(np.maximum(difference, 1))
+            + self.per_avoidance * np.log((expected + 0.5) / (together + 0.5))
+        )
 
-def duplicates(counts: LabelCounts, topn: int, meanings: Meanings) -> list[Duplicate]:
+
+def duplicates(
+    counts: LabelCounts,
+    topn: int,
+    meanings: Meanings = lambda _: None,
+    most_searched: int = MOST_SEARCHED,
+) -> list[Duplicate]:
     """Each alias comes once, and is rarer than its label, so the pairs are valid as `--aliases`."""
-    company = PartnerProfiles(counts)
+    company = PartnerProfiles(counts, most_searched)
     signs = [*_alike_in_company(counts, company), *_alike_in_spelling(counts, company)]
     signs += _alike_in_meaning(counts, company, meanings)
     found: dict[str, Duplicate] = {}
@@ -126,15 +141,10 @@ def _best(
     pairs: _Pairs, counts: LabelCounts, company: PartnerProfiles, topn: int
 ) -> list[Duplicate]:
     """The best pair of each of the `topn` best aliases."""
-    if not len(pairs.first):
+    if not len((pairs := _with_a_chance(pairs, company)).first):
         return []
-    together, expected, difference = company.evidence(pairs.first, pairs.second)
-    odds = (
-        pairs.odds
-        + pairs.per_use * np.log(company.uses[pairs.first])
-        + pairs.per_difference * np.log(np.maximum(difference, 1))
-        + pairs.per_avoidance * np.log((expected + 0.5) / (together + 0.5))
-    )
+    evidence = company.evidence(pairs.first, pairs.second)
+    odds = pairs.log_odds(company, evidence)
     order = np.argsort(-odds, kind="stable")
     _, firsts = np.unique(pairs.first[order], return_index=True)
     best = order[np.sort(firsts)[:topn]]
@@ -143,6 +153,17 @@ def _best(
     for at, score in zip(best, scores[scores >= MIN_SCORE].tolist(), strict=False):
         alias, label = pairs.first[at], pairs.second[at]
         uses = f"{company.uses[alias]:.0f} and {company.uses[label]:.0f} uses"
-        reason = f"{pairs.sign}: {uses}, {together[at]:.0f} together"
+        reason = f"{pairs.sign}: {uses}, {evidence.together[at]:.0f} together"
         found.append(Duplicate(counts.labels[alias], counts.labels[label], score, reason))
     return found
+
+
+def _with_a_chance(pairs: _Pairs, company: PartnerProfiles) -> _Pairs:
+    """Comparing company is slow, and most pairs fall short even if theirs is the same."""
+    if not len(pairs.first):
+        return pairs
+    ends = pairs.first, pairs.second
+    together = company.together(*ends)
+    at_best = Evidence(together, company.most_expected(*ends), np.ones_like(together))
+    kept = pairs.log_odds(company, at_best) >= logit(MIN_SCORE)
+    return pairs._replace(first=pairs.first[kept], second=pairs.second[kept], odds=pairs.odds[kept])

@@ -5,7 +5,7 @@ only once all are made, so its counts, model and report always belong together.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -52,7 +52,8 @@ def fit(given: FitArguments) -> Model:
     """
     folder = OutputFolder(given.out)
     with ExitStack() as stack:
-        model = _count_and_train(given, folder, stack)
+        _check_training(given, folder.uri)
+        model = _count_and_train(given, folder, stack, remade=())
         with stops_deferred():
             stack.close()
     return model
@@ -68,29 +69,33 @@ def run(given: RunArguments) -> Run:
 
     folder = OutputFolder(given.out)
     out, model_uri = folder.uri, storage.join(folder.uri, MODEL)
-    if not (given.paper or given.has_sources):
+    if is_sample := not (given.paper or given.has_sources):
         given = _on_the_sample(given, out)
     settings = evaluation.widened(given)
     _, text = evaluation.check_inputs(settings, out=out)
-    _require_apart(given, out, *evaluation.FILES)
+    remade = [*evaluation.FILES, *([JOINED] if text else [])]
+    _check_training(given, out, *remade)
     may_replace = given.overwrite or evaluation.only_repeats(out, model_uri, given)
     evaluation.check_output(out, may_replace)
     joined_uri = storage.join(out, JOINED)
     if text:
-        _require_apart(given, out, JOINED)
         outputs.require_apart([joined_uri], [text.uri])
         if is_finished(joined_uri) and not may_replace:
             outputs.require_absent(joined_uri)
+    if given.paper:
+        given = _on_the_papers_data(given)
+    keeps_model = is_finished(model_uri) and not given.overwrite
     with ExitStack() as stack:
-        model = _count_and_train(given, folder, stack)
+        model = _count_and_train(given, folder, stack, remade)
         scored = evaluation.score(
             Source(MODEL, model_uri, model), settings, own_data=bool(given.annotations), cache=out
         )
-        if suggestions := held_out_scores(model, given.part(ReadingSettings)):
+        # The sample draws a scene's labels independently, which says nothing about suggesting.
+        if not is_sample and (suggestions := held_out_scores(model, given.part(ReadingSettings))):
             scored.lead_with(MODEL, suggestions)
         if text and given.out:
             join(text.load(None), model).save(joined_uri, overwrite=may_replace, until=stack)
-        files = scored.render()
+        files = {} if keeps_model and scored.is_written_in(out) else scored.render()
         with stops_deferred():
             evaluation.write(files, out, overwrite=True, first=stack.close)
     scored.require_success(out)
@@ -105,38 +110,50 @@ def _on_the_sample(given: RunArguments, out: str) -> RunArguments:
     return replace(given, annotations=annotations, taxonomy=taxonomy, labels=given.labels or labels)
 
 
-def _count_and_train(given: FitArguments, folder: OutputFolder, stack: ExitStack) -> Model:
+def _on_the_papers_data(given: RunArguments) -> RunArguments:
+    if not (given.data or given.labels):
+        downloads.fetch("vico-categories")
+    return replace(given, **vars(inputs.with_the_papers_data(given.part(CountSettings))))
+
+
+def _count_and_train(
+    given: FitArguments, folder: OutputFolder, stack: ExitStack, remade: Sequence[str]
+) -> Model:
+    """`remade` names what else in the folder the caller makes anew from the model."""
     from spark_jobs.job import count
 
     counts_uri, model_uri = (storage.join(folder.uri, name) for name in (COUNTS, MODEL))
-    _check_training(given, folder.uri)
     # In a new folder each stage is kept as it ends, for the same command to resume from.
     is_replacing = is_finished(model_uri) or storage.exists(storage.join(folder.uri, RESULTS))
     until, overwrite = stack if is_replacing else None, given.overwrite
 
-    sources = _sources(given)
+    sources = given.part(CountSettings)
+    if given.recipe == "paper":
+        sources = replace(sources, words=sources.words or "paper")
     is_current = partial(inputs.is_current, settings=sources, certainly=overwrite)
     counts = _reused(counts_uri, CountsManifest, is_current, given)
     if counts is None:
-        _require_nothing_outdated(given, folder.uri)
+        _require_nothing_outdated(folder.uri, remade)
         counts = count(sources, counts_uri, overwrite=overwrite, verbose=given.verbose, until=until)
         log.info(summary(counts))
     plan = make_plan(counts, given.part(TrainSettings))
     made = _reused(model_uri, ModelManifest, plan.made, given)
     if made is None:
-        _require_nothing_outdated(given, folder.uri)
+        _require_nothing_outdated(folder.uri, remade)
         made = trained(plan, model_uri, given, until)
     model = Model(made)
     model.counts = folder.kept_for(Counts(counts))
     return folder.kept_for(model)
 
 
-def _check_training(given: FitArguments, out: str) -> None:
+def _check_training(given: FitArguments, out: str, *also_written: str) -> None:
     """Mistakes that would otherwise show only after downloading and counting."""
     require_lasting(out)
-    _require_apart(given, out, COUNTS, MODEL)
+    warm_start = given.part(TrainSettings).warm_start
+    written = [storage.join(out, name) for name in (COUNTS, MODEL, *also_written)]
+    outputs.require_apart(written, [*inputs.named_paths(given), warm_start])
     given.chosen_types(TYPES)
-    if warm_start := given.part(TrainSettings).warm_start:
+    if warm_start:
         read_manifest(warm_start, ModelManifest)
     if given.part(Resources) != Resources() and not cluster_address(given.ray_address):
         from ray_train.train import local_layout
@@ -144,31 +161,15 @@ def _check_training(given: FitArguments, out: str) -> None:
         local_layout(given)
 
 
-def _require_nothing_outdated(given: FitArguments, out: str) -> None:
+def _require_nothing_outdated(out: str, remade: Sequence[str]) -> None:
     """Before a new model is made: all that came of the old one has to be made again too."""
-    if not isinstance(given, RunArguments) and storage.exists(storage.join(out, RESULTS)):
+    if RESULTS not in remade and storage.exists(storage.join(out, RESULTS)):
         raise VicoError(f"{out} holds a report, which would be outdated. Use vico.run.")
-    if is_finished(joined := storage.join(out, JOINED)) and not vars(given).get("with_text"):
+    if JOINED not in remade and is_finished(joined := storage.join(out, JOINED)):
         raise VicoError(
             f"{joined} would stay joined with the earlier model. Give `vico run` --with-text to "
             "join the new one, or move that folder away."
         )
-
-
-def _require_apart(given: FitArguments, out: str, *names: str) -> None:
-    read = [*inputs.named_paths(given), given.part(TrainSettings).warm_start]
-    outputs.require_apart([storage.join(out, name) for name in names], read)
-
-
-def _sources(given: FitArguments) -> CountSettings:
-    sources = given.part(CountSettings)
-    if given.recipe == "paper":
-        sources = replace(sources, words=sources.words or "paper")
-    if not (isinstance(given, RunArguments) and given.paper):
-        return sources
-    if not (given.data or given.labels):
-        downloads.fetch("vico-categories")
-    return inputs.with_the_papers_data(sources)
 
 
 def _reused(

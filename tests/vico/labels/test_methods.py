@@ -8,6 +8,7 @@ from vico.labels import counts as counts_module
 from vico.labels import ease as ease_module
 from vico.labels import held_out, ranking, spelling
 from vico.labels.audit import audit
+from vico.labels.company import PartnerProfiles
 from vico.labels.duplicates import duplicates
 from vico.labels.ease import Ease
 from vico.labels.suggestions import Suggester
@@ -165,7 +166,7 @@ def test_meaning_finds_a_rare_synonym_and_no_companion():
     def text_vectors(labels):
         return np.float32([[meanings.get(a, a) == b for b in labels] for a in labels])
 
-    assert ("skillet", "pan") not in [pair[:2] for pair in duplicates(counts, 100, lambda _: None)]
+    assert ("skillet", "pan") not in [pair[:2] for pair in duplicates(counts, 100)]
     found = [pair[:2] for pair in duplicates(counts, 100, text_vectors)]
     assert found[0] == ("skillet", "pan")
     assert ("faucet", "sink") not in found
@@ -177,4 +178,12 @@ def test_the_smallest_label_sets(lists):
     suggester = Suggester(Ease(counts))
     assert len(suggester.for_labels(counts.ids(["a"]), 5)) == counts.objects - 1
     assert len(audit(Ease(counts), images_of(lists))) == sum(map(len, lists))
-    assert duplicates(counts, 5, lambda _: None) == []
+    assert duplicates(counts, 5) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bound_that_drops_pairs_early_is_never_too_low(seed):
+    counts = counts_of(list(scenes(80, seed)))
+    company = PartnerProfiles(counts, most_searched=100)
+    pairs = np.tril_indices(counts.objects, -1)
+    assert (company.most_expected(*pairs) >= company.evidence(*pairs).expected * 0.999).all()

@@ -164,3 +164,13 @@ def test_explain_prints_no_control_characters(table, tmp_path, vico_command):
     edit_in_place(table, b"fork", b"f\x1b[2J")
     model = vico.fit(table, **QUICK)
     assert "\x1b" not in vico_command("explain", model.manifest.uri, "f\x1b[2J", "cup").stdout
+
+
+def test_a_repeated_run_draws_the_report_only_if_it_is_gone(table, tmp_path):
+    first = vico.run(table, out := tmp_path / "run", **QUICK).results
+    (report := out / "report.html").write_text("kept")
+    assert vico.run(table, out, **QUICK).results == first
+    assert report.read_text() == "kept"
+    report.unlink()
+    vico.run(table, out, **QUICK)
+    assert "<html" in report.read_text()
