@@ -15,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/vico:0.2.0
+  image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/vico:0.3.0
   container_name: vico
   run_options:
     - --ulimit nofile=65536:65536

@@ -23,7 +23,7 @@ spec:
           serviceAccountName: vico
           containers:
             - name: head
-              image: &image 111122223333.dkr.ecr.us-east-1.amazonaws.com/vico:0.2.0
+              image: &image 111122223333.dkr.ecr.us-east-1.amazonaws.com/vico:0.3.0
               env: &env
                 - {name: AWS_REGION, value: us-east-1}
                 - {name: VICO_FEATURES, value: "s3://amzn-s3-demo-bucket/runs/features"}
