@@ -16,6 +16,7 @@ from benchmarks.timing import VICO, cost_of, median_seconds
 
 FILES = {
     "batch.csv": "image,object\nnew,dog\nnew,fork\n",
+    "classes.txt": "dog\nwine glass\nmouse (animal)\n",
     "sweep.toml": 'counts = "counts"\n[grid]\ndim = [50, 100]\n',
 }
 # In this order, since each may read what an earlier one wrote.
@@ -28,6 +29,11 @@ WRITERS = [
     "train merged --warm-start model --out warm",
     "export model --out vectors.txt",
     "export model --with-text {glove} --out joined.txt",
+    "export model --with-text {glove} --labels classes.txt --out classes.npz",
+    "join model --with-text {glove} --out joined",
+    "suggest model dog fork",
+    "audit model --annotations batch.csv --out review.csv",
+    "duplicates model",
     "eval model --data {data} --out scores",
     "sweep sweep.toml --data {data} --out sweep",
 ]
@@ -59,6 +65,9 @@ CALLS = [
     (MODEL, "vico.explain(model, 'dog', 'fork')"),
     (MODEL, "vico.export(model, 'call.txt', overwrite=True)"),
     (f"{MODEL}; text = vico.load({{glove!r}})", "vico.join(text, model)"),
+    ("joined = vico.load('joined')", "joined['mouse (animal)']"),
+    (MODEL, "model.suggest(['dog', 'fork'])"),
+    (MODEL, "model.save('copy')"),
     ("", COUNTS),
     (COUNTS, "counts.matrix('context')"),
 ]
