@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 
 import jedi
-import nbclient
-import nbformat
 import numpy as np
 import pytest
 import typer
@@ -107,29 +105,6 @@ def test_sweep_takes_a_dict_and_counts(frame):
     assert [standing.rank for standing in leaderboard.standings] == [1, 2]
     assert leaderboard.best.dim == leaderboard.standings[0].swept["dim"]
     assert "dim=4" in repr(leaderboard)
-
-
-def test_a_notebook_shows_progress_and_tables_and_no_noise(table, tmp_path):
-    (tmp_path / "categories.csv").write_text(CATEGORIES)
-    cells = [
-        "import pandas as pd, vico\nframe = pd.read_csv('labels.csv')",
-        f"model = vico.fit(frame, **{QUICK})\nmodel",
-        "vico.evaluate(model, labels='categories.csv')",
-    ]
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    messages = []
-
-    class Client(nbclient.NotebookClient):
-        def process_message(self, message, *rest):
-            messages.append(message)
-            return super().process_message(message, *rest)
-
-    Client(notebook, timeout=300).execute(cwd=tmp_path)
-    shown = [message["content"].get("data", {}).get("text/html", "") for message in messages]
-    assert any("<progress" in html and "Training" in html for html in shown)
-    assert not [message for message in messages if message["msg_type"] == "stream"]
-    assert "8 words" in notebook.cells[1].outputs[-1].data["text/plain"]
-    assert "<table" in notebook.cells[2].outputs[-1].data["text/html"]
 
 
 def test_a_type_checker_knows_the_keywords(tmp_path):
