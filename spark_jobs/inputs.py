@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -80,7 +80,7 @@ def find_inputs(settings: CountSettings) -> list[InputFile]:
     for name, table in settings.tables.items():  # Dated now, so never taken for an earlier input.
         rows = table.rows.count() if table.is_on_spark else len(table.rows)
         file = InputFile(InputKind.ANNOTATIONS, name, rows * _ROW_BYTES, time.time_ns())
-        files.append(replace(file, scopes={None: table.scope}))
+        files.append(replace(file, scopes={None: "" if settings.same_images else table.scope}))
     return sorted(files)
 
 
@@ -171,8 +171,9 @@ def _annotations(settings: CountSettings, taken: set[str]) -> list[InputFile]:
     listings = [list_annotations(path, settings, taken) for path in settings.annotation_paths]
     tables = {one.path: one for listing in listings for one in listing.tables}
     exports = {one.path: one for listing in listings for one in listing.exports}
-    assign_scopes(list(exports.values()))
-    if not settings.tables:
+    if not settings.same_images:
+        assign_scopes(list(exports.values()))
+    if not (settings.same_images or settings.tables):
         labelled = [one for one in tables.values() if not _CLASS_NAMES_FILE.search(one.uri)]
         assign_subsets(labelled, list(exports.values()))
 
@@ -196,8 +197,10 @@ def _annotations(settings: CountSettings, taken: set[str]) -> list[InputFile]:
             scopes={one.member: one.scope for one in documents if one.path in tables},
         )
 
-    files = _without_copies(_in_threads(as_input, sorted(by_uri)))
+    _refuse_copies(sorted(by_uri), "file")
+    files = _in_threads(as_input, sorted(by_uri))
     for bundle in bundles.values():
+        _refuse_copies(sorted({one.uri.rpartition("/")[0] for one in bundle}), "folder")
         size, modified_ns = sum(one.size for one in bundle), max(one.stamp for one in bundle)
         fingerprint = (common_glob(bundle), size, modified_ns, checksum_of_many(bundle))
         files.append(InputFile(InputKind.ANNOTATIONS, *fingerprint, exports=bundle))
@@ -208,18 +211,18 @@ def _annotations(settings: CountSettings, taken: set[str]) -> list[InputFile]:
     return files
 
 
-def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
-    first_of_name: dict[str, InputFile] = {}
-    for file in files:
-        name = file.uri if file.uri.startswith("s3://") else os.path.realpath(file.uri)
+def _refuse_copies(uris: list[str], kind: str) -> None:
+    """Such as a file and a link to it, or its compressed copy."""
+    first_of_name: dict[str, str] = {}
+    for uri in uris:
+        name = uri if uri.startswith("s3://") else os.path.realpath(uri)
         name = name.rpartition(".")[0] if storage.is_compressed(name) else name
         name = re.sub(r"\.xlsx$", ".csv", name)  # a workbook and its export
-        if (first := first_of_name.setdefault(name, file)) is not file:
+        if (first := first_of_name.setdefault(name, uri)) != uri:
             raise VicoError(
-                f"{first.uri} and {file.uri} look like one file, which would be counted twice. "
+                f"{first} and {uri} look like one {kind}, which would be counted twice. "
                 "Give only one, or rename one if they differ."
             )
-    return list(first_of_name.values())
 
 
 def _files(kind: InputKind, pattern: str) -> list[InputFile]:

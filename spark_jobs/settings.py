@@ -62,6 +62,9 @@ class ReadingSettings(Settings):
         at_least=0,
         at_most=1,
     )
+    same_images: bool = setting(
+        False, "An image's name or id means the same image in every file, folder and split."
+    )
     exclude: Repeatable[str] = setting(
         (), "A label to leave out; * stands for any text. Repeatable.", metavar="LABEL"
     )

@@ -84,7 +84,9 @@ def _column_lines(columns: list[tuple[str, str]]) -> Iterator[str]:
 
 
 def _some(headings: list[str]) -> str:
-    more = len(headings) - _HEADINGS_SHOWN
+    """Of many, the shortest: `Type` says more than `Google Shopping / Custom Label 0`."""
+    if (more := len(headings) - _HEADINGS_SHOWN) > 0:
+        headings = sorted(headings, key=len)
     return ", ".join(map(repr, headings[:_HEADINGS_SHOWN])) + (
         f" and {more:,} more" if more > 0 else ""
     )

@@ -118,17 +118,10 @@ def make_plan(settings: CountSettings, files: list[InputFile]) -> CountPlan:
             ),
         ),
         wordnet.nouns if wordnet and not settings.counts_synsets else None,
-        _has_several_formats(files),
     )
 
     data = [file for file in files if file.kind in SOURCES and file.uri not in tables]
     return CountPlan(data, lookups, lexicon, classes)
-
-
-def _has_several_formats(files: list[InputFile]) -> bool:
-    annotated = (file for file in files if file.kind == InputKind.ANNOTATIONS)
-    names = (name for file in annotated for name in file.members or [file.uri])
-    return len({storage.plain_name(name).rpartition(".")[2] for name in names}) > 1
 
 
 def _class_names(uri: str, encoding: str) -> Mapping[str, str]:

@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spark_jobs.counting.pairs import ones_at, pairs_within_rows, upper_triangle
+from spark_jobs.counting.repeats import surplus
 from spark_jobs.inputs import InputKind
+from spark_jobs.readers.hashing import numbered
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, coded
-from spark_jobs.readers.namesakes import refuse_namesakes
+from spark_jobs.readers.namesakes import are_repeated, refuse_namesakes
 from spark_jobs.settings import CountSettings
 from vico._runtime import memory
 from vico.errors import VicoError
@@ -94,10 +96,10 @@ def tally(
 ) -> tuple[Totals, TermPairs | None, pa.Array]:
     """Also returns the ids of the images that were counted."""
     image, ids = coded(table["image"])
-    if source == InputKind.ANNOTATIONS:
-        refuse_namesakes(table, image, ids)
     label, labels, term_of_label, terms = _sorted_labels(table["label"])
     role, term = table["role"].to_numpy(), term_of_label[label]
+    if source == InputKind.ANNOTATIONS and not settings.same_images:
+        refuse_namesakes(table, image, ids, term)
     region = cache(lambda: _regions(image, role, table))  # slow, and plain tags do without
     needs_synsets = source == InputKind.VISUAL_GENOME and settings.counts_synsets
     totals = Totals()
@@ -134,13 +136,22 @@ def tally(
         by_region = (int(region().max()) + 1, len(terms))
         objects = ones_at(region()[is_object], term[is_object], by_region)
         attributes = ones_at(region()[is_attribute], term[is_attribute], by_region)
-        described = objects.T.tocsr() @ attributes
+        described, together = objects.T.tocsr() @ attributes, pairs_within_rows(attributes)
+        as_object = np.bincount(objects.indices, minlength=len(terms))
+        if source == InputKind.ANNOTATIONS and len(
+            again := _repeated_regions(table, image, region(), is_object | is_attribute)
+        ):
+            place, detail = region()[again], table["detail"].to_numpy()[again]
+            extra = surplus(image[again], detail, objects[place], attributes[place])
+            as_object -= extra.objects
+            described -= extra.object_attribute
+            together -= upper_triangle(extra.attribute_attribute)
         matrices["object_attribute"] = upper_triangle(described + described.T)
-        matrices["attribute_attribute"] = pairs_within_rows(attributes)
-        seen = [objects.indices, attributes.indices]
+        matrices["attribute_attribute"] = together
+        regions = np.column_stack([as_object, together.diagonal()])
     else:
-        seen = [scenes.indices, scenes.indices[:0]]
-    regions = np.column_stack([np.bincount(codes, minlength=len(terms)) for codes in seen])
+        as_object = np.bincount(scenes.indices, minlength=len(terms))
+        regions = np.column_stack([as_object, np.zeros_like(as_object)])
     if (is_used := regions.any(axis=1)).any():
         totals.roles = [Roles(terms.filter(is_used), regions[is_used])]
     totals.entries = 2 * sum(matrix.nnz for matrix in matrices.values())
@@ -190,6 +201,15 @@ def _is_one_region_per_term(table: pa.Table, term: np.ndarray, is_object: np.nda
     return bool((id_of_term[term] == ids).all())
 
 
+def _repeated_regions(
+    table: pa.Table, image: np.ndarray, region: np.ndarray, is_label: np.ndarray
+) -> np.ndarray:
+    """A row of each region of the images that are described more than once."""
+    rows = np.flatnonzero(is_label)
+    rows = rows[are_repeated(image[rows], table["detail"].to_numpy()[rows])]
+    return rows[np.unique(region[rows], return_index=True)[1]]
+
+
 def _require_room_for_pairs(scenes: sparse.csr_matrix) -> None:
     """By a lower bound: a term meets at least the terms of the largest image that it is in."""
     sizes, met = np.diff(scenes.indptr).astype(np.int64), np.zeros(scenes.shape[1], np.int64)
@@ -230,20 +250,16 @@ def _sorted_labels(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array, np.nd
 def _regions(image: np.ndarray, role: np.ndarray, table: pa.Table) -> NDArray[np.int32]:
     """Number each row's region. Regions that were merged share a number."""
     merged = np.flatnonzero(role == Role.MERGED)
-    ids = np.concatenate([table["region"].to_numpy(), table["merged_into"].to_numpy()[merged]])
+    ids = np.concatenate([table["region"].to_numpy(), table["detail"].to_numpy()[merged]])
     images = np.concatenate([image, image[merged]]).astype(np.int64)
     are_small = ids.min() >= 0 and ids.max() < 1 << 32
-    region = _numbered(images << 32 | (ids if are_small else _numbered(ids)))
+    region = numbered(images << 32 | (ids if are_small else numbered(ids)))
     if len(merged):
         from scipy.sparse.csgraph import connected_components  # slow to import, seldom needed
 
         links = ones_at(region[merged], region[len(role) :], (int(region.max()) + 1,) * 2)
         region = connected_components(links, directed=False)[1][region]
     return region[: len(role)]
-
-
-def _numbered(keys: np.ndarray) -> NDArray[np.int32]:
-    return np.asarray(pa.array(keys).dictionary_encode().indices)
 
 
 def _best_objects(

@@ -71,9 +71,7 @@ def _less_its_set(document: Document) -> tuple[str, str]:
 
 def _assign_videos(documents: list[Document]) -> None:
     """CVAT calls every video's frames alike. Its files of one task all end in `_default`."""
-    kinds = [
-        re.sub(r"[^/]*\.(?=\w+$)", "", one.path) for one in documents
-    ]  # the folder and the suffix
+    kinds = [(one.path.rpartition("/")[0], one.name.rpartition(".")[2]) for one in documents]
     for document, kind in zip(documents, kinds, strict=True):
         if kinds.count(kind) > 1 and not document.stem.endswith("_default"):
             document.video = f"{document.stem}/"

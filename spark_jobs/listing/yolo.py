@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+import msgspec
+
 from spark_jobs.listing.documents import Document, YoloClasses, loose_files
 from spark_jobs.settings import CountSettings
 from vico.errors import VicoError
@@ -18,6 +20,8 @@ _FIRST_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d[\d.e+]*([ \t]+[-+\d.,eE]+){4}")
 _FILES_TRIED = 5  # in each folder
 _FOLDERS_ABOVE = 3  # as from labels/train/a/
 _MOST_CHARACTERS = 4 << 20
+_HEAD_BYTES = 64 << 10
+_COCO_KEYPOINTS = 17
 
 
 def find_labels(
@@ -37,23 +41,28 @@ def find_labels(
 
     labels: list[Document] = []
     known: dict[str, YoloClasses | None] = {}
+    named = file_tree.files_matching(settings.class_names) if settings.class_names else []
+    given = loose_files([entry for entry in named if CLASS_LIST.match(entry.uri)])
 
     def classes_of(folder: str, is_loose: bool) -> YoloClasses:
-        for document in _lists_above(folder, lists, is_loose, walked):
+        for document in given or _lists_above(folder, lists, is_loose, walked):
             if document.path not in known:
                 known[document.path] = read_classes(document, settings.encoding)
             if classes := known[document.path]:
                 return classes
+        if settings.class_names:
+            return YoloClasses({})
         raise VicoError(
             f"{folder} holds YOLO labels, but no data.yaml, classes.txt or .names file in or above "
             "it names their classes. Give that file with --class-names."
         )
 
     for folder, documents in by_folder.items():
-        tried = islice((one for one in documents if one.size), _FILES_TRIED)
+        tried = list(islice((one for one in documents if one.size), _FILES_TRIED))
         if any(_FIRST_LINE.match(one.head(256)) for one in tried):
-            is_loose = not documents[0].member
-            classes = YoloClasses({}) if settings.class_names else classes_of(folder, is_loose)
+            classes = classes_of(folder, is_loose=not documents[0].member)
+            if not classes.keypoint_values and (values := _keypoint_values(tried, folder)):
+                classes = msgspec.structs.replace(classes, keypoint_values=values)
             for document in documents:
                 document.classes = classes
             labels += documents
@@ -95,6 +104,33 @@ def read_classes(document: Document, encoding: str) -> YoloClasses | None:
         case [str(points), str(values)] if (points + values).isdecimal() and points and values:
             return YoloClasses(names, int(points) * int(values))
     return YoloClasses(names)
+
+
+def _keypoint_values(tried: list[Document], folder: str) -> int | None:
+    """How many numbers follow each box, if these are poses with three for each keypoint.
+
+    A last number is a score if it is left over, so threes must be told from a polygon's pairs.
+    Unlike polygons, poses all have one length.
+    """
+    lines: list[list[bytes]] = []
+    for document in tried:
+        found = document.head(_HEAD_BYTES).splitlines()
+        found = found[:-1] if document.size > _HEAD_BYTES else found
+        lines += [line.split()[5:] for line in found if _FIRST_LINE.match(line)]
+        if any(len(line) != len(lines[0]) or len(line) < 9 for line in lines):
+            return None
+    if not lines or (count := len(lines[0])) % 6 not in (3, 4):  # Else pairs read it rightly.
+        return None
+    keypoints, thirds = count // 3, {value for line in lines for value in line[2::3]}
+    if all(re.fullmatch(rb"[012]([.,]0*)?", value) for value in thirds):  # visibilities
+        return 3 * keypoints
+    if keypoints == _COCO_KEYPOINTS:
+        return 3 * keypoints
+    raise VicoError(
+        f"{folder}: each line has {count + 5} numbers, and the last may be a score. In a "
+        f"data.yaml with the `names`, add `kpt_shape: [{keypoints}, 3]` if these are poses with "
+        f"three numbers for each keypoint, or else `kpt_shape: [{count // 2}, 2]`."
+    )
 
 
 def _lists_above(

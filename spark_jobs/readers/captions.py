@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_jobs.readers.hashing import as_region_ids, hashed
-from spark_jobs.readers.mentions import Role, flatten, mentions, terms
+from spark_jobs.readers.mentions import Description, Role, flatten, mentions, terms
 from spark_jobs.readers.splits import FileSplit
 
 MAX_CAPTION_CHARACTERS = 10_000
@@ -34,9 +34,13 @@ def mentions_in(
         captions, heads, attributes = zip(*found, strict=True) if found else ((), (), ())
         split.diagnostics.drop("captions with no noun", count=len(batch) - len(set(captions)))
         # A phrase that several captions of an image repeat is one region.
-        phrases = [" ".join([*sorted(described), head]) for _, head, described in found]
+        # No word holds a tab, so a table's region, which is known by its word, is never met.
+        phrases = ["\t".join([*sorted(described), head, ""]) for _, head, described in found]
         region = as_region_ids(hashed(pa.array(phrases, pa.string())))
         owner = image[start + np.array(captions, np.int64)]
-        yield mentions(ids, owner, Role.OBJECT, region, terms(heads, str))
+        yield mentions(ids, owner, Role.OBJECT, region, terms(heads, str), Description.CAPTIONS)
         phrase, labels = flatten(pa.array(attributes, pa.list_(pa.string())))
-        yield mentions(ids, owner[phrase], Role.ATTRIBUTE, region[phrase], terms(labels, str))
+        words = terms(labels, str)
+        yield mentions(
+            ids, owner[phrase], Role.ATTRIBUTE, region[phrase], words, Description.CAPTIONS
+        )

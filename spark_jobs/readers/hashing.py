@@ -1,4 +1,4 @@
-"""Hashes that are the same on every machine, made a whole array at a time."""
+"""Numbers for texts and keys, a whole array at a time. A hash is the same on every machine."""
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,12 @@ def hashed(texts: pa.Array) -> Hashes:
         goes_on = left > 8
         rows, at, left = rows[goes_on], at[goes_on] + 8, left[goes_on] - 8
     return hashes
+
+
+def numbered(keys: np.ndarray, second: np.ndarray | None = None) -> NDArray[np.int32]:
+    """Numbers the distinct keys from 0, or the distinct pairs of two columns of 32-bit numbers."""
+    keys = keys if second is None else keys.astype(np.int64) << 32 | second
+    return np.asarray(pa.array(keys).dictionary_encode().indices)
 
 
 def as_region_ids(hashes: Hashes) -> NDArray[np.int64]:

@@ -3,6 +3,9 @@
 A reader is a function of a `FileSplit` and the `Lookups` that yields tables made by `mentions`.
 What is not about one image, such as a file passed over, it tells `split.diagnostics`.
 
+An image may be described more than once, by two records or two tools. So each label says which
+description it is from, and no region is in two descriptions.
+
 Labels are terms: a normalised word, a word and a tab and the synset that it stands for, or
 SYNSET_MARK and a synset's name. No normalised word holds an underscore or a tab.
 """
@@ -30,7 +33,7 @@ SCHEMA = pa.schema(
         ("region", pa.int64()),  # unique within its image
         ("role", pa.int8()),
         ("label", _TEXT),
-        ("merged_into", pa.int64()),
+        ("detail", pa.int64()),  # a label's description; for other rows, see `Role`
     ]
 )
 _ROWS_PER_SHIPMENT = 1_000_000
@@ -41,11 +44,19 @@ class Role(IntEnum):
     OBJECT = 0
     SPARE_OBJECT = 1  # counts only where its region has no better object
     ATTRIBUTE = 2
-    MERGED = 3  # no label: this region is part of `merged_into`
-    IMAGE = 4  # no label: the image exists
+    MERGED = 3  # no label: this region is part of `detail`
+    IMAGE = 4  # no label: the image exists. See `namesakes` for its region and detail.
     ABSENT = 5  # the source says that the label is not in the image
     UNNAMED = 6  # a class id that has no name
     EXCLUDED = 7  # by --exclude
+
+
+class Description(IntEnum):
+    """Those that span all files. Others take their ids from `FileSplit.new_regions`."""
+
+    TABLES = 0
+    TABLES_WITH_REGION_IDS = 1
+    CAPTIONS = 2
 
 
 def as_ids(ids: Iterable[Any]) -> pa.Array:
@@ -86,7 +97,7 @@ def mentions(
     role: Role,
     region: ArrayLike = 0,
     label: pa.DictionaryArray | None = None,
-    merged_into: ArrayLike = 0,
+    detail: ArrayLike = 0,
     *,
     confidence: ArrayLike | None = None,
 ) -> pa.Table:
@@ -104,7 +115,7 @@ def mentions(
         label = pa.DictionaryArray.from_arrays(column(0, np.int32), [""])
     images = pa.DictionaryArray.from_arrays(positions, ids, safe=False)
     columns = [images, column(region, np.int64), column(role, np.int8), label]
-    table = pa.table([*columns, column(merged_into, np.int64)], schema=SCHEMA)
+    table = pa.table([*columns, column(detail, np.int64)], schema=SCHEMA)
     if confidence is None:
         return table
     return table.append_column("confidence", pa.array(column(confidence, np.float32)))

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.readers.hashing import Hashes, as_region_ids, hashed, mixed
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.mentions import (
     SENSE_MARK,
@@ -109,11 +108,6 @@ def from_arrow(split: FileSplit, batch: pa.RecordBatch) -> Iterator[pa.Table]:
     return _mentions(split, ids, image, pc.coalesce(*given) if given else None, *lists)
 
 
-def first_statements(objects: pa.Array, attributes: pa.Array) -> np.ndarray:
-    """The id that a record gives to an image's first region with this object and attribute."""
-    return as_region_ids(mixed(mixed(hashed(attributes), hashed(objects)), np.zeros(1, np.int64)))
-
-
 def word_with_sense(label: str, synset: str | None) -> str:
     word, sense = normalize(label), "_".join((synset or "").lower().split())
     word = word or normalize(lemma_of(sense))
@@ -146,29 +140,20 @@ def _mentions(
             f"{split.name}: a region's confidence is {str(error)[:80]!r}, not a number from 0 to 1."
         ) from None
 
-    def objects_of(regions: np.ndarray, labels: pa.DictionaryArray) -> pa.Table:
-        own = None if confidence is None else confidence[regions]
-        return mentions(ids, image[regions], Role.OBJECT, key[regions], labels, confidence=own)
+    key, description = split.new_regions(len(image)), split.new_regions(len(ids))[image]
+
+    def labelled(role: Role, regions: np.ndarray, labels: pa.DictionaryArray) -> pa.Table:
+        scores = confidence[regions] if confidence is not None and role == Role.OBJECT else None
+        return mentions(
+            ids, image[regions], role, key[regions], labels, description[regions], confidence=scores
+        )
 
     yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
-    (owner, labels), (sense_owner, senses) = flatten(names), flatten(synsets)
     described, qualities = flatten(attributes)
-    words, qualities = terms(labels, normalize), terms(qualities, normalize)
-
-    # Regions have no ids, and an image may come again. So a region is known by what it says: the
-    # second red car of one record is the second red car of another.
-    thing = _summed(owner, words, len(image)) + _summed(
-        sense_owner, senses.fill_null(""), len(image)
-    )
-    key = _numbered_within(image, mixed(thing, _summed(described, qualities, len(image))))
-    yield mentions(ids, image[described], Role.ATTRIBUTE, key[described], qualities)
-    statement = _numbered_within(
-        image[described], mixed(hashed(qualities), thing[described]), key[described]
-    )
-    yield mentions(ids, image[described], Role.MERGED, statement, merged_into=key[described])
-
+    yield labelled(Role.ATTRIBUTE, described, terms(qualities, normalize))
+    (owner, labels), (sense_owner, senses) = flatten(names), flatten(synsets)
     if not len(senses):
-        yield objects_of(owner, words)
+        yield labelled(Role.OBJECT, owner, terms(labels, normalize))
         return
     # Equally many names and synsets pair up in order. Otherwise the first synset serves all.
     name_count = np.bincount(owner, minlength=len(image))
@@ -184,23 +169,7 @@ def _mentions(
     ):
         joined = pc.binary_join_element_wise(given, meanings, "\0", null_handling="replace")
         objects = terms(joined, lambda pair: word_with_sense(*pair.rsplit("\0", 1)))
-        yield objects_of(regions, objects)
-
-
-def _summed(region: np.ndarray, labels: pa.Array, regions: int) -> Hashes:
-    """A hash of each region's labels, in whatever order they come."""
-    sums = np.zeros(regions, np.uint64)
-    np.add.at(sums, region, hashed(labels))
-    return sums
-
-
-def _numbered_within(record: np.ndarray, hashes: Hashes, *order_by: np.ndarray) -> np.ndarray:
-    """Ids that tell apart equal hashes in one record, and are the same in another record."""
-    group = mixed(hashes, record)
-    order = np.lexsort([*order_by, group]) if order_by else np.argsort(group)
-    rank = np.empty(len(order), np.int64)
-    rank[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
-    return as_region_ids(mixed(hashes, rank))
+        yield labelled(Role.OBJECT, regions, objects)
 
 
 def _line_error(

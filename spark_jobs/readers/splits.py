@@ -34,7 +34,6 @@ class Lookups:
     class_names: Mapping[str, str] | None = None
     image_keys: Mapping[str, str | None] | None = None  # see `as_exports_know_them`
     nouns: Nouns | None = None  # by which Visual Genome's plurals join their singulars
-    has_several_formats: bool = False  # so a table and ViCo's records may describe one image
     memo: dict[str, Any] = field(default_factory=dict)  # what a process's tasks work out once
 
 
@@ -69,7 +68,7 @@ class FileSplit:
         return f"{self.file.uri} ({self.member})" if self.member else self.file.uri
 
     def new_regions(self, count: int) -> NDArray[np.int64]:
-        """Ids for regions that have none: negative, unique in the job, the same on a retry."""
+        """Ids for regions or descriptions: negative, unique in the job, the same on a retry."""
         first = (self.number << 36) + self.regions_numbered
         self.regions_numbered += count
         return ~np.arange(first, first + count)

@@ -177,7 +177,7 @@ def _mentions(
     if any(merged := list(map(attrgetter("merged_object_ids"), regions))):
         owner = np.repeat(np.arange(len(regions)), list(map(len, merged)))
         parts = list(chain.from_iterable(merged))
-        yield mentions(ids, image[owner], Role.MERGED, parts, merged_into=key[owner])
+        yield mentions(ids, image[owner], Role.MERGED, parts, detail=key[owner])
 
 
 def _texts(regions: Sequence[_Region], field: str) -> pa.Array:

@@ -1,6 +1,7 @@
 """Inputs that are easily miscounted: each gives the right counts, or advice that does."""
 
 import json
+import re
 import shutil
 
 import pyarrow as pa
@@ -113,33 +114,58 @@ def test_a_field_that_begins_late(counted, write):
     assert stored_counts(counted(write("a.jsonl", lines(rows[::-1])))) == of("red cup")
 
 
-def test_an_image_in_records_and_in_a_table(counted, write):
-    regions = [{"names": ["cup"], "attributes": ["red", "shiny"]}]
-    records = write("a.jsonl", lines([{"image_id": 1, "regions": regions}]))
-    table = write("b.csv", "image,label,color\n1,cup,red\n1,cup,shiny\n1,fork,red\n1,,blue\n")
-    assert stored_counts(counted(records, table)) == stored_counts(counted(table))
-
-
 def test_ids_that_restart_late_in_another_split(counted, write):
     header, test = "image,label,split\n", "0,fork,test\n0,lamp,test\n"
     train = "".join(f"{at},cup,train\n" for at in range(5_001))
-    with pytest.raises(VicoError, match=r"'0' is in two splits.*train\.csv.*rename"):
+    with pytest.raises(VicoError, match=r"'0' is in two splits.*train\.csv.*--same-images"):
         counted(write("a.csv", header + train + test))
     apart = counted(write("train.csv", header + train), write("test.csv", header + test))
     assert stored_counts(apart)["context"] == of(*["cup"] * 5_001, "fork, lamp")["context"]
-    renamed = counted(write("a.csv", "image,label,part\n" + train + test))
-    assert stored_counts(renamed)["context"] == of(*["cup"] * 5_000, "cup, fork, lamp")["context"]
+    as_one = counted(write("a.csv", header + train + test), same_images=True)
+    assert stored_counts(as_one)["context"] == of(*["cup"] * 5_000, "cup, fork, lamp")["context"]
 
 
-@pytest.mark.parametrize(("name", "problem"), [(None, "no file_name"), ("a.jpg", "two sizes")])
-def test_different_images_under_one_key(counted, write, tmp_path, name, problem):
+@pytest.mark.parametrize(
+    ("name", "width", "problem"),
+    [
+        (None, 64, "no file_name"),
+        ("a.jpg", 32, "two sizes"),
+        ("0001.jpg", 64, "no label in common"),
+        ("street/cam1_001.jpg", 64, "no label in common"),
+    ],
+)
+def test_different_images_under_one_key(counted, write, tmp_path, name, width, problem):
     first = write("a.json", coco([name, 0, 1], width=64, height=48))
-    second = write("b.json", coco([name, 2, 3], width=32 if name else 64, height=48))
-    with pytest.raises(VicoError, match=f"{problem}.*--separate-images"):
+    second = write("b.json", coco([name, 2, 3], width=width, height=48))
+    with pytest.raises(VicoError, match=f"{problem}.*--separate-images.*--same-images"):
         counted(first, second)
     parts = [counted(path).manifest.uri for path in (first, second)]
     merged = merge_counts(parts, tmp_path / "merged", separate_images=True)
     assert stored_counts(Counts(merged)) == of("cup, fork", "lamp, sofa")
-    write("a.json", coco(["a.jpg", 0, 1], width=64, height=48))
-    write("b.json", coco(["a.jpg", 2, 3], width=48, height=64))
-    assert stored_counts(counted(first, second)) == of("cup, fork, lamp, sofa")
+    assert stored_counts(counted(first, second, same_images=True)) == of("cup, fork, lamp, sofa")
+
+
+def test_same_images_joins_what_folders_would_keep_apart(counted, write):
+    paths = [
+        write(f"{who}/boxes.json", coco(["IMG_1.jpg", 0, at])) for at, who in enumerate("ab", 1)
+    ]
+    assert stored_counts(counted(*paths)) == of("cup, fork", "cup, lamp")
+    assert stored_counts(counted(*paths, same_images=True)) == of("cup, fork, lamp")
+
+
+@pytest.mark.parametrize(("shape", "right"), [("[3, 3]", "cup, fork"), ("[4, 2]", "fork")])
+def test_a_last_number_may_be_a_keypoints_or_a_score(counted, write, tmp_path, shape, right):
+    write("in/data.yaml", "names: [cup, fork]")
+    write("in/a.txt", f"0 {'0.5 ' * 12}0.2\n1 {'0.6 ' * 13}")
+    with pytest.raises(VicoError, match=re.escape(f"kpt_shape: {shape}")):
+        counted(tmp_path / "in")
+    listed = write("other.yaml", f"names: [cup, fork]\nkpt_shape: {shape}")
+    assert stored_counts(counted(tmp_path / "in", class_names=listed)) == of(right)
+
+
+def test_a_link_to_a_folder_of_labels_is_not_counted_again(counted, write, tmp_path):
+    write("in/classes.txt", "cup")
+    write("in/v3/a.txt", "0 0.5 0.5 0.1 0.1")
+    (tmp_path / "in/latest").symlink_to("v3")
+    with pytest.raises(VicoError, match=r"latest and .*v3 look like one folder"):
+        counted(tmp_path / "in")

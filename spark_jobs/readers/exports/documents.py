@@ -32,7 +32,7 @@ _LAYOUTS = (
 
 
 def read(documents: Sequence[Document], split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
-    regions, opener = Regions(), Opener(documents)
+    regions, opener = Regions(split), Opener(documents)
     for document, head in opener.heads():
         if document.classes:
             content = opener.whole(document, head)

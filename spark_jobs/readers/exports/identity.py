@@ -4,6 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from spark_jobs.listing.choosing import IMAGE_SUFFIXES
 from spark_jobs.listing.documents import Document
 from spark_jobs.listing.scopes import SUBSET
@@ -23,6 +27,12 @@ def image_name(file_name: str) -> str:
         name = _FOLDER_OF_IMAGES.sub("", name)
     stem, _, suffix = name.rpartition(".")
     return stem if stem and suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def are_serial(keys: pa.Array) -> np.ndarray:
+    """Which names another set of images may well use too, such as `IMG_0042` or `dog_001`."""
+    pattern = rf"(?i)(^|/){_SERIAL_NAME.pattern}$|[ _-]\d{{3,6}}$"
+    return np.asarray(pc.match_substring_regex(keys, pattern))
 
 
 def image_keys(document: Document, names: Sequence[str], ids: Sequence[object]) -> list[str]:

@@ -7,10 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
+from spark_jobs.readers.exports.identity import are_serial
 from spark_jobs.readers.mentions import Role, as_ids, as_shares, flatten, mentions, terms
+from spark_jobs.readers.namesakes import Sign
+from spark_jobs.readers.splits import FileSplit
 from vico.lexicon.words import normalize
 
 UNNAMED = "class ids with no name"
@@ -30,7 +31,8 @@ _ROWS_PER_TABLE = 200_000
 class Regions:
     """Gathers images one by one, so that many small files make one table."""
 
-    def __init__(self) -> None:
+    def __init__(self, split: FileSplit) -> None:
+        self.split = split
         self._clear()
 
     def add(
@@ -39,8 +41,13 @@ class Regions:
         labels: Sequence[str],
         attributes: Mapping[int, Attributes] | None = None,
         confidences: Mapping[int, float] | None = None,
+        *,
+        is_certain: bool = False,
     ) -> None:
-        """`attributes` and `confidences` go by position, and only some labels need have them."""
+        """`attributes` and `confidences` go by position, and only some labels need have them.
+
+        `is_certain` says that no other image can have this name, even if it ends in a number.
+        """
         first = len(self.labels)
         if attributes:
             for at, described in attributes.items():
@@ -48,6 +55,7 @@ class Regions:
         if confidences:
             self.confidences |= {first + at: value for at, value in confidences.items()}
         self.images.append(image)
+        self.is_certain.append(is_certain)
         self.sizes.append(len(labels))
         self.labels += labels
 
@@ -61,11 +69,14 @@ class Regions:
             confidence = np.full(len(image), np.nan, np.float32)
             confidence[list(self.confidences)] = list(self.confidences.values())
             labels = terms(self.labels, normalize)
-            yield from region_mentions(self.images, image, labels, self.attributes, confidence)
+            yield from region_mentions(
+                self.split, self.images, self.is_certain, image, labels, self.attributes, confidence
+            )
         self._clear()
 
     def _clear(self) -> None:
         self.images: list[str] = []
+        self.is_certain: list[bool] = []
         self.sizes: list[int] = []
         self.labels: list[str] = []
         self.attributes: dict[int, Attributes] = {}  # by position among the labels
@@ -73,34 +84,25 @@ class Regions:
 
 
 def region_mentions(
+    split: FileSplit,
     images: Sequence[str],
+    is_certain: Sequence[bool],
     image: np.ndarray,
     labels: pa.DictionaryArray,
     attributes: dict[int, Attributes],
     confidence: np.ndarray,
 ) -> Iterator[pa.Table]:
-    """A region is known as its image's second red cup, say, so a repeated export adds none."""
+    """Each of `images` is one description. `image` has a position among them for each label."""
     ids = as_ids(pa.array(images, pa.string()))
-    described = np.fromiter(attributes, np.int64, len(attributes))
-    lists = pa.array(attributes.values(), pa.list_(pa.string()), size=len(attributes))
-    description = np.zeros(len(image), np.uint64)
-    description[described] = hashed(pc.binary_join(lists, "\t"))
-    kind = mixed(hashed(labels), description)
-    region = as_region_ids(mixed(kind, _ranks(mixed(kind, image))))
-
-    yield mentions(ids, np.arange(len(ids)), Role.IMAGE)
-    yield mentions(ids, image, Role.OBJECT, region, labels, confidence=as_shares(confidence))
-    at, words = flatten(lists)
-    owner = described[at]
-    yield mentions(ids, image[owner], Role.ATTRIBUTE, region[owner], terms(words, str))
-
-
-def _ranks(keys: np.ndarray) -> np.ndarray:
-    """Numbers equal keys from 0."""
-    order = np.argsort(keys)
-    ranks = np.empty(len(keys), np.int64)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ranks
+    region, description = split.new_regions(len(image)), split.new_regions(len(ids))
+    sign = np.where(are_serial(ids) & ~np.array(is_certain, bool), Sign.SERIAL, 0)
+    yield mentions(ids, np.arange(len(ids)), Role.IMAGE, sign, detail=description)
+    scores = as_shares(confidence)
+    yield mentions(ids, image, Role.OBJECT, region, labels, description[image], confidence=scores)
+    at, words = flatten(pa.array(attributes.values(), pa.list_(pa.string()), size=len(attributes)))
+    owner = np.fromiter(attributes, np.int64, len(attributes))[at]
+    image, words = image[owner], terms(words, str)
+    yield mentions(ids, image, Role.ATTRIBUTE, region[owner], words, description[image])
 
 
 def score_in(value: object) -> float:

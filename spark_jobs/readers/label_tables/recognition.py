@@ -71,8 +71,9 @@ def find_layout(sample: Sample, settings: ReadingSettings) -> TableLayout | None
     headings.require_no_rivals(header, names, uses, settings, sample.name)
     if [keys[at] for at in uses.get("image", [])] == ["sku"]:  # which a shop may leave blank
         uses["spare id"] = [at for at in spare if keys[at] == "id"]
-    for at in [at for at in spare if _names_subsets(sample, keys[at], at, uses)][:1]:
-        uses["subset" if _restarts_ids(sample, at, uses) else "checked subset"] = [at]
+    subsets = [at for at in spare if _names_subsets(sample, keys[at], at, uses)][:1]
+    if subsets and not settings.same_images:
+        uses["subset" if _restarts_ids(sample, subsets[0], uses) else "checked subset"] = subsets
     uses["display name"] = [at for at in spare if keys[at] == "textlabel"]
     uses["object"] = flags or uses.get("object", [])
     layout = TableLayout(
@@ -207,7 +208,10 @@ def _flag_columns(sample: Sample, spare: list[int]) -> list[int]:
             return True
         return not (numeric[at] % 1).any() and bool(np.mean(numbers_in(cells[at]) == 0) > 0.5)
 
-    return list(filter(holds_flags, values))
+    flags = list(filter(holds_flags, values))
+    # Blank columns may be rare classes, but among columns of text they are no sign of flags.
+    filled = sum(bool(sample.distinct(at)) for at in flags)
+    return flags if filled > 1 or len(flags) == len(cells) else []
 
 
 def _is_flag_column(sample: Sample, at: int, columns_of_use: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.readers import captions, records
+from spark_jobs.readers import captions
 from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
 from spark_jobs.readers.label_tables import headings
 from spark_jobs.readers.label_tables.cells import separators
@@ -23,7 +23,7 @@ from spark_jobs.readers.label_tables.cells.labels import (
 from spark_jobs.readers.label_tables.cells.numbers import numbers_in
 from spark_jobs.readers.label_tables.confidence import confidences
 from spark_jobs.readers.label_tables.layout import TableLayout, distinct_cells, maybe_lists
-from spark_jobs.readers.mentions import Role, as_ids, flatten, mentions, normalized
+from spark_jobs.readers.mentions import Description, Role, as_ids, flatten, mentions, normalized
 from spark_jobs.readers.namesakes import Sign, signs
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import NONE
@@ -40,7 +40,7 @@ class Rows:
     layout: TableLayout
     cells: Mapping[int, pa.Array]  # of each column that has a use, by its position
     ids: pa.Array | None = None  # in place of a column
-    regions: np.ndarray | None = None  # likewise
+    record: np.ndarray | None = None  # where each row is one object of a record, its record
 
     def mentions(self) -> Iterator[pa.Table]:
         self._describe()
@@ -56,9 +56,11 @@ class Rows:
         is_blank = _are_blank(words)
 
         # Without a region id, the rows of an image that name one object describe one region.
-        key, given = as_region_ids(hashed(words)), self._regions()
-        if given is not None:
-            key = np.where(given[row] < 0, key, given[row])
+        region, description = self._regions(len(image))
+        has_region = description != Description.TABLES
+        key = as_region_ids(hashed(words))
+        if has_any_region := has_region.any():
+            key = np.where(has_region[row], region[row], key)
         for role, chosen in (
             (Role.OBJECT, ~is_blank & ~is_absent & ~is_unnamed),
             (Role.ABSENT, ~is_blank & is_absent),
@@ -67,7 +69,8 @@ class Rows:
             if chosen.any():
                 kept = slice(None) if chosen.all() else np.flatnonzero(chosen)
                 labels = words if chosen.all() else words.take(kept)
-                yield mentions(ids, image[row[kept]], role, key[kept], labels)
+                detail = description[row[kept]] if has_any_region else Description.TABLES
+                yield mentions(ids, image[row[kept]], role, key[kept], labels, detail)
 
         is_present = ~self.lookups.screen.is_absent(of_row)
         if "attribute" in self.layout.uses:
@@ -75,13 +78,13 @@ class Rows:
             bare = np.flatnonzero(
                 is_present & (np.bincount(row[~is_blank], minlength=len(image)) == 0)
             )
-            own = self.split.new_regions(len(bare))
-            own = own if given is None else np.where(given[bare] < 0, own, given[bare])
+            own = np.where(has_region[bare], region[bare], self.split.new_regions(len(bare)))
             owners = np.concatenate([row[~is_blank & ~is_absent], bare])
             keys = np.concatenate([key[~is_blank & ~is_absent], own])
-            may_meet_records = self.lookups.has_several_formats and given is None
-            named = words.filter(~is_blank & ~is_absent) if may_meet_records else None
-            yield from self._attributes(ids, image, owners, keys, named)
+            # Nothing tells two such rows apart, so only another file can be said to repeat one.
+            this_file = as_region_ids(hashed(pa.array([self.split.name])))
+            description[bare[~has_region[bare]]] = this_file
+            yield from self._attributes(ids, image, description, owners, keys)
         for at in self.layout.uses.get("caption", []):
             row, texts, _ = self._captions(at)
             texts, row = texts.filter(is_present[row]), row[is_present[row]]
@@ -92,14 +95,11 @@ class Rows:
         self,
         ids: pa.Array,
         image: np.ndarray,
+        description: np.ndarray,
         owners: np.ndarray,
         keys: np.ndarray,
-        objects: pa.Array | None,
     ) -> Iterator[pa.Table]:
-        """Those of the row of each owner, which is a region with an id among `keys`.
-
-        `objects`, those of the first owners, are given to join them to the same ones in records.
-        """
+        """`owners` holds the row of each region, and `keys` its id."""
         row, texts, confidence = self._labels("attribute")
         self._require_ids(ids, image[row], texts)
         words = self._words(texts)[0]
@@ -116,12 +116,9 @@ class Rows:
             Role.ATTRIBUTE,
             keys[owner],
             words.take(chosen),
+            description[row[chosen]],
             confidence=scores,
         )
-        if objects is not None:
-            chosen, owner = chosen[owner < len(objects)], owner[owner < len(objects)]
-            same = records.first_statements(objects.take(owner), words.take(chosen))
-            yield mentions(ids, image[row[chosen]], Role.MERGED, same, merged_into=keys[owner])
 
     def _column(self, use: str) -> pa.Array:
         return self.cells[self.layout.uses[use][0]].fill_null("")
@@ -261,13 +258,17 @@ class Rows:
         words = pa.DictionaryArray.from_arrays(encoded.indices, names, safe=False)
         return self.lookups.screen.with_aliases(words), is_id[encoded.indices.to_numpy()]
 
-    def _regions(self) -> np.ndarray | None:
-        """Each row's region id, or -1."""
-        if "region" not in self.layout.uses:
-            return self.regions
-        names = as_ids(self._column("region"))
-        keys = as_region_ids(mixed(hashed(names)))  # mixed again, so that ids never meet words
-        return np.where(np.asarray(pc.equal(names, "")), -1, keys)
+    def _regions(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's region id and description. Under `Description.TABLES` it has no such id."""
+        if "region" in self.layout.uses:
+            names = as_ids(self._column("region"))
+            keys = as_region_ids(mixed(hashed(names)))  # mixed again, so that ids never meet words
+            is_blank = np.asarray(pc.equal(names, ""))
+            return keys, np.where(is_blank, Description.TABLES, Description.TABLES_WITH_REGION_IDS)
+        if self.record is not None:
+            records = self.split.new_regions(int(self.record[-1]) + 1)
+            return self.split.new_regions(rows), records[self.record]
+        return np.zeros(rows, np.int64), np.full(rows, Description.TABLES, np.int64)
 
     def _describe(self) -> None:
         header, uses, readings = self.layout.header, self.layout.uses, self.layout.readings

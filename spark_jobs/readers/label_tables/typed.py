@@ -59,7 +59,7 @@ class TypedLayout:
                     "image_id", numbered_rows(split.name, first_row, len(batch))
                 )
             return records.from_arrow(split, batch)
-        cells, row, rank = _unnested(
+        cells, row, is_nested = _unnested(
             batch, {at: self.columns[at] for at in layout.positions}, split.name
         )
         ids = None
@@ -69,7 +69,7 @@ class TypedLayout:
             paths = _as_text(_values(batch, self.picture), self.picture, split.name).take(row)
             given = cells[layout.uses["image"][0]]
             ids = pc.binary_join_element_wise(given, paths, " ")
-        return Rows(split, lookups, layout, cells, ids, rank).mentions()
+        return Rows(split, lookups, layout, cells, ids, row if is_nested else None).mentions()
 
 
 def find_typed_layout(
@@ -121,9 +121,8 @@ def find_typed_layout(
         )
     paths = [Column(field.name, "path") for field in pictures if "path" in _fields(field.type)]
     has_ids = any(key_of(header[at]).endswith("id") for at in layout.uses.get("image", []))
-    return TypedLayout(
-        columns, layout, paths[0] if paths and has_ids and not settings.image_column else None
-    )
+    ids_may_restart = has_ids and not (settings.image_column or settings.same_images)
+    return TypedLayout(columns, layout, paths[0] if paths and ids_may_restart else None)
 
 
 def _columns(schema: pa.Schema, settings: ReadingSettings) -> list[Column]:
@@ -225,19 +224,18 @@ def _relisted(lists: pa.Array, items: pa.Array) -> pa.Array:
 
 def _unnested(
     batch: pa.RecordBatch, columns: dict[int, Column], name: str
-) -> tuple[dict[int, pa.Array], np.ndarray, np.ndarray | None]:
-    """Text columns with a row for each object of a struct; each row's source and rank there."""
+) -> tuple[dict[int, pa.Array], np.ndarray, bool]:
+    """Text columns with a row for each object, each row's source, and whether any were nested."""
     values = {at: _values(batch, column) for at, column in columns.items()}
     lengths = {
         at: pc.list_value_length(cells).fill_null(0).to_numpy()
         for at, cells in values.items()
         if columns[at].field and _is_list(cells.type)
     }
-    row, rank = np.arange(len(batch)), None
+    row = np.arange(len(batch))
     if lengths:
-        row = np.repeat(
-            row, np.max([*lengths.values()], axis=0).clip(min=1)
-        )  # an image with none stays
+        objects = np.max([*lengths.values()], axis=0)
+        row = np.repeat(row, objects.clip(min=1))  # An image with none stays.
         rank = np.arange(len(row)) - np.searchsorted(row, row)
         for at, cells in values.items():
             if (length := lengths.get(at)) is None:
@@ -245,7 +243,8 @@ def _unnested(
             else:
                 item = (np.cumsum(length) - length)[row] + rank
                 values[at] = _plain(cells.flatten()).take(pa.array(item, mask=rank >= length[row]))
-    return {at: _as_text(cells, columns[at], name) for at, cells in values.items()}, row, rank
+    texts = {at: _as_text(cells, columns[at], name) for at, cells in values.items()}
+    return texts, row, bool(lengths)
 
 
 def _plain(cells: pa.Array) -> pa.Array:
@@ -278,16 +277,12 @@ def _as_text(cells: pa.Array, column: Column, name: str) -> pa.Array:
         return _as_text(cells.dictionary, column, name).take(cells.indices).fill_null("")
     if pa.types.is_floating(kind):
         numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        is_null, is_exact = (
-            np.isnan(numbers),
-            np.abs(numbers) < 2 ** (53 if kind.bit_width > 32 else 24),
-        )
-        if (
-            is_null | (is_exact & (numbers == np.floor(numbers)))
-        ).all():  # as pandas holds integers with gaps
-            return _as_text(
-                pa.array(np.nan_to_num(numbers).astype(np.int64), mask=is_null), column, name
-            )
+        is_null = np.isnan(numbers)
+        is_exact = np.abs(numbers) < 2 ** (53 if kind.bit_width > 32 else 24)
+        # pandas holds integers with gaps as floats.
+        if (is_null | (is_exact & (numbers == np.floor(numbers)))).all():
+            whole = pa.array(np.nan_to_num(numbers).astype(np.int64), mask=is_null)
+            return _as_text(whole, column, name)
         return pc.if_else(is_null, "", cells.cast(pa.string()))
     if column.class_names is not None and pa.types.is_integer(kind):
         if (most := pc.max(cells).as_py() or 0) >= len(column.class_names):

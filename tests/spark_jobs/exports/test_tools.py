@@ -96,6 +96,21 @@ CASES = {
         {"a.json": coco(["x.jpg", 0]), "b.json": coco(["y.jpg", 2], ["x.jpg", 1])},
         of("cup, fork", "lamp"),
     ),
+    "a turned picture": (
+        {
+            "a.json": coco(["x.jpg", 0], width=64, height=48),
+            "b.json": coco(["x.jpg", 1], width=48, height=64),
+        },
+        of("cup, fork"),
+    ),
+    "a serial name with a label in common": (
+        {
+            "a.json": coco(["1.jpg", 0, 1]),
+            "b.json": coco(["1.jpg", 1, 2]),
+            "c.json": coco(["1.jpg"]),
+        },
+        of("cup, fork, lamp"),
+    ),
     "train and valid share a name": (
         {"train/_a.coco.json": coco(["x.jpg", 0]), "valid/_a.coco.json": coco(["x.jpg", 1])},
         of("cup", "fork"),
@@ -182,6 +197,22 @@ CASES = {
             "b.txt": f"0 {BOX} 0.1 0.1\n1 {BOX} 0.1 0.1 0.3\n3 {BOX} 0.1 0.1 0.8\n",
         },
         of("cup, lamp", "cup, sofa"),
+    ),
+    "YOLO's tracks with scores": (
+        {"classes.txt": "cup\nfork", "a.txt": f"0 {BOX} 0.9 1\n1 {BOX} 0.1 2"},
+        of("cup"),
+    ),
+    "YOLO's polygon as long as a pose with a score": (
+        {"classes.txt": "cup\nfork", "a.txt": f"0 {'0.1 ' * 56}\n1 {'0.1 ' * 20}"},
+        of("cup, fork"),
+    ),
+    "YOLO's poses with no kpt_shape": (
+        {
+            "classes.txt": "cup\nfork\nlamp",
+            "marked/a.txt": f"0 {BOX} {'0.1 0.1 2 ' * 5}0.9\n1 {BOX} {'0.1 0.1 0 ' * 5}0.1",
+            "coco/b.txt": f"2 {BOX} {'0.1 ' * 51}",
+        },
+        of("cup", "lamp"),
     ),
     "YOLO keypoints": (
         {"x.yaml": "names: [cup]\nkpt_shape: [1, 3]", "labels/a.txt": f"0 {BOX} 0.1 0.1 0.2"},
@@ -270,6 +301,10 @@ REFUSALS = {
     "late entities": ({"a.xml": f"<?a {'x' * 70_000}?>{ENTITY}"}, "no XML element in its first"),
     "cut XML": ({"a.xml": "<annotation><object>"}, r"a\.xml is cut off.*line 1"),
     "cut YOLO": ({"obj.names": "cup", "a.txt": f"0 {BOX}\n0 0.5"}, r"a\.txt, line 2: expected"),
+    "two sets that number their images": (
+        {"cups/classes.txt": "cup", "cups/1.txt": f"0 {BOX}", "forks.json": coco(["1.jpg", 1])},
+        "no label in common",
+    ),
     "nothing known": ({"a.pdf": "", "b.jpg": ""}, r"only a\.pdf, \*\.jpg|only \*\.jpg, a\.pdf"),
     "a table's id in two COCO files": (
         {"a.json": coco(["x", 0]), "b.json": coco(["y", 1]), "t.csv": "image,object\n0,sofa\n"},

@@ -67,10 +67,11 @@ class TextFile:
         near = error.object[max(0, error.start - 20) : error.end + 20]
         is_csv = storage.plain_name(self.member or self.uri).endswith(".csv")
         remedy = "Save it as UTF-8" + ' (in Excel, as "CSV UTF-8")' * is_csv
-        if self.encoding and error.object.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            remedy += ", or add --encoding utf-16"
-        elif self.encoding:
-            remedy += ", or name its encoding: --encoding cp1252 is Windows' for Western Europe"
+        if self.encoding:
+            remedy += (
+                ", or name its encoding: --encoding cp1252 is Windows' for Western Europe, and "
+                "--encoding utf-16 is Excel's Unicode Text"
+            )
         return VicoError(f"{self.name} is not UTF-8 text, near {near!r}. {remedy}.")
 
     def sheets(self) -> list["TextSheet"]:
@@ -83,8 +84,6 @@ class TextFile:
             codecs.utf_8_decode(head)  # which allows a character to be cut at the end
         except UnicodeDecodeError as error:
             raise self.undecodable(error) from None
-        if not self.is_utf8:
-            self._refuse_utf8()
         texts = [line.decode(errors="ignore").replace("\ufeff", "") for line in lines]
         sheets = []
         for at in range(len(lines)):
@@ -98,20 +97,6 @@ class TextFile:
                     edges = [sum(map(len, lines[:end])) for end in (at, at + reader.line_num)]
                     sheets.append(TextSheet(self, delimiter, row, *edges))
         return sorted(sheets, key=lambda sheet: len(sheet.header) < 2)
-
-    def _refuse_utf8(self) -> None:
-        """One flag serves a whole folder, and would garble those of its files that are UTF-8."""
-        with replace(self, encoding=None).reader() as read:
-            head = read(MAX_LINE_BYTES)
-        try:
-            is_utf8 = not codecs.utf_8_decode(head)[0].isascii()
-        except UnicodeDecodeError:
-            return
-        if is_utf8:
-            raise VicoError(
-                f"{self.name} is UTF-8 text, not {self.encoding}. Save all the files as UTF-8, and "
-                "leave out --encoding."
-            )
 
 
 @dataclass(frozen=True)

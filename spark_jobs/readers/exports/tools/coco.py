@@ -1,6 +1,7 @@
 """COCO's instances, panoptic segments, captions and results, and LVIS."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -25,6 +26,10 @@ from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 
 LAYOUT = "a COCO or LVIS file"
+# What COCO and CVAT put beside `instances_train.json`, about the same images.
+_FURTHER_LAYER = re.compile(
+    r"(stuff|panoptic|labels|person_keypoints)_(default|train|val|test)", re.IGNORECASE
+)
 Id = int | float | str
 
 
@@ -67,8 +72,15 @@ class Coco(ImageList, kw_only=True):
 
 
 def keys_of(images: list[Image], document: Document) -> dict[str, str]:
+    return _keys(_by_id(images), document)
+
+
+def _by_id(images: list[Image]) -> dict[str, Image]:
+    return dict(zip(as_ids(one.id for one in images).to_pylist(), images, strict=True))
+
+
+def _keys(by_id: dict[str, Image], document: Document) -> dict[str, str]:
     """By id. COCO's own images keep their ids, which LVIS and many tables share."""
-    by_id = dict(zip(as_ids(one.id for one in images).to_pylist(), images, strict=True))
     others = {id_: one for id_, one in by_id.items() if not _is_cocos_own(one)}
     names = [image_name(one.file_name or id_) for id_, one in others.items()]
     keys = image_keys(document, names, list(others))
@@ -77,8 +89,10 @@ def keys_of(images: list[Image], document: Document) -> dict[str, str]:
 
 def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     name = document.path
-    key_of = keys_of(coco.images, document)
-    yield from _signs(coco.images, key_of, name)
+    by_id = _by_id(coco.images)
+    key_of = _keys(by_id, document)
+    others = {key_of[id_]: one for id_, one in by_id.items() if not _is_cocos_own(one)}
+    yield from _signs(others, name)
     codes, ids = _coded([annotation.image_id for annotation in coco.annotations])
     unlisted = [id_ for id_ in dict.fromkeys(ids) if id_ not in key_of]
     key_of |= zip(unlisted, image_keys(document, unlisted, unlisted), strict=True)
@@ -119,17 +133,19 @@ def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> 
         if one.attributes or one.attribute_ids
     }
     confidence = np.array([_score(one) for one in segments], np.float32)
-    yield from region_mentions(images, image[is_named], labels, attributes, confidence)
+    is_layer = bool(_FURTHER_LAYER.match(document.name))
+    is_certain = [is_layer or key not in others for key in images]
+    yield from region_mentions(
+        split, images, is_certain, image[is_named], labels, attributes, confidence
+    )
 
 
-def _signs(images: list[Image], key_of: dict[str, str], path: str) -> Iterator[pa.Table]:
-    """Another file may have a different image under the same name or id."""
-    by_id = dict(zip(as_ids(one.id for one in images).to_pylist(), images, strict=True))
-    others = {key_of[id_]: one for id_, one in by_id.items() if not _is_cocos_own(one)}
-    nameless = {key: path for key, one in others.items() if not one.file_name}
+def _signs(images: dict[str, Image], path: str) -> Iterator[pa.Table]:
+    """Another file may have a different image under the same key."""
+    nameless = {key: path for key, one in images.items() if not one.file_name}
     areas = {  # which a turned picture keeps
         key: str(area)
-        for key, one in others.items()
+        for key, one in images.items()
         if (area := score_in(one.width) * score_in(one.height)) > 0
     }
     for sign, values in ((Sign.FILE, nameless), (Sign.SIZE, areas)):

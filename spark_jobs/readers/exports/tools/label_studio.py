@@ -73,10 +73,10 @@ def read_tasks(
         image = _image(task.data) or f"{name}, task {task.id or number}"
         done = [one for one in task.annotations or task.completions if not one.was_cancelled]
         if not done:
-            regions.add(image, [])
+            regions.add(image, [], is_certain=True)
             split.diagnostics.drop("predictions that nobody accepted", count=len(task.predictions))
         for annotation in done:
-            regions.add(image, *_objects(annotation.result or []))
+            regions.add(image, *_objects(annotation.result or []), is_certain=True)
 
 
 def _objects(results: list[_Result]) -> tuple[_Labels, dict[int, Attributes]]:
@@ -129,7 +129,9 @@ def is_csv(head: bytes, settings: CountSettings) -> bool:
 
 def read_csv(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     if not split.start:  # One task reads it all, since any row may tell what a column is.
-        read_flat(_csv_records(split, lookups), split.name, split, lookups, regions := Regions())
+        read_flat(
+            _csv_records(split, lookups), split.name, split, lookups, regions := Regions(split)
+        )
         yield from regions.flush()
 
 
@@ -177,7 +179,8 @@ def read_flat(
         )
     split.diagnostics.columns |= {("object" if one in read else "unread", one) for one in fields}
     for number, image in enumerate(images):
-        regions.add(image, [label for field in read for label in found[field].get(number, ())])
+        labels = [label for field in read for label in found[field].get(number, ())]
+        regions.add(image, labels, is_certain=True)
 
 
 def _holds_images(cells: dict[int, _Labels]) -> bool:

@@ -11,7 +11,6 @@ from spark_jobs.readers.splits import Diagnostics
 from vico.errors import VicoError
 
 _BOX_FIELDS = 5
-_USUAL_KEYPOINT_VALUES = 17 * 3
 
 
 def read(
@@ -60,11 +59,9 @@ def _confidence(fields: list[str], classes: YoloClasses) -> float:
     extra = len(fields) - _BOX_FIELDS
     if extra < 0:
         raise ValueError(fields)
-    keypoint_values = classes.keypoint_values or _USUAL_KEYPOINT_VALUES
-    if classes.keypoint_values or extra - keypoint_values in (0, 1):
-        has_one = extra == keypoint_values + 1
-    else:
-        has_one = extra % 2 == 1
+    if extra == 2 and not classes.keypoint_values and fields[-1].isdigit() and int(fields[-1]):
+        fields, extra = fields[:-1], 1  # A tracker adds its track's id, from 1, after the score.
+    has_one = extra == classes.keypoint_values + 1 if classes.keypoint_values else extra % 2 == 1
     if not has_one or fields[-1].isdigit():  # A whole number is a track's id, or a visibility.
         return math.nan
     value = float(fields[-1].replace(",", "."))
