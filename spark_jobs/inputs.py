@@ -136,14 +136,17 @@ def recorded_inputs(files: list[InputFile]) -> list[dict[str, Any]]:
     return [{one.name: getattr(file, one.name) for one in recorded} for file in files]
 
 
-def is_current(manifest: CountsManifest, settings: CountSettings, certainly: bool = False) -> bool:
-    """Whether these settings made `manifest`, from files that are unchanged."""
-    if certainly and any(
-        file.get("checksum", "").startswith(OF_THE_END) for file in manifest.inputs
-    ):
+def is_current(
+    manifest: CountsManifest,
+    settings: CountSettings,
+    files: list[InputFile],
+    certainly: bool = False,
+) -> bool:
+    """Whether these made `manifest`. With `certainly`, a checksum of a file's end is not enough."""
+    if certainly and any(file.checksum.startswith(OF_THE_END) for file in files):
         return False
     same_settings = manifest.settings == recorded_settings(settings)
-    return same_settings and manifest.inputs == recorded_inputs(find_inputs(settings))
+    return same_settings and manifest.inputs == recorded_inputs(files)
 
 
 def _visual_genome(folder: str) -> list[InputFile]:

@@ -34,6 +34,7 @@ def count(
     settings: CountSettings,
     out: Uri,
     *,
+    files: list[inputs.InputFile] | None = None,  # if the caller has found them already
     overwrite: bool = False,
     verbose: bool = False,
     until: ExitStack | None = None,
@@ -41,7 +42,7 @@ def count(
 ) -> CountsManifest:
     """Count on the running or submitted Spark, or else in this process or on an embedded Spark."""
     inputs.require_outside(out, settings)
-    files = inputs.find_inputs(settings)
+    files = files or inputs.find_inputs(settings)
     with Attempt(out, CountsManifest, overwrite=overwrite, until=until) as attempt:
         plan = make_plan(settings, files)
         with engine_for(settings.engine, parses_in_python(files), verbose) as engine:

@@ -13,7 +13,7 @@ from spark_jobs.counting import pairs
 from spark_jobs.counting.plan import Partitioning
 from spark_jobs.engines import local
 from spark_jobs.engines.session import spark_context
-from spark_jobs.inputs import is_current
+from spark_jobs.inputs import find_inputs, is_current
 from spark_jobs.settings import CountSettings
 from tests.runtime.users_program import unchanged
 from tests.spark_jobs import naive
@@ -127,4 +127,4 @@ def test_both_ways_to_count_pairs_equal_the_product(monkeypatch, most_listed):
 def test_the_engine_does_not_make_counts_stale(counted, write):
     file = write("a.csv", "image,object\n1,dog\n")
     on_spark = CountSettings(annotations=(file,), no_wordnet=True, engine="spark")
-    assert is_current(counted(file, engine="local").manifest, on_spark)
+    assert is_current(counted(file, engine="local").manifest, on_spark, find_inputs(on_spark))

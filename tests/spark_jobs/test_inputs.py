@@ -67,16 +67,20 @@ def test_counts_are_current_until_a_setting_or_a_file_changes(write, tmp_path, m
     with Attempt(tmp_path / "out", CountsManifest) as attempt:
         inputs = recorded_inputs(find_inputs(settings))
         manifest = attempt.commit(recorded_settings(settings), inputs, {})
+
+    def made_it(settings):
+        return is_current(manifest, settings, find_inputs(settings))
+
     monkeypatch.chdir(tmp_path)
-    assert is_current(manifest, CountSettings(annotations=("in/",)))
-    assert not is_current(manifest, replace(settings, no_wordnet=True))
+    assert made_it(CountSettings(annotations=("in/",)))
+    assert not made_it(replace(settings, no_wordnet=True))
     added = write("in/b.csv", "")
-    assert not is_current(manifest, settings)
+    assert not made_it(settings)
     Path(added).unlink()
     before = os.stat(path)
     Path(path).write_text("image,object\n1,cat\n")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert not is_current(manifest, settings)
+    assert not made_it(settings)
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.zip"])

@@ -130,11 +130,19 @@ def _count_and_train(
     sources = given.part(CountSettings)
     if given.recipe == "paper":
         sources = replace(sources, words=sources.words or "paper")
-    is_current = partial(inputs.is_current, settings=sources, certainly=overwrite)
+    files = inputs.find_inputs(sources)
+    is_current = partial(inputs.is_current, settings=sources, files=files, certainly=overwrite)
     counts = _reused(counts_uri, CountsManifest, is_current, given)
     if counts is None:
         _require_nothing_outdated(folder.uri, remade)
-        counts = count(sources, counts_uri, overwrite=overwrite, verbose=given.verbose, until=until)
+        counts = count(
+            sources,
+            counts_uri,
+            files=files,
+            overwrite=overwrite,
+            verbose=given.verbose,
+            until=until,
+        )
         log.info(summary(counts))
     plan = make_plan(counts, given.part(TrainSettings))
     made = _reused(model_uri, ModelManifest, plan.made, given)

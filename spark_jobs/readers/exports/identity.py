@@ -13,7 +13,10 @@ from spark_jobs.listing.documents import Document
 from spark_jobs.listing.scopes import SUBSET
 from vico.lexicon.words import INVISIBLE
 
-_FOLDER_OF_IMAGES = re.compile(r"^(jpeg)?(images|imgs)/", re.IGNORECASE)
+# The second is Label Studio's, which puts a code of its own before each upload's name.
+_FOLDER_OF_IMAGES = re.compile(
+    r"^(jpeg)?(images|imgs)/|^/data/upload/\d+/(?=[0-9a-f]{8}-)", re.IGNORECASE
+)
 # As a camera or a tool numbers its images.
 _SERIAL_NAME = re.compile(r"(frame|image|img|photo|pic|dsc\w?)?[ _-]?\d{1,12}", re.IGNORECASE)
 _FRAME = re.compile(r"frame_\d{6}")  # CVAT's

@@ -273,6 +273,14 @@ CASES = {
         },
         of("shiny cup, kitchen, fork"),
     ),
+    "Label Studio's upload, in its JSON and its YOLO": (
+        {
+            "a.json": [task(("a", "labels", ["cup"]), image="/data/upload/3/cb044c20-a.jpg")],
+            "classes.txt": "cup",
+            "labels/cb044c20-a.txt": f"0 {BOX}",
+        },
+        of("cup"),
+    ),
     "Label Studio's flat records": (
         {
             "a.csv": "annotation_id,annotator,id,photo,source,things\n"
