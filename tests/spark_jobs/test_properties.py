@@ -4,6 +4,7 @@ import io
 import json
 import random
 from collections import Counter
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -49,12 +50,12 @@ def write_labels(rng, write, images):
     """Scatter the regions of each image over three files of three layouts."""
     lines, nested, rows = [], [], ["image,region,object,attribute\n"]
     for image_id, regions in enumerate(images):
-        recorded = set()  # The same names and attribute in two records would be a repeat.
+        # A pair that is in two descriptions is a repeat, so the table has all of its regions.
+        times = Counter(pair for region in regions for pair in set(product(*region)))
         for number, (names, attributes) in enumerate(regions):
             record = {"image_id": image_id, "regions": [{"names": names, "attributes": attributes}]}
-            said = {(frozenset(names), attribute) for attribute in attributes or [None]}
-            layout = 2 if said & recorded else rng.randrange(3)
-            recorded |= said
+            is_shared = any(times[pair] > 1 for pair in product(names, attributes))
+            layout = 2 if is_shared else rng.randrange(3)
             if layout == 0:
                 lines.append(json.dumps(record | {"image_id": str(image_id)}) + "\n")
             elif layout == 1:
@@ -75,7 +76,7 @@ def write_labels(rng, write, images):
 def test_all_sources_in_one_job_equal_the_papers_loops(
     counted, write, wordnet, taxonomy, seed, request
 ):
-    if seed >= 8:  # the earlier ones run in this process
+    if seed >= 10:  # the earlier ones run in this process
         request.getfixturevalue("spark")
     rng = random.Random(seed)
     scenes = naive.random_images(rng, NOUNS, [*naive.ATTRIBUTE_SYNSETS, "unknown"], 25)

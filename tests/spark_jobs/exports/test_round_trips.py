@@ -30,7 +30,11 @@ def expected(layout, images):
 
 def export(folder, layout, images, saved=str):
     for path, text in WRITERS[layout](images):
-        storage.write_bytes(f"{folder}/{path}", saved(text).encode())
+        if storage.is_s3(folder):
+            storage.write_bytes(f"{folder}/{path}", saved(text).encode())
+        else:  # without waiting for the disk
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(saved(text).encode())
     return folder
 
 
