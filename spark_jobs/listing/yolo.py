@@ -41,7 +41,7 @@ def find_labels(
 
     labels: list[Document] = []
     known: dict[str, YoloClasses | None] = {}
-    named = file_tree.files_matching(settings.class_names) if settings.class_names else []
+    named = file_tree.files_matching(str(settings.class_names)) if settings.class_names else []
     given = loose_files([entry for entry in named if CLASS_LIST.match(entry.uri)])
 
     def classes_of(folder: str, is_loose: bool) -> YoloClasses:
