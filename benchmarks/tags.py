@@ -2,7 +2,7 @@
 
 python -m benchmarks.tags write TABLE [--images N] [--tags N]
 python -m benchmarks.tags time TABLE [--peer NAME]... [--no-peers] [--tate FOLDER]
-python -m benchmarks.tags quality FOLDER
+python -m benchmarks.tags quality FOLDER [--text NAME]
 
 FOLDER holds tate-subjects.tsv.gz and tate-subject-categories.tsv.gz.
 """
@@ -23,6 +23,7 @@ from benchmarks.peers import PEERS, read
 from benchmarks.timing import VICO, cost_of
 from vico.lexicon.words import normalize
 from vico.queries.nearest import unit_length
+from vico.text.text_vectors import open_text
 
 app = typer.Typer()
 
@@ -61,8 +62,8 @@ def times(
 
 
 @app.command()
-def quality(folder: Path) -> None:
-    """The share of a term's neighbours that are in its own fine category. None uses WordNet."""
+def quality(folder: Path, text: str | None = None) -> None:
+    """The share of a term's neighbours that are in its own fine category."""
     logging.getLogger("vico").setLevel(logging.WARNING)
     rows, terms = (
         pd.read_csv(folder / f"tate-{name}.tsv.gz", sep="\t", keep_default_na=False)
@@ -75,8 +76,13 @@ def quality(folder: Path) -> None:
         rows[["image"]].assign(object=rows["object"].map(normalize)).to_csv(table, index=False)
         labels, images = read(table)
     found = {name: vico.Vectors(labels, peer(images)) for name, peer in PEERS.items()}
-    found["ViCo"] = vico.fit(folder / "tate-subjects.tsv.gz", no_wordnet=True, device="cpu")
+    subjects = folder / "tate-subjects.tsv.gz"
+    found["ViCo without WordNet"] = vico.fit(subjects, no_wordnet=True, device="cpu")
+    found["ViCo"] = vico.fit(subjects, device="cpu")
     words = [word for word in category if all(word in vectors for vectors in found.values())]
+    if text:
+        found["text"] = vico.Vectors(words, open_text(text)[words])
+        found["text + ViCo"] = vico.join(text, found["ViCo"])
     for name, vectors in found.items():
         unit = unit_length(vectors[words])  # All are centred alike.
         lists = vico.Vectors(words, unit - unit.mean(axis=0)).most_similar_batch(words, NEIGHBORS)

@@ -1,7 +1,6 @@
 """What joining with a text encoder gains, how well each route guesses, and what a join costs.
 
 python -m benchmarks.text scores MODEL... --text NAME --text NAME
-python -m benchmarks.text categories MODEL CATEGORIES --text NAME
 python -m benchmarks.text routes MODEL --text NAME
 python -m benchmarks.text times MODEL --text NAME
 """
@@ -20,18 +19,13 @@ import typer
 
 import vico
 from benchmarks.timing import cost_of
-from vico.io.tables import read_columns
-from vico.lexicon.words import normalize
-from vico.queries.nearest import nearest, unit_length
+from vico.queries.nearest import unit_length
 from vico.text.joining import main_labels
-from vico.text.text_vectors import centred, open_text
+from vico.text.text_vectors import open_text
 from vico.vectors import Floats
 
 app = typer.Typer(add_completion=False)
 Texts = Annotated[list[str], typer.Option("--text", help="An encoder or a vector file.")]
-
-FEWEST_IMAGES = 5
-NEIGHBORS = 10
 
 
 @app.command()
@@ -53,35 +47,6 @@ def scores(models: list[str], texts: Texts, data: str | None = None) -> None:
         print(f"\n| {text} |", " | ".join(values["ViCo"]), "|")
         for name, columns in values.items():
             _print_row(name, map(mean, columns.values()))
-
-
-@app.command()
-def categories(model: str, table: str, texts: Texts) -> None:
-    """The share of a label's neighbours in its category. The columns: label, fine, images.
-
-    A label that is listed under several categories is left out.
-    """
-    visual, listings = vico.load(model), defaultdict(list)
-    for batch in read_columns(table, {name: [name] for name in ("label", "fine", "images")}):
-        for label, fine, images in zip(batch["label"], batch["fine"], batch["images"], strict=True):
-            listings[normalize(label)].append((fine, int(images)))
-    category_of = {
-        label: fine
-        for label, ((fine, images), *others) in listings.items()
-        if images >= FEWEST_IMAGES and not others and label in visual
-    }
-    labels, truth = list(category_of), np.array(list(category_of.values()))
-
-    def share(vectors: vico.Vectors) -> float:
-        unit = unit_length(vectors[labels])
-        found = nearest(unit, unit, NEIGHBORS, [[row] for row in range(len(unit))])
-        return float(np.mean(truth[[rows for rows, _ in found]] == truth[:, None]))
-
-    print(f"| {len(labels):,} labels | raw | centred | joined | the model alone |")
-    for name in texts:
-        text = open_text(name)
-        compared = text, centred(text, main_labels(visual)), vico.join(text, visual), visual
-        _print_row(name, map(share, compared))
 
 
 @app.command()
