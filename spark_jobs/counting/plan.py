@@ -17,7 +17,7 @@ from spark_jobs.listing import yolo
 from spark_jobs.listing.documents import FEW_EXPORTS, Document
 from spark_jobs.readers import annotations, imagenet, visual_genome
 from spark_jobs.readers.exports.joining import image_keys
-from spark_jobs.readers.label_tables import frames, sheets
+from spark_jobs.readers.label_tables.sources import frames, sheets
 from spark_jobs.readers.screening import Screen, read_aliases, require_short
 from spark_jobs.readers.splits import FileSplit, Lookups
 from spark_jobs.settings import CountSettings

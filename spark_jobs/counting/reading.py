@@ -7,7 +7,7 @@ import pyarrow as pa
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers import annotations, imagenet, visual_genome
 from spark_jobs.readers.exports.joining import as_exports_know_them, within_scope
-from spark_jobs.readers.label_tables import frames
+from spark_jobs.readers.label_tables.sources import frames
 from spark_jobs.readers.splits import FileSplit, Lookups
 
 _READER_OF_SOURCE = {

@@ -11,7 +11,7 @@ from spark_jobs.readers import records
 from spark_jobs.readers.exports import documents
 from spark_jobs.readers.exports.joining import as_exports_know_them, within_scope
 from spark_jobs.readers.exports.tools import label_studio
-from spark_jobs.readers.label_tables import frames, json_lines, sheets
+from spark_jobs.readers.label_tables.sources import json_lines, parquet, sheets
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.io import storage
 
@@ -37,7 +37,7 @@ def _read_file(split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     is_whole_list = head.startswith(b"[") and not split.start and split.end > split.file.size
     has_records = head.startswith(b"{") and re.search(rb'"regions"\s*:', head)
     if name.endswith(".parquet") or head.startswith(b"PAR1"):
-        tables = frames.read_parquet(split, lookups)
+        tables = parquet.read(split, lookups)
     elif not is_whole_list and (name.endswith(LINES_SUFFIXES) or (is_json and has_records)):
         tables = _read_lines(split) if has_records else json_lines.read(split, lookups)
     elif is_json:

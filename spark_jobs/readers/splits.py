@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,15 @@ BLOCK_BYTES = 4 << 20
 MAX_RECORD_BYTES = 128 << 20
 _LOOK_AHEAD_BYTES = 64 << 10
 
+KeyOf = Mapping[str, str | None]  # None where several images could be meant
+
+
+class ImageKeys(NamedTuple):
+    """How other files may know the images of COCO files. See `exports.joining`."""
+
+    by_name: KeyOf
+    by_name_or_id: KeyOf
+
 
 @dataclass(frozen=True)
 class Lookups:
@@ -32,7 +41,7 @@ class Lookups:
     attribute_synsets: Mapping[str, str] | None = None
     synset_aliases: Mapping[str, str] = field(default_factory=dict)
     class_names: Mapping[str, str] | None = None
-    image_keys: Mapping[str, str | None] | None = None  # see `as_exports_know_them`
+    image_keys: ImageKeys | None = None
     nouns: Nouns | None = None  # by which Visual Genome's plurals join their singulars
     memo: dict[str, Any] = field(default_factory=dict)  # what a process's tasks work out once
 

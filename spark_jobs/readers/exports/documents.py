@@ -33,6 +33,10 @@ _LAYOUTS = (
 
 def read(documents: Sequence[Document], split: FileSplit, lookups: Lookups) -> Iterator[pa.Table]:
     regions, opener = Regions(split), Opener(documents)
+
+    def flush() -> Iterator[pa.Table]:
+        return as_exports_know_them(regions.flush(), lookups.image_keys, split.name, by_id=False)
+
     for document, head in opener.heads():
         if document.classes:
             content = opener.whole(document, head)
@@ -49,8 +53,8 @@ def read(documents: Sequence[Document], split: FileSplit, lookups: Lookups) -> I
             else:
                 yield from _read_json(document, file, split, lookups, regions)
         if regions.is_full:
-            yield from regions.flush()
-    yield from regions.flush()
+            yield from flush()
+    yield from flush()
 
 
 def _read_xml(

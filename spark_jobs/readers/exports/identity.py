@@ -38,7 +38,7 @@ def are_serial(keys: pa.Array) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(keys, pattern))
 
 
-def image_keys(document: Document, names: Sequence[str], ids: Sequence[object]) -> list[str]:
+def scoped_keys(document: Document, names: Sequence[str], ids: Sequence[object]) -> list[str]:
     """For the images of one file. Those that it lists apart stay apart, whatever their names."""
     keys, scope = list(names), document.scope
     if document.video:

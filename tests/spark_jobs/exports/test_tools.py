@@ -115,6 +115,17 @@ CASES = {
         {"train/_a.coco.json": coco(["x.jpg", 0]), "valid/_a.coco.json": coco(["x.jpg", 1])},
         of("cup", "fork"),
     ),
+    "splits as COCO, and again as YOLO": (
+        {
+            "coco/train/_a.coco.json": coco(["x.jpg", 0], ["0.jpg", 1]),
+            "coco/valid/_a.coco.json": coco(["y.jpg", 2]),
+            "yolo/classes.txt": "cup\nfork\nlamp\nsofa",
+            "yolo/train/x.txt": f"0 {BOX}\n3 {BOX}",
+            "yolo/train/1.txt": f"3 {BOX}",
+            "yolo/valid/y.txt": f"2 {BOX}",
+        },
+        of("cup, sofa", "fork", "sofa", "lamp"),
+    ),
     "subsets in one folder": (
         {
             "instances_train.json": coco(["1.jpg", 0]),

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from spark_jobs.listing.documents import Document
 from spark_jobs.readers import captions, records
-from spark_jobs.readers.exports.identity import image_keys, image_name
+from spark_jobs.readers.exports.identity import image_name, scoped_keys
 from spark_jobs.readers.exports.regions import (
     SCORE_NAMES,
     UNNAMED,
@@ -83,7 +83,7 @@ def _keys(by_id: dict[str, Image], document: Document) -> dict[str, str]:
     """By id. COCO's own images keep their ids, which LVIS and many tables share."""
     others = {id_: one for id_, one in by_id.items() if not _is_cocos_own(one)}
     names = [image_name(one.file_name or id_) for id_, one in others.items()]
-    keys = image_keys(document, names, list(others))
+    keys = scoped_keys(document, names, list(others))
     return {id_: id_ for id_ in by_id} | dict(zip(others, keys, strict=True))
 
 
@@ -95,7 +95,7 @@ def read(coco: Coco, document: Document, split: FileSplit, lookups: Lookups) -> 
     yield from _signs(others, name)
     codes, ids = _coded([annotation.image_id for annotation in coco.annotations])
     unlisted = [id_ for id_ in dict.fromkeys(ids) if id_ not in key_of]
-    key_of |= zip(unlisted, image_keys(document, unlisted, unlisted), strict=True)
+    key_of |= zip(unlisted, scoped_keys(document, unlisted, unlisted), strict=True)
     position = {id_: at for at, id_ in enumerate(key_of)}
     image = np.array([position[id_] for id_ in ids], np.int64)[codes]
     images = list(key_of.values())

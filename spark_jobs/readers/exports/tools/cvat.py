@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 from spark_jobs.listing.documents import Document
-from spark_jobs.readers.exports.identity import image_keys, image_name
+from spark_jobs.readers.exports.identity import image_name, scoped_keys
 from spark_jobs.readers.exports.regions import (
     SCORE_NAMES,
     Attributes,
@@ -31,7 +31,7 @@ def read(document: Document, elements: Iterable[Element], regions: Regions) -> b
                 if frame := shape.get("frame"):
                     shape.set("label", element.get("label", ""))
                     frames[f"{video}/frame {frame}"].append(shape)
-    regions.images[first:] = image_keys(document, regions.images[first:], ids)
+    regions.images[first:] = scoped_keys(document, regions.images[first:], ids)
     for frame, shapes in frames.items():
         _add(frame, shapes, regions)
     return is_cvat

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from spark_jobs.readers import records
 from spark_jobs.readers.label_tables.headings import RANKS, key_of
-from spark_jobs.readers.label_tables.typed import find_typed_layout
+from spark_jobs.readers.label_tables.sources.typed import find_typed_layout
 from spark_jobs.readers.splits import FileSplit, Lookups
 from vico.errors import VicoError
 from vico.io import storage

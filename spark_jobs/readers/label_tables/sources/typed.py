@@ -24,6 +24,7 @@ from spark_jobs.settings import NONE, ReadingSettings
 from vico.errors import VicoError
 from vico.io.tables import plain_heading
 
+ROWS_PER_BATCH = 250_000
 _OBJECT_FIELDS = set().union(*RANKS["object"])
 _READ_FIELDS = _OBJECT_FIELDS.union(*RANKS["attribute"], *RANKS["confidence"], *RANKS["presence"])
 
