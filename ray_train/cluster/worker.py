@@ -3,8 +3,11 @@
 Worker `rank` owns every word whose id leaves that remainder when divided by `world_size`.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import cycle, repeat
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch import distributed as dist
 
+from ray_train.cluster import shared_memory
+
 CACHE_LINE = 64
+BATCH_BYTES = 16 << 20  # of rows that are shared at once, from all workers together
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Worker:
         return self.all_reduce(torch.from_numpy(part).to(self.device)).cpu().numpy()
 
     def total(self, part: int) -> int:
-        return int(self.sum(np.array([part]))[0])
+        return int(self.sum(np.array([part], np.int64))[0])
 
     def all_to_all(self, outgoing: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
         """Send `outgoing[rank]` to each worker, and return what each sent. Lengths may differ."""
@@ -80,21 +86,37 @@ class Worker:
 
     def share_rows(self, tables: Sequence[tuple[Tensor, range]]) -> None:
         """Copy the rows with these ids, of tables with a row for every word, from their owners to
-        all other workers. The tables are equally wide, so that one message holds them all."""
+        all other workers."""
         if self.world_size == 1:
             return
         owners = [Worker(rank, self.world_size) for rank in range(self.world_size)]
-        rows = [[table[as_slice(owner.own_ids(ids))] for table, ids in tables] for owner in owners]
-        messages = [
-            self.zeros(sum(map(len, parts)), *parts[0].shape[1:], dtype=parts[0].dtype)
-            for parts in rows
-        ]
-        torch.cat(rows[self.rank], out=messages[self.rank])
-        self._exchange([messages[self.rank]] * self.world_size, messages)
-        for rank, (parts, message) in enumerate(zip(rows, messages, strict=True)):
-            if rank != self.rank:
-                for part, new in zip(parts, message.split(list(map(len, parts))), strict=True):
-                    part.copy_(new)
+        for batch in _in_batches(tables, self.world_size):
+            boxes, is_shared = next(self._mailboxes)
+            rows = [[table[as_slice(one.own_ids(ids))] for table, ids in batch] for one in owners]
+            for part, place in _placed(rows[self.rank], boxes[self.rank]):
+                place.copy_(part)
+            if is_shared:
+                dist.barrier()
+            else:
+                sizes = [sum(part.nbytes for part in parts) for parts in rows]
+                messages = [box[:size] for box, size in zip(boxes, sizes, strict=True)]
+                self._exchange([messages[self.rank]] * self.world_size, messages)
+            for rank in set(range(self.world_size)) - {self.rank}:
+                for part, place in _placed(rows[rank], boxes[rank]):
+                    part.copy_(place)
+
+    @cached_property
+    def _mailboxes(self) -> Iterator[tuple[Tensor, bool]]:
+        """A box of bytes for each worker, and whether all see the same boxes, as on one host.
+        Two sets of those take turns, so that one can be filled while the other is still read."""
+        shape = self.world_size, _box_bytes(self.world_size)
+        if self.device.type == "cpu":
+            with shared_memory.offered(2 * math.prod(shape)) as own:
+                first = self.broadcast(torch.tensor(own)).tolist()
+                memory = shared_memory.opened(shared_memory.Address(*first))
+                if self.total(memory is not None) == self.world_size and memory is not None:
+                    return cycle((boxes, True) for boxes in memory.view(2, *shape))
+        return repeat((self.zeros(*shape, dtype=torch.uint8), False))
 
     def _exchange(self, outgoing: Sequence[Tensor], incoming: Sequence[Tensor]) -> None:
         transfers = [
@@ -109,3 +131,31 @@ class Worker:
 
 def as_slice(ids: range) -> slice:
     return slice(ids.start, ids.stop, ids.step)
+
+
+def _box_bytes(workers: int) -> int:
+    return BATCH_BYTES // workers // CACHE_LINE * CACHE_LINE
+
+
+def _in_batches(
+    tables: Sequence[tuple[Tensor, range]], workers: int
+) -> Iterator[list[tuple[Tensor, range]]]:
+    """Cut up and grouped so that any worker's rows of a batch fit in its box."""
+    batch, free = [], _box_bytes(workers)
+    for table, ids in tables:
+        row_bytes = table[0].nbytes
+        while ids:
+            if free < row_bytes:
+                yield batch
+                batch, free = [], _box_bytes(workers)
+            taken = ids[: free // row_bytes * workers]
+            batch.append((table, taken))
+            ids, free = ids[len(taken) :], free - math.ceil(len(taken) / workers) * row_bytes
+    yield batch
+
+
+def _placed(parts: Sequence[Tensor], box: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each part with its place in the box."""
+    for part in parts:
+        yield part, box[: part.nbytes].view(part.dtype).view(part.shape)
+        box = box[part.nbytes :]

@@ -73,8 +73,7 @@ class LargeSteps:
         self.project(list(self.groups))
 
     def resume(self) -> None:
-        for table in self.tables:
-            self.worker.share_rows([(table, range(len(table)))])
+        self.worker.share_rows([(table, range(len(table))) for table in self.tables])
 
     @torch.no_grad()
     def __call__(self, step: int, losses: Tensor) -> None:
@@ -96,7 +95,7 @@ class LargeSteps:
 
     @torch.no_grad()
     def project(self, groups: list[Group]) -> None:
-        changed: dict[int, list[tuple[Tensor, range]]] = {}
+        changed = []
         for head, padded in zip(self.heads, self.padded_heads, strict=True):
             padded[: len(head)] = head
         for group in groups:
@@ -109,9 +108,8 @@ class LargeSteps:
                 torch.mm(vectors[rows], self.padded_heads[t].T, out=projected)
                 projected[:, -1] = biases[rows, t]
                 own.copy_(projected)
-                changed.setdefault(table.shape[1], []).append((table, ids))
-        for equally_wide in changed.values():
-            self.worker.share_rows(equally_wide)
+                changed.append((table, ids))
+        self.worker.share_rows(changed)
 
     def gradients(self, step: int, losses: Tensor) -> Iterator[tuple[Group, Tensor, Tensor]]:
         """Yield each due group with the gradient of its vectors and biases. This worker's part of
