@@ -7,19 +7,19 @@ import socket
 import threading
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import psutil
 import ray
 import ray.train
 import torch
-from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch import TorchTrainer, get_device
 from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from ray_train.cluster.backend import OwnProcessGroup
 from ray_train.cluster.capacity import Layout
 from ray_train.cluster.worker import Worker
 from ray_train.data.prepared import Prepared
@@ -28,6 +28,7 @@ from ray_train.fitting.fit import Fitted, fit
 from ray_train.fitting.loop import Progress
 from ray_train.plan import Plan
 from vico._runtime.ray_cluster import NodeWatch
+from vico._runtime.ray_internals import without_datasets
 from vico.errors import VicoError
 from vico.io import storage
 from vico.io.s3.client import UnreachableError
@@ -62,9 +63,9 @@ def fit_on_ray(
 
 def _trainer(layout: Layout, plan: Plan, checkpoints: Checkpoints, messages: Queue) -> TorchTrainer:
     filesystem, path = storage.locate(checkpoints.own_folder)
-    return TorchTrainer(
+    trainer = TorchTrainer(
         functools.partial(_work, plan, layout.threads, checkpoints, messages),
-        torch_config=_OwnProcessGroup(),
+        torch_config=cast(Any, OwnProcessGroup()),
         scaling_config=ray.train.ScalingConfig(
             num_workers=layout.workers,
             use_gpu=bool(layout.gpus),
@@ -77,6 +78,7 @@ def _trainer(layout: Layout, plan: Plan, checkpoints: Checkpoints, messages: Que
             failure_config=ray.train.FailureConfig(**_NO_RETRIES),
         ),
     )
+    return without_datasets(trainer)
 
 
 def _follow(
@@ -97,7 +99,7 @@ def _follow(
     supervisor.start()
     while supervisor.is_alive() or not messages.empty():
         try:
-            pickled, buffers = messages.get(timeout=0.2)
+            pickled, buffers = messages.get(timeout=1)  # Asking takes time from the workers.
         except Empty:
             continue
         message = pickle.loads(pickled, buffers=buffers)
@@ -105,6 +107,8 @@ def _follow(
             report(message)
         else:
             outcomes.append(message)
+        if isinstance(message, Fitted):
+            supervisor.join()
     return [*outcomes, *failures, VicoError("Ray Train stopped. The same command resumes.")][0]
 
 
@@ -112,6 +116,8 @@ def _work(plan: Plan, threads: int, checkpoints: Checkpoints, messages: Queue) -
     context = ray.train.get_context()
     worker = Worker(context.get_world_rank(), context.get_world_size(), get_device())
     torch.set_num_threads(threads)
+    if worker.device.type == "cuda":
+        torch.cuda.set_device(worker.device)  # NCCL and Triton use the current one.
     _join_process_group(worker)
     send = functools.partial(_put, messages) if worker.rank == 0 else lambda _: None
     try:
@@ -142,13 +148,3 @@ def _join_process_group(worker: Worker) -> None:
     store = torch.distributed.TCPStore(host, port, size, is_first, master_listen_fd=socket_fd)
     backend = "nccl" if worker.device.type == "cuda" else "gloo"
     torch.distributed.init_process_group(backend, store=store, rank=worker.rank, world_size=size)
-
-
-class _GpusOnly(Backend):
-    share_cuda_visible_devices = True
-
-
-class _OwnProcessGroup(TorchConfig):
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _GpusOnly

@@ -31,8 +31,10 @@ EMBEDDED_ENVIRONMENT = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
-# Ray Train learns only this often that its workers have finished or failed.
-PROMPT_CHECKS = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
+TRAIN_ENVIRONMENT = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # Only so often does it see that a worker ended.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process, whose warnings nothing here reads.
+}
 SCRATCH_BYTES = 100 << 20  # With less, Ray hangs as it starts.
 
 Bundle = Mapping[str, float]  # CPUs and GPUs on one node, under Ray's names
@@ -71,7 +73,7 @@ def require_lasting(out: storage.Uri) -> None:
 @contextmanager
 def ray_session(address: str | None, cpus: int, verbose: bool) -> Iterator[None]:
     """Use the caller's session, else join `address`, else run a cluster of `cpus` for the block."""
-    defaults = PROMPT_CHECKS | ({} if verbose else QUIET_ENVIRONMENT)
+    defaults = TRAIN_ENVIRONMENT | ({} if verbose else QUIET_ENVIRONMENT)
     with environment(defaults | dict(os.environ)), ExitStack() as stack:
         import ray
 

@@ -1,14 +1,17 @@
 """The only use of Ray's private names, for what its options cannot do: keeping a cluster that
-ViCo starts to this machine. If a name has moved, no cluster is started."""
+ViCo starts to this machine, and leaving out processes that only slow its start. If a name that
+the cluster needs has moved, none is started."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 
 from vico._runtime.host import environment
 from vico.errors import VicoError
+
+Trainer = TypeVar("Trainer")
 
 
 def start_on_loopback(stack: ExitStack, variables: Mapping[str, str], **options: Any) -> None:
@@ -26,7 +29,9 @@ def start_on_loopback(stack: ExitStack, variables: Mapping[str, str], **options:
             (ray_constants, "ENABLE_RAY_CLUSTER", False),
             (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
             # Even with the dashboard and usage statistics off, it asks cloud metadata addresses.
-            (Node, "start_api_server", lambda *_, **__: None),
+            (Node, "start_api_server", _nothing),
+            (Node, "start_monitor", _nothing),  # the autoscaler
+            *([] if options["log_to_driver"] else [(Node, "start_log_monitor", _nothing)]),
         ]:
             stack.callback(setattr, owner, name, getattr(owner, name))
             setattr(owner, name, value)
@@ -42,3 +47,14 @@ def start_on_loopback(stack: ExitStack, variables: Mapping[str, str], **options:
     ray.init("local", include_dashboard=False, **options)
     # Ray Train would look for the dashboard's address for 40 s. An empty one fails at once.
     _internal_kv_put(*dashboard_key, namespace=namespace)
+
+
+def without_datasets(trainer: Trainer) -> Trainer:
+    """Keep Ray Train from starting a process for the Ray datasets that ViCo does not have."""
+    if callbacks := getattr(trainer, name := "_create_default_callbacks", None):
+        setattr(trainer, name, lambda: [c for c in callbacks() if "Datasets" not in str(type(c))])
+    return trainer
+
+
+def _nothing(*_: object, **__: object) -> None:
+    pass
