@@ -1,10 +1,12 @@
 """Dealing a term's entries into the blocks that the default recipe's steps take in turn."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ray_train.cluster.worker import Worker
@@ -41,15 +43,22 @@ def in_blocks(
 
 def _dealt(entries: Entries, count: int, seed: int) -> list[Entries]:
     """By a hash of the pair, so on any worker alike. Each block stays sorted."""
-
-    def deal(chunk: Entries) -> list[Entries]:
-        rows, columns = (ids(chunk).astype(np.uint32) + salt for ids in (rows_of, columns_of))
-        mixed = (rows * columns + rows + columns) * np.uint32(0x9E3779B1)
-        block = ((mixed >> 16) * count >> 16).astype(np.uint8)
-        ends = np.bincount(block, minlength=count).cumsum()
-        return np.split(chunk.take(block.argsort(kind="stable")), ends[:-1])
-
-    salt = np.uint32(seed)
     if count == 1:
         return [entries]
-    return in_threads(np.concatenate, zip(*in_threads(deal, chunks(entries)), strict=True))
+
+    def blocks_of(chunk: Entries) -> NDArray[np.uint8]:
+        rows, columns = (ids(chunk).astype(np.uint32) + salt for ids in (rows_of, columns_of))
+        mixed = (rows * columns + rows + columns) * np.uint32(0x9E3779B1)
+        return ((mixed >> 16) * count >> 16).astype(np.uint8)
+
+    def deal(index: int) -> None:
+        in_block_order = parts[index].take(blocks[index].argsort(kind="stable"))
+        for block, some in enumerate(np.split(in_block_order, sizes[index, :-1].cumsum())):
+            dealt[ends[block, index] - len(some) : ends[block, index]] = some
+
+    salt, parts, dealt = np.uint32(seed), chunks(entries), np.empty_like(entries)
+    blocks = in_threads(blocks_of, parts)
+    sizes = np.array(in_threads(partial(np.bincount, minlength=count), blocks))
+    ends = sizes.T.cumsum().reshape(count, -1)
+    in_threads(deal, range(len(parts)))
+    return np.split(dealt, ends[:-1, -1])

@@ -4,7 +4,7 @@ Sorting entries therefore groups them by row. A pair of two words is two entries
 word's row. The value is a *level*: for a count, its logarithm in steps of LEVEL_STEP.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
 
@@ -17,6 +17,7 @@ ROW_SHIFT = ID_BITS + LEVEL_BITS
 MOST_WORDS, LEVELS = 1 << ID_BITS, 1 << LEVEL_BITS
 LEVEL_STEP = 44 / LEVELS  # Any 64-bit count is below e^44, and is kept to within 0.07%.
 LEVEL_VALUES = np.arange(LEVELS) * LEVEL_STEP
+END = np.iinfo(np.int64).max  # past every entry
 CHUNK = 1 << 16  # entries whose temporaries stay in the processor's cache
 
 Entries: TypeAlias = NDArray[np.int64]
@@ -60,9 +61,15 @@ def row_starts(entries: Entries, rows: Any) -> Integers:
     return np.searchsorted(entries, np.asarray(rows, np.int64) << ROW_SHIFT)
 
 
+def between(entries: Entries, start: int, stop: int) -> Entries:
+    """Of sorted entries."""
+    return entries[slice(*np.searchsorted(entries, [start, stop]))]
+
+
 def is_among(cells: Entries, entries: Entries) -> NDArray[np.bool_]:
     """For entries of level 0, whether sorted `entries` has their row and column, at any level."""
-    if not len(entries):
+    bounds = cells.min(initial=END), cells.max(initial=0) | (LEVELS - 1)
+    if not len(entries := between(entries, *bounds)):
         return np.zeros(len(cells), bool)
     following = entries.take(np.searchsorted(entries, cells), mode="clip")
     return (following ^ cells) < LEVELS
@@ -99,12 +106,29 @@ def chunks(entries: Entries) -> list[Entries]:
 
 
 def by_chunks(function: Callable[[Entries], Entries], entries: Entries) -> Entries:
-    return np.concatenate(in_threads(function, chunks(entries)))
+    """For a function that gives no more entries than it takes."""
+    return joined(in_order(function, chunks(entries)), len(entries))
+
+
+def joined(parts: Iterable[Entries], most: int) -> Entries:
+    """Each part is freed as it is copied, since fresh memory costs more than the work on it."""
+    entries, filled = np.empty(most, np.int64), 0
+    for part in parts:
+        entries[filled : filled + len(part)] = part
+        filled += len(part)
+    entries.resize(filled, refcheck=False)
+    return entries
 
 
 def in_threads(function: Callable[[Argument], Result], items: Iterable[Argument]) -> list[Result]:
+    return list(in_order(function, items))
+
+
+def in_order(function: Callable[[Argument], Result], items: Iterable[Argument]) -> Iterator[Result]:
+    """Like `map`, on all of torch's threads."""
     items = list(items)
     if (threads := min(torch.get_num_threads(), len(items))) < 2:
-        return list(map(function, items))
+        yield from map(function, items)
+        return
     with ThreadPoolExecutor(threads) as pool:  # NumPy releases the interpreter lock.
-        return list(pool.map(function, items))
+        yield from pool.map(function, items)

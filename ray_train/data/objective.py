@@ -12,14 +12,17 @@ from numpy.typing import NDArray
 
 from ray_train.data.entries import (
     CHUNK,
+    END,
     LEVEL_VALUES,
     LEVELS,
     Entries,
+    between,
     by_chunks,
+    chunks,
     columns_of,
-    in_threads,
+    in_order,
     is_among,
-    levels_of,
+    joined,
     mirrored,
     row_starts,
     rows_of,
@@ -32,6 +35,7 @@ GLOVE_FULL_WEIGHT_COUNT = 100
 RANDOM_ZERO_WEIGHT = 0.07
 MOST_RANDOM_ZERO_PAIRS = 2_000_000
 SEEN_ELSEWHERE, RANDOM = 0, 1  # the levels of zero entries
+NONE = np.zeros(0, np.int64)
 
 
 class Term(NamedTuple):
@@ -43,7 +47,7 @@ class Term(NamedTuple):
 
 def loss_terms(shard: Shard, settings: TrainSettings) -> Iterator[tuple[Term, Term]]:
     """For each type, its non-zero entries and its zero entries."""
-    union = _union(shard) if len(shard.types) > 1 else np.zeros(0, np.int64)
+    union = _union(shard) if len(shard.types) > 1 else NONE
     for index, data in enumerate(shard.types):
         weights = np.full(LEVELS, 1 / data.all_entries, np.float32)
         if settings.weighting == "glove":
@@ -67,32 +71,33 @@ def _union(shard: Shard) -> Entries:
         return cells[rows_of(cells) != columns_of(cells)]
 
     cuts = {row for entries, _ in sources for row in rows_of(entries[::CHUNK]).tolist()}
-    return np.concatenate(in_threads(merged, pairwise(sorted({0, *cuts, len(shard.words)}))))
+    parts = in_order(merged, pairwise(sorted({0, *cuts, len(shard.words)})))
+    return joined(parts, sum(len(entries) for entries, _ in sources))
 
 
 def _zero_term(shard: Shard, index: int, union: Entries, settings: TrainSettings) -> Term:
-    data, is_default = shard.types[index], settings.recipe == "default"
-    is_present, sizes = data.frequency > 0, []
+    data, is_default, worker = shard.types[index], settings.recipe == "default", shard.worker
+    is_present = data.frequency > 0
+    counts = in_order(lambda cells: np.count_nonzero(cells & (1 << index) == 0), chunks(union))
+    elsewhere = worker.total(own_elsewhere := int(sum(counts)))
+    drawn = _random_zero_cells(shard, data, settings.seed) if is_default or not elsewhere else NONE
 
-    def seen_elsewhere(cells: Entries) -> Entries:
-        cells = cells.compress(levels_of(cells) & (1 << index) == 0)
-        sizes.append(len(cells))
+    def zeros_in(bounds: tuple[int, int]) -> Entries:
+        cells = between(union, *bounds)
+        is_kept = cells & (1 << index) == 0
         if is_default:
             # Skip words that this type lacks: ABSENT_BIAS already predicts zero for their pairs.
-            cells = cells.compress(is_present.take(rows_of(cells)))
-            cells = cells.compress(is_present.take(columns_of(cells)))
-        return cells & -LEVELS | SEEN_ELSEWHERE
+            is_kept &= is_present.take(rows_of(cells)) & is_present.take(columns_of(cells))
+        both = cells.compress(is_kept) & -LEVELS | SEEN_ELSEWHERE, between(drawn, *bounds) | RANDOM
+        return np.sort(np.concatenate(both))
 
-    entries, weights = by_chunks(seen_elsewhere, union), np.zeros(LEVELS, np.float32)
-    elsewhere = shard.worker.total(sum(sizes))
+    cuts = np.concatenate([union[::CHUNK], drawn[::CHUNK]]) & -LEVELS
+    parts = in_order(zeros_in, pairwise([*np.sort(cuts), END]))
+    weights = np.zeros(LEVELS, np.float32)
     weights[SEEN_ELSEWHERE] = 1 / max(elsewhere, 1)
-    if is_default or not elsewhere:
-        drawn = _random_zero_cells(shard, data, settings.seed)
-        weights[RANDOM] = RANDOM_ZERO_WEIGHT if elsewhere else 1
-        weights[RANDOM] /= max(shard.worker.total(len(drawn)), 1)
-        entries = np.concatenate([entries, drawn | RANDOM])
-        entries.sort(kind="stable")  # It merges the two sorted runs.
-    return Term(entries, weights)
+    weights[RANDOM] = RANDOM_ZERO_WEIGHT if elsewhere else 1
+    weights[RANDOM] /= max(worker.total(len(drawn)), 1)
+    return Term(joined(parts, own_elsewhere + len(drawn)), weights)
 
 
 def _random_zero_cells(shard: Shard, data: TypeData, seed: int) -> Entries:
@@ -100,11 +105,14 @@ def _random_zero_cells(shard: Shard, data: TypeData, seed: int) -> Entries:
     members = np.flatnonzero(data.frequency).astype(np.int32)
     draws = min((data.all_entries + 1) // 2, MOST_RANDOM_ZERO_PAIRS)
     places = np.random.default_rng(seed).integers(len(members), size=(2, draws), dtype=np.int32)
-    drawn = sort(shard.own_entries(mirrored(*members.take(places))))
+    pairs = np.array_split(places, draws // CHUNK + 1, axis=1)
+    parts = in_order(lambda some: shard.own_entries(mirrored(*members.take(some))), pairs)
+    drawn = sort(joined(parts, 2 * draws))
     hidden = shard.hidden_entries(data, with_zeros=True)
 
     def zeros_among(cells: Entries) -> Entries:
         is_known = is_among(cells, data.entries) | is_among(cells, hidden)
         return cells[~is_known & (rows_of(cells) != columns_of(cells))]
 
-    return by_chunks(zeros_among, drawn[np.diff(drawn, prepend=-1) > 0])
+    is_first = np.concatenate([drawn[:1] >= 0, drawn[1:] != drawn[:-1]])
+    return by_chunks(zeros_among, drawn[is_first])

@@ -1,5 +1,6 @@
 """One worker's share of the counts: the whole rows of the words that it owns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,9 @@ from ray_train.data.entries import (
     Entries,
     Integers,
     as_levels,
-    in_threads,
+    in_order,
     is_among,
+    joined,
     mirrored,
     rows_of,
     sort,
@@ -64,8 +66,7 @@ class Shard:
         return torch.tensor(own, device=self.worker.device)
 
     def own_entries(self, entries: Entries) -> Entries:
-        rank, world_size = self.worker.rank, self.worker.world_size
-        return entries[rows_of(entries) % world_size == rank] if world_size > 1 else entries
+        return _by_owner(entries, self.worker.world_size, [self.worker.rank])[0]
 
     def hidden_entries(self, data: TypeData, with_zeros: bool = False) -> Entries:
         """Sorted, in this worker's rows."""
@@ -122,14 +123,22 @@ def _has_paper_words(counts: Counts) -> bool:
 def _own_entries(chunks: list[Pairs], new_id: Integers, worker: Worker) -> Entries:
     """Send each entry of the pairs that this worker read to the owner of its row."""
 
-    def by_owner(index: int) -> list[Entries]:
+    def as_entries(_: int) -> Entries:
         rows, columns, counts = chunks.pop()  # Freed as it is used.
         levels = as_levels(np.log(counts.astype(np.float32)))
-        entries = mirrored(new_id.take(rows), new_id.take(columns), levels)
-        if worker.world_size == 1:
-            return [entries]
-        owners = rows_of(entries).astype(np.int32) % worker.world_size
-        return [entries.compress(owners == rank) for rank in range(worker.world_size)]
+        return mirrored(new_id.take(rows), new_id.take(columns), levels)
 
-    parts = list(map(np.concatenate, zip(*in_threads(by_owner, range(len(chunks))), strict=True)))
-    return sort(np.concatenate(worker.all_to_all(parts)) if worker.world_size > 1 else parts[0])
+    most, size = 2 * sum(len(chunk.rows) for chunk in chunks), worker.world_size
+    parts = in_order(as_entries, range(len(chunks)))
+    if size == 1:
+        return sort(joined(parts, most))
+    by_owner = zip(*(_by_owner(part, size, range(size)) for part in parts), strict=True)
+    return sort(np.concatenate(worker.all_to_all(list(map(np.concatenate, by_owner)))))
+
+
+def _by_owner(entries: Entries, workers: int, ranks: Iterable[int]) -> list[Entries]:
+    if workers == 1:
+        return [entries]
+    rows = rows_of(entries).astype(np.int32)
+    owners = rows - rows // workers * workers  # NumPy divides far faster than it takes remainders.
+    return [entries.compress(owners == rank) for rank in ranks]

@@ -132,7 +132,7 @@ class LargeSteps:
                 bias_gradient[rows, t].copy_(out[:, -1]).mul_(scale)
                 # For the heads and the loss, a group stands for all that it takes turns with.
                 if self.model.heads.requires_grad:
-                    product = (out.T @ vectors[rows])[: len(self.heads[t])]
+                    product = (vectors[rows].T @ out).T[: len(self.heads[t])]
                     head_gradients[t].add_(product, alpha=scale * group.period)
             losses.add_(group_losses, alpha=group.period)
             yield group, self.vector_gradient[: len(vectors)].copy_(vector_gradient), bias_gradient
