@@ -6,8 +6,7 @@ Worker `rank` owns every word whose id leaves that remainder when divided by `wo
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import cycle, repeat
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch import distributed as dist
 
-from ray_train.cluster import shared_memory
+from ray_train.cluster.mailboxes import Mailboxes
 
 CACHE_LINE = 64
 BATCH_BYTES = 16 << 20  # of rows that are shared at once, from all workers together
@@ -47,9 +46,15 @@ class Worker:
 
     def all_reduce(self, part: Tensor) -> Tensor:
         """Replace `part` by its sum over all workers."""
-        if self.world_size > 1:
+        if self.world_size == 1:
+            return part
+        if not self._mailboxes or part.nbytes > _box_bytes(self.world_size):
             dist.all_reduce(part)
-        return part
+            return part
+        parts = [_place_for(part, box) for box in self._mailboxes.next_boxes()]
+        parts[self.rank].copy_(part)
+        self._mailboxes.wait()
+        return part.copy_(reduce(torch.add, parts))
 
     def broadcast(self, values: Tensor) -> Tensor:
         """Replace `values` by the first worker's."""
@@ -91,12 +96,12 @@ class Worker:
             return
         owners = [Worker(rank, self.world_size) for rank in range(self.world_size)]
         for batch in _in_batches(tables, self.world_size):
-            boxes, is_shared = next(self._mailboxes)
+            boxes = self._mailboxes.next_boxes() if self._mailboxes else self._private_boxes
             rows = [[table[as_slice(one.own_ids(ids))] for table, ids in batch] for one in owners]
             for part, place in _placed(rows[self.rank], boxes[self.rank]):
                 place.copy_(part)
-            if is_shared:
-                dist.barrier()
+            if self._mailboxes:
+                self._mailboxes.wait()
             else:
                 sizes = [sum(part.nbytes for part in parts) for parts in rows]
                 messages = [box[:size] for box, size in zip(boxes, sizes, strict=True)]
@@ -106,17 +111,22 @@ class Worker:
                     part.copy_(place)
 
     @cached_property
-    def _mailboxes(self) -> Iterator[tuple[Tensor, bool]]:
-        """A box of bytes for each worker, and whether all see the same boxes, as on one host.
-        Two sets of those take turns, so that one can be filled while the other is still read."""
-        shape = self.world_size, _box_bytes(self.world_size)
-        if self.device.type == "cpu":
-            with shared_memory.offered(2 * math.prod(shape)) as own:
-                first = self.broadcast(torch.tensor(own)).tolist()
-                memory = shared_memory.opened(shared_memory.Address(*first))
-                if self.total(memory is not None) == self.world_size and memory is not None:
-                    return cycle((boxes, True) for boxes in memory.view(2, *shape))
-        return repeat((self.zeros(*shape, dtype=torch.uint8), False))
+    def _mailboxes(self) -> Mailboxes | None:
+        """If all workers train on the CPUs of one host."""
+        if self.device.type != "cpu":
+            return None
+
+        def all_gather(part: NDArray[np.int64]) -> NDArray[np.int64]:
+            parts = [torch.tensor(part) for _ in range(self.world_size)]
+            dist.all_gather(parts, torch.tensor(part))
+            return torch.cat(parts).numpy()
+
+        mailboxes = Mailboxes(self.rank, self.world_size, _box_bytes(self.world_size), all_gather)
+        return mailboxes if mailboxes.is_connected else None
+
+    @cached_property
+    def _private_boxes(self) -> Sequence[Tensor]:
+        return self.zeros(self.world_size, _box_bytes(self.world_size), dtype=torch.uint8).unbind()
 
     def _exchange(self, outgoing: Sequence[Tensor], incoming: Sequence[Tensor]) -> None:
         transfers = [
@@ -157,5 +167,9 @@ def _in_batches(
 def _placed(parts: Sequence[Tensor], box: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     """Each part with its place in the box."""
     for part in parts:
-        yield part, box[: part.nbytes].view(part.dtype).view(part.shape)
+        yield part, _place_for(part, box)
         box = box[part.nbytes :]
+
+
+def _place_for(part: Tensor, box: Tensor) -> Tensor:
+    return box[: part.nbytes].view(part.dtype).view(part.shape)

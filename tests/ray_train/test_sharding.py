@@ -26,8 +26,27 @@ def stop_before_saving_step_30(progress):
         raise KeyboardInterrupt
 
 
+def plan_of(counts):
+    return make_plan(counts, TrainSettings(dim=6, held_out=0.1, steps=60))
+
+
+def exchanged(worker):
+    """Whether rows and sums of many sizes arrive, and whether they went through shared memory."""
+    random, are_right = torch.Generator().manual_seed(0), []
+    for rows in (1, 2, 7, 1000):
+        whole = torch.randn(rows, 48, generator=random)
+        wholes, ranges = (whole, whole[:, :16].bfloat16()), (range(rows), range(rows // 3, rows))
+        tables = [torch.zeros_like(one) for one in wholes]
+        for table, one in zip(tables, wholes, strict=True):
+            table[worker.rank :: worker.world_size] = one[worker.rank :: worker.world_size]
+        are_right.append(torch.equal(worker.all_reduce(tables[0].clone()), whole))
+        worker.share_rows(list(zip(tables, ranges, strict=True)))
+        are_right += [t[i].equal(one[i]) for t, one, i in zip(tables, wholes, ranges, strict=True)]
+    return all(are_right), worker.world_size > 1 and worker._mailboxes is not None
+
+
 def results_of(worker, counts, tiny, folder):
-    plan = make_plan(counts, TrainSettings(dim=6, held_out=0.1, steps=60))
+    plan = plan_of(counts)
     prepared = Prepared(plan, worker)
     # Three workers are interrupted. Then two, and last one, resume from their checkpoint.
     checkpoints, reports = Checkpoints(folder, "run"), []
@@ -53,12 +72,19 @@ def results_of(worker, counts, tiny, folder):
 def work(counts, tiny, folder, rank):
     torch.set_num_threads(1)
     sys.modules[Checkpoints.__module__].MOST_FILE_BYTES = 0  # as for a large model
+    sys.modules[Worker.__module__].BATCH_BYTES = 30_000  # likewise
     large_steps.PAIRS_PER_STEP = 600, 1000
     groups.RARE_TIERS, groups.BUSY_TOTAL = [(30, 1), (40, 2), (99, 4)], 10**9
     for size in range(3, rank, -1):
         meeting_place = f"file://{folder}/{size}"
         torch.distributed.init_process_group("gloo", meeting_place, world_size=size, rank=rank)
         results = results_of(Worker(rank, size), counts, tiny, folder)
+        results["exchanged"] = exchanged(Worker(rank, size))
+        with pytest.MonkeyPatch.context() as patch:
+            if rank == 1:  # as if it were on another host
+                patch.setattr("os.readlink", lambda _: "/some/other/file")
+            results["exchanged apart"] = exchanged(apart := Worker(rank, size))
+            results["apart"] = fit(plan_of(counts), Prepared(plan_of(counts), apart))
         Path(folder, f"{rank}-of-{size}").write_bytes(pickle.dumps(results))
         torch.distributed.destroy_process_group()
 
@@ -103,6 +129,15 @@ def test_workers_hold_their_own_words_only_and_make_one_workers_model(results, s
             np.sum(found[name].progress.losses[-1]) for found in (results[size][0], alone)
         )
         assert next(last_losses) == pytest.approx(next(last_losses), rel=0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_shared_memory_and_the_network_carry_the_same(results, size):
+    for found in results[size]:
+        assert found["exchanged"] == (True, sys.platform == "linux")
+        assert found["exchanged apart"] == (True, False)
+    together, apart = (results[size][0][name].arrays.vectors for name in ("fresh", "apart"))
+    assert apart == pytest.approx(together, abs=0 if size == 2 else 0.1)  # Sums of three round.
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])
