@@ -27,6 +27,7 @@ PAIRS_PER_STEP = 400_000, 150_000  # of a type: non-zero, and zero
 # the loss, weighing as much as this many pairs.
 HEAD_PENALTY_PAIRS = {"object_attribute": 25, "attribute_attribute": 25, "context": 25}
 FEWEST_PENALISED_PAIRS = 1000  # With fewer, the penalty stops growing, or nothing could be fitted.
+FEWEST_SHARED_ROWS = 2048
 
 
 class TypeInGroup(NamedTuple):
@@ -132,7 +133,7 @@ class LargeSteps:
                 bias_gradient[rows, t].copy_(out[:, -1]).mul_(scale)
                 # For the heads and the loss, a group stands for all that it takes turns with.
                 if self.model.heads.requires_grad:
-                    product = (vectors[rows].T @ out).T[: len(self.heads[t])]
+                    product = _summed_outer_products(out, vectors[rows])[: len(self.heads[t])]
                     head_gradients[t].add_(product, alpha=scale * group.period)
             losses.add_(group_losses, alpha=group.period)
             yield group, self.vector_gradient[: len(vectors)].copy_(vector_gradient), bias_gradient
@@ -162,6 +163,16 @@ def _types_by_group(shard: Shard, settings: TrainSettings) -> dict[Group, list[T
                 ids = group.ids[present[0] : present[-1] + 1]
                 found[group].append(TypeInGroup(index, ids, tuple(own_blocks)))
     return found
+
+
+def _summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
+    """`left.T @ right`. Left to themselves, threads would split the small result and not the rows."""
+    threads = torch.get_num_threads()
+    if threads == 1 or len(left) < FEWEST_SHARED_ROWS or not left.is_cpu:
+        return left.T @ right
+    even = len(left) // threads * threads
+    lefts, rights = (rows[:even].unflatten(0, (threads, -1)) for rows in (left, right))
+    return torch.bmm(lefts.mT, rights).sum(0).addmm_(left[even:].T, right[even:])
 
 
 def _head_penalty(data: TypeData) -> float:
