@@ -14,11 +14,12 @@ import psutil
 
 VICO = sys.executable, "-m", "vico_cli"
 SAMPLING_INTERVAL_S = 0.1
+SAMPLES_PER_SEARCH = 5  # Finding the child processes takes time from the command.
 
 
 class Cost(NamedTuple):
     seconds: float
-    gigabytes: float  # the peak of all processes together
+    gigabytes: float  # the peak of all processes together, with shared libraries counted once
     largest_gigabytes: float  # the peak of any one process
 
     def __str__(self) -> str:
@@ -36,14 +37,23 @@ def median_seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def cost_of(*command: str | Path, folder: str | None = None) -> Cost:
     """Run a command in a new process, and end the benchmark if it fails."""
-    started, ended, samples = time.perf_counter(), Event(), [[0]]
+    started, ended, totals, largest = time.perf_counter(), Event(), [0], [0]
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
     def sample() -> None:
+        tree: list[psutil.Process] = []
         while not ended.wait(SAMPLING_INTERVAL_S):
             with suppress(psutil.Error):
-                tree = [process, *process.children(recursive=True)]
-                samples.append([member.memory_info().rss for member in tree])
+                if len(totals) % SAMPLES_PER_SEARCH == 1:
+                    tree = process.children(recursive=True)
+            sizes = []
+            for member in (process, *tree):
+                with suppress(psutil.Error):
+                    memory = member.memory_info()
+                    sizes.append((memory.rss, getattr(memory, "shared", 0)))
+            resident, shared = zip((0, 0), *sizes, strict=True)
+            totals.append(sum(resident) - sum(shared) + max(shared))
+            largest.append(max(resident))
 
     Thread(target=sample, daemon=True).start()
     _, messages = process.communicate()
@@ -51,4 +61,4 @@ def cost_of(*command: str | Path, folder: str | None = None) -> Cost:
     if process.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{messages.decode()}")
     seconds = time.perf_counter() - started
-    return Cost(seconds, max(map(sum, samples)) / 1e9, max(map(max, samples)) / 1e9)
+    return Cost(seconds, max(totals) / 1e9, max(largest) / 1e9)
