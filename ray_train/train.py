@@ -148,9 +148,11 @@ def _fit_on(
 
 def _with_labels(arrays: ModelArrays, counts: Counts) -> ModelArrays:
     """What the counts know of the words that training kept."""
-    kept = set(arrays.words)
-    uses = counts.roles.sum(axis=1)[[word in kept for word in counts.words]]
-    senses = {name: word for name, word in counts.senses.items() if word in kept}
+    uses, senses = counts.roles.sum(axis=1), counts.senses
+    if len(arrays.words) < len(uses):
+        kept = set(arrays.words)
+        uses = uses[[word in kept for word in counts.words]]
+        senses = {name: word for name, word in senses.items() if word in kept}
     return arrays._replace(uses=uses, senses=senses)
 
 

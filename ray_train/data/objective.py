@@ -71,7 +71,7 @@ def _union(shard: Shard) -> Entries:
         return cells[rows_of(cells) != columns_of(cells)]
 
     cuts = {row for entries, _ in sources for row in rows_of(entries[::CHUNK]).tolist()}
-    parts = in_order(merged, pairwise(sorted({0, *cuts, len(shard.words)})))
+    parts = in_order(merged, pairwise(sorted({0, *cuts, len(shard.ids)})))
     return joined(parts, sum(len(entries) for entries, _ in sources))
 
 

@@ -44,12 +44,20 @@ class Shard:
     """Word ids here follow the groups, and differ from those of the stored counts."""
 
     worker: Worker
-    words: list[str]
+    stored_words: list[str]
     stored_ids: Integers
     roles: Integers  # (words, 2): how often each word was an object, and an attribute
     groups: list[Group]
     types: list[TypeData]
     has_paper_words: bool  # synsets split into words, as by --words paper
+
+    @property
+    def ids(self) -> range:
+        return range(len(self.stored_ids))
+
+    @property
+    def words(self) -> list[str]:
+        return [self.stored_words[index] for index in self.stored_ids.tolist()]
 
     @property
     def uses(self) -> Integers:
@@ -58,7 +66,7 @@ class Shard:
 
     @property
     def own_words(self) -> int:
-        return len(self.worker.own_ids(range(len(self.words))))
+        return len(self.worker.own_ids(self.ids))
 
     def own(self, per_word: np.ndarray) -> Tensor:
         """The values of this worker's words, on its device."""
@@ -103,10 +111,8 @@ def load_shard(counts: Counts, settings: TrainSettings, worker: Worker) -> Shard
         per_word = frequency[stored_ids], partners[stored_ids]
         types.append(TypeData(name, entries, worker.total(len(entries)), *per_word, held_out))
 
-    words = [counts.words[index] for index in stored_ids.tolist()]
-    shard = Shard(
-        worker, words, stored_ids, counts.roles[stored_ids], groups, types, _has_paper_words(counts)
-    )
+    roles = counts.roles[stored_ids]
+    shard = Shard(worker, counts.words, stored_ids, roles, groups, types, _has_paper_words(counts))
     for data in types:
         test = with_zero_pairs(data.held_out.test, new_id[by_frequency], shard.is_unseen)
         data.held_out = data.held_out._replace(test=test)

@@ -96,7 +96,8 @@ def _gathered(model: LogBilinear, shard: Shard) -> ModelArrays | None:
         )
         arrays = TypeArrays(head, bias, data.frequency[order], test, largest)
         types[data.name] = calibrated(vectors, arrays, validation, sample)
-    return ModelArrays([shard.words[index] for index in order.tolist()], vectors, types)
+    words = [shard.stored_words[index] for index in shard.stored_ids[order].tolist()]
+    return ModelArrays(words, vectors, types)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ class LargeSteps:
         is_loose = settings.transform == "select" or shard.has_paper_words
         self.optimiser = AnchoredAdam(model, settings.schedule, self.worker, pairs, is_loose)
 
-        zeros, all_ids, dim = self.worker.zeros, range(len(shard.words)), model.heads.shape[1]
+        zeros, all_ids, dim = self.worker.zeros, shard.ids, model.heads.shape[1]
         lanes = [ROW_ALIGNMENT * (width // ROW_ALIGNMENT + 1) for width in model.widths]
         self.tables = [zeros(len(all_ids), n, dtype=dtype) for n in lanes]
         self.padded_heads = [zeros(n, dim, dtype=self.product_dtype) for n in lanes]
@@ -166,7 +166,7 @@ def _types_by_group(shard: Shard, settings: TrainSettings) -> dict[Group, list[T
 
 
 def _summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
-    """`left.T @ right`. Left to themselves, threads would split the small result and not the rows."""
+    """`left.T @ right`. Otherwise threads would split the small result, and not the rows."""
     threads = torch.get_num_threads()
     if threads == 1 or len(left) < FEWEST_SHARED_ROWS or not left.is_cpu:
         return left.T @ right

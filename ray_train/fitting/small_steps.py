@@ -24,7 +24,7 @@ class SmallSteps:
     def __init__(self, model: LogBilinear, shard: Shard, settings: TrainSettings) -> None:
         self.worker = worker = shard.worker
         self.model = self.whole = model
-        self.ids, self.seed = range(len(shard.words)), settings.seed
+        self.ids, self.seed = shard.ids, settings.seed
         if worker.world_size > 1:
             tables = (
                 worker.zeros(len(self.ids), p.shape[1]) for p in (model.vectors, model.biases)

@@ -34,7 +34,7 @@ class Ppmi:
     """
 
     def __init__(self, data: TypeData, shard: Shard, discount: float = 0.0) -> None:
-        self.worker, self.ids = shard.worker, range(len(shard.words))
+        self.worker, self.ids = shard.worker, shard.ids
         frequency = data.frequency.clip(min=1)
         expected = as_levels(np.log(frequency) - np.log(data.frequency.sum()) / 2)
         trust = 1 / (1 + discount * np.exp(-LEVEL_VALUES))
@@ -80,7 +80,7 @@ def spectral_vectors(
 
     By subspace iteration, which needs only products. Columns beyond the matrix's rank are zero.
     """
-    worker, ids = shard.worker, range(len(shard.words))
+    worker, ids = shard.worker, shard.ids
     basis = _random_basis(worker, ids, min(rank, len(ids)) + OVERSAMPLING)
     product = worker.zeros(*basis.shape)
 

@@ -51,7 +51,7 @@ def _share_seen(
     shard: Shard, earlier: ModelArrays, earlier_ids: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     """From 0 for a new word to 1 for one that has not grown. Types count by its partners there."""
-    seen, total = np.zeros((2, len(shard.words)))
+    seen, total = np.zeros((2, len(shard.ids)))
     for data in shard.types:
         weight = data.partners + (data.frequency > 0)
         if arrays := earlier.types.get(data.name):

@@ -32,7 +32,7 @@ EMBEDDED_ENVIRONMENT = {
 }
 QUIET_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 TRAIN_ENVIRONMENT = {
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # Only so often does it see that a worker ended.
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",  # A check slows workers, but shows that they ended.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process, whose warnings nothing here reads.
 }
 SCRATCH_BYTES = 100 << 20  # With less, Ray hangs as it starts.

@@ -113,7 +113,11 @@ def read_pairs(
     for name in names:
         with open_table(manifest, name) as file:
             for batch in file.iter_batches(1 << 20, range(part, file.num_row_groups, parts)):
-                yield Pairs(*(batch[column].to_numpy() for column in PAIR_SCHEMA.names))
+                yield Pairs(*(_numbers(batch[column]) for column in PAIR_SCHEMA.names))
+
+
+def _numbers(column: pa.Array) -> NDArray[Any]:
+    return np.from_dlpack(column)  # Arrow's own `to_numpy` imports pandas.
 
 
 def pairs_as_parquet(upper: sparse.coo_matrix) -> bytes:
@@ -137,7 +141,7 @@ def write_pairs(folder: str, type_name: str, part: int, upper: sparse.coo_matrix
 def read_words(manifest: CountsManifest) -> tuple[list[str], NDArray[np.int64]]:
     with open_table(manifest, WORDS_FILE) as file:
         table = file.read()
-    roles = np.column_stack([table[name].to_numpy() for name in ROLE_COLUMNS])
+    roles = np.column_stack([_numbers(table[name].combine_chunks()) for name in ROLE_COLUMNS])
     return table["word"].to_pylist(), roles
 
 
