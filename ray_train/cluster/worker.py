@@ -151,7 +151,8 @@ def _in_batches(
     tables: Sequence[tuple[Tensor, range]], workers: int
 ) -> Iterator[list[tuple[Tensor, range]]]:
     """Cut up and grouped so that any worker's rows of a batch fit in its box."""
-    batch, free = [], _box_bytes(workers)
+    batch: list[tuple[Tensor, range]] = []
+    free = _box_bytes(workers)
     for table, ids in tables:
         row_bytes = table[0].nbytes
         while ids:
