@@ -17,6 +17,7 @@ from ray_train.fitting.loop import Progress
 from ray_train.fitting.losses import LossReporter, loss_curves
 from ray_train.fitting.memory import SMALLER, require_room_for
 from ray_train.plan import Plan
+from ray_train.plurals import pull_rare_plurals
 from ray_train.settings import Resources
 from vico._runtime.devices import usable_gpus
 from vico._runtime.progress import progress
@@ -79,7 +80,7 @@ def train_with(
         labels = LabelFiles.of(plan.counts) if fit_in_a_model(plan.counts) else None
         with progress("Training", plan.settings.schedule.steps) as advance:
             fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.file(), advance))
-        write_arrays(attempt, _with_labels(fitted.arrays, Counts(plan.counts)))
+        write_arrays(attempt, _with_labels(fitted.arrays, plan))
         statistics = _statistics(plan, fitted)
         if labels:
             statistics["labels"] = labels.pruned_to(fitted.arrays.words).write(attempt)
@@ -146,13 +147,16 @@ def _fit_on(
         return fit_on_ray(layout, plan, checkpoints, report)
 
 
-def _with_labels(arrays: ModelArrays, counts: Counts) -> ModelArrays:
+def _with_labels(arrays: ModelArrays, plan: Plan) -> ModelArrays:
     """What the counts know of the words that training kept."""
+    counts = Counts(plan.counts)
     uses, senses = counts.roles.sum(axis=1), counts.senses
     if len(arrays.words) < len(uses):
         kept = set(arrays.words)
         uses = uses[[word in kept for word in counts.words]]
         senses = {name: word for name, word in senses.items() if word in kept}
+    if plan.settings.recipe == "default":
+        pull_rare_plurals(arrays.words, arrays.vectors, uses)
     return arrays._replace(uses=uses, senses=senses)
 
 

@@ -37,6 +37,20 @@ def test_an_inflection_finds_its_lemma(asked, found, tmp_path):
     assert found not in dict(vectors.most_similar(asked))
 
 
+@pytest.mark.parametrize(
+    ("held", "asked"), [("new", "news"), ("glass", "glasses"), ("shorts", "short")]
+)
+def test_a_word_that_only_looks_like_a_form_of_another_does_not_find_it(held, asked):
+    assert vico.Vectors([held], np.eye(1)).get(asked) is None
+
+
+def test_a_rare_plural_lies_by_its_singular():
+    rooms = [["lamp", "bed", "glass"], ["lamp", "sofa", "glass"], ["car", "road"], ["car", "tree"]]
+    model = vico.fit([*rooms * 20, ["lamps", "glasses", "car", "road"]], no_wordnet=True, dim=8)
+    assert model.similarity("lamps", "lamp") > 0.99
+    assert model.similarity("glasses", "glass") < model.similarity("glasses", "road")
+
+
 def test_a_page_of_text_has_few_heads():
     endings = heads("very " * 1000 + "old sign")
     assert (len(endings), endings[-2:]) == (128, ["old sign", "sign"])
@@ -70,6 +84,14 @@ def test_a_common_label_is_not_offered_those_seen_once_but_a_rare_one_is():
     vectors = vico.Vectors(words, np.column_stack([np.cos(angles), np.sin(angles)]), uses=uses)
     assert [*dict(vectors.most_similar("label 0", topn=20))] == words[2:42:2]
     assert [*dict(vectors.most_similar("label 299", topn=2))] == ["label 298", "label 297"]
+
+
+def test_a_very_common_label_asks_for_more_uses_as_long_as_enough_labels_have_them():
+    angles = np.linspace(0, 1, 300)
+    table, words = np.column_stack([np.cos(angles), np.sin(angles)]), [*map(str, range(300))]
+    for uses, offered in [([9000, 5, 9], ["2", "3"]), ([9000, 5, 5, 5], ["1", "2"])]:
+        vectors = vico.Vectors(words, table, uses=np.resize(uses, 300))
+        assert [*dict(vectors.most_similar("0", topn=2))] == offered
 
 
 def test_a_model_knows_its_labels_and_senses_after_saving(tmp_path):

@@ -6,6 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
+# Without its s, each of these means something else.
+_NO_PLURALS = {"bangs", "boxers", "briefs", "checkers", "flats", "glasses", "goods", "greens",
+               "means", "news", "overalls", "shorts", "slacks", "spectacles", "sweats", "tights",
+               "woods"}  # fmt: skip
 _MOST_WORDS = 128  # No counted label has more, and all the endings of a page would take minutes.
 _AFTER_HEAD = re.compile(r" (?:of|on|in|with|at|for) |,| - | ?\(")
 _JOINTS = re.compile(r"(?<=[^\W\d])[ -](?=[^\W\d])")  # between letters, so 1-2 stays apart from 12
@@ -43,6 +47,13 @@ def singulars(word: str, irregular: Mapping[str, str]) -> list[str]:
     ]
 
 
+def regular_singulars(label: str) -> list[str]:
+    """What a label could be the plural of, without a dictionary."""
+    modifiers, space, last = label.rpartition(" ")
+    forms = () if label in _NO_PLURALS else singulars(last, {})
+    return [modifiers + space + form for form in forms if len(form) > 2]
+
+
 def heads(label: str) -> list[str]:
     """Ever shorter names for the same kind of thing: `old stop sign on a pole` ends as `sign`."""
     words = _AFTER_HEAD.split(label)[0].split()[-_MOST_WORDS:]
@@ -53,7 +64,9 @@ def other_forms(label: str) -> Iterator[str]:
     """What to try for a normalised label that has no entry, the likeliest first."""
     yield from _joined(label)
     modifiers, space, last = label.rpartition(" ")
-    if last[-3:].isalpha() and len(last) > 2:
+    # A modifier settles it: `wine glasses` are a plural.
+    others = () if modifiers else _NO_PLURALS
+    if last[-3:].isalpha() and len(last) > 2 and last not in others:
         from simplemma import lemmatize  # Its dictionary is slow to load, and seldom needed.
 
         forms = [
@@ -61,9 +74,11 @@ def other_forms(label: str) -> Iterator[str]:
             re.sub(r"^skies$", "sky", last),  # skies too,
             lemmatize(last, lang="en").lower(),
             re.sub(r"([bdgmnpt])\1ing$", r"\1", last),  # and sitting for a noun.
+            *singulars(last, {}),
+            last + "s",
         ]
-        for form in (*forms, *singulars(last, {}), last + "s"):
-            if len(form) > 1:
+        for form in forms:
+            if len(form) > 1 and form not in others:
                 yield from _joined(modifiers + space + form)
 
 

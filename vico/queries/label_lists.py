@@ -14,13 +14,15 @@ Neighbors = list[tuple[str, float]]
 # A vector that rests on one or two uses is mostly noise. Among thousands of them, some always land
 # close to a common label by chance, and would crowd out its real neighbours.
 RARE_BELOW, COMMON_FROM, ENOUGH_LABELS = 3, 100, 100
+LEAST_SHARE = 0.001  # of a common label's uses, which its neighbours must have
 
 
 class LabelLists:
     def __init__(self, words: Sequence[str], table: NDArray[np.float32], uses: np.ndarray) -> None:
         self.words, self.uses, self.rows = words, uses, np.flatnonzero(uses)
         self.table = table if len(self.rows) == len(table) else table[self.rows]
-        self.can_spare_rare = np.count_nonzero(uses >= RARE_BELOW) >= ENOUGH_LABELS
+        # The most uses that a list may ask for, and still have enough labels to choose from.
+        self.most_asked = np.sort(uses)[-ENOUGH_LABELS] if len(uses) >= ENOUGH_LABELS else 0
 
     def nearest(
         self, queries: NDArray[np.float32], inputs: Sequence[Sequence[int]], topn: int
@@ -40,8 +42,9 @@ class LabelLists:
         self, found: list[int], scores: list[float], inputs: Sequence[int]
     ) -> Iterable[tuple[str, float]]:
         seen = {spelling_key(self.words[row]) for row in inputs}
-        is_common = any(self.uses[row] >= COMMON_FROM for row in inputs)
-        least_uses = RARE_BELOW if is_common and self.can_spare_rare else 1
+        own_uses, least_uses = max((self.uses[row] for row in inputs), default=0), 1
+        if own_uses >= COMMON_FROM and self.most_asked >= RARE_BELOW:
+            least_uses = min(max(RARE_BELOW, LEAST_SHARE * own_uses), self.most_asked)
         for row, score in zip(self.rows[found].tolist(), scores, strict=True):
             if self.uses[row] >= least_uses and (key := spelling_key(self.words[row])) not in seen:
                 seen.add(key)
