@@ -24,7 +24,7 @@ from vico.formats.counts_files import CountsManifest
 from vico.io import file_tree, storage
 
 # Raise it when the same inputs and settings come to give other counts, so that none are reused.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 PATH_SETTINGS = ("visual_genome", "imagenet", "wordnet", "taxonomy", "class_names", "aliases")
 _ROW_BYTES = 50  # stands in for the size of a table in memory
 _CLASS_NAMES_FILE = re.compile(r"class(es)?[-_]description[^/]*$", re.IGNORECASE)  # Open Images

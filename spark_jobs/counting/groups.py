@@ -20,8 +20,15 @@ from spark_jobs.counting.pairs import mirrored, ones_at
 from vico._runtime.garbage import collector_paused
 from vico.formats.counts_files import Use, UseKind
 from vico.lexicon.incidence import incidence, sorted_codes
-from vico.lexicon.inventory import Inventory, likeliest
-from vico.lexicon.senses import NO_SYNSET, Company, Query, choose_senses, commonest
+from vico.lexicon.inventory import Inventory
+from vico.lexicon.senses import (
+    NO_SYNSET,
+    Company,
+    Query,
+    choose_attribute_senses,
+    choose_senses,
+    commonest,
+)
 from vico.lexicon.ties import LabelUses, tie
 from vico.lexicon.wordnet import WordNet, lemma_of
 from vico.lexicon.words import normalize
@@ -131,7 +138,9 @@ def by_senses(
     by_synset = (len(wordnet.names), len(grouping.words))
     if uses:
         members = lineages @ sparse.csr_matrix((ties.strengths, (ties.synsets, tied)), by_synset)
-        members += ones_at(np.array([at for at, _ in own], int), own_word, members.shape)
+        strength, own_row = np.ones(len(counts)), np.array([at for at, _ in own], int)
+        strength[labelled] = ties.of_uses
+        members += sparse.diags(strength) @ ones_at(own_row, own_word, members.shape)
         grouping.types["object_hypernym"] = Groups(members.minimum(1), counts)
     if synonyms:
         members = ones_at(wordnet.sense_table.synsets, lemma, by_synset).astype(np.int64)
@@ -153,7 +162,7 @@ def by_senses(
 def _senses(
     inventory: Inventory, uses: Counter[Use], context_among: ContextAmong
 ) -> dict[Use, int]:
-    sense_of, queries, images = {}, {}, Counter[str]()
+    sense_of, queries, attributes, images = {}, {}, {}, Counter[str]()
     for use, count in uses.items():
         known = inventory.wordnet.row_of.get(use.sense, NO_SYNSET)
         if use.kind in (UseKind.OBJECT, UseKind.MAPPED_OBJECT):
@@ -162,10 +171,12 @@ def _senses(
             )
             queries[use] = Query(name or use.label, known, is_certain=use.kind == UseKind.OBJECT)
             images[use.label] += count
+        elif use.kind == UseKind.MAPPED_ATTRIBUTE:
+            attributes[use] = Query(use.label, known)
         elif known != NO_SYNSET:
             sense_of[use] = known
-        elif use.kind == UseKind.MAPPED_ATTRIBUTE and (odds := inventory.candidates(use.label)):
-            sense_of[use] = likeliest(odds)
+    chosen = choose_attribute_senses(inventory, attributes.values())
+    sense_of |= {use: chosen[query] for use, query in attributes.items() if query in chosen}
     if queries:
         labels = commonest(images)
         chosen = choose_senses(

@@ -123,7 +123,9 @@ class _Vocabulary:
 
     def _named(self, name: str, synset: str) -> str:
         assert self.lookups.nouns
-        return _sensed(self.lookups.nouns.singular(normalize(name)), synset)
+        word = normalize(name)
+        bare = word.strip(' .,"')  # A name that was cut from a sentence may keep its full stop.
+        return _sensed(self.lookups.nouns.singular(word if "." in bare else bare or word), synset)
 
     def _attributes(self, text: bytes) -> tuple[str, ...]:
         return tuple(map(self.attribute, _ATTRIBUTES.decode(text or b"[]") or ()))

@@ -173,3 +173,29 @@ def test_real_labels_get_the_senses_that_their_company_implies(real_data):
     row = counts.row("object_hypernym", counts.words.index("potted plant"))
     assert row[counts.words.index("organism")]
     assert not {"rodent", "industrial plant"} & set(counts.words)
+
+
+def test_real_attributes_get_the_lines_of_what_they_look_like(counted, write, real_data):
+    mapped = {"white": "white.a.01", "orange": "orange.s.01", "concrete": "concrete.a.01",
+              "lime orange": "linden.n.02", "long": "long.a.02"}  # fmt: skip
+    wall = {"names": ["wall."], "synsets": ["wall.n.01"], "attributes": [*mapped]}
+    fruit = {"names": ["orange"], "synsets": ["orange.n.01"]}
+    regions = [wall] * 300 + [fruit] * 10
+    write("vg/attribute_synsets.json", mapped)
+    path = write(
+        "vg/objects.json", [{"id": at, "objects": [one]} for at, one in enumerate(regions)]
+    )
+    wordnet = str(real_data / "wordnet/wordnet.zip")
+    counts = counted(visual_genome=path.removesuffix("/objects.json"), wordnet=wordnet)
+    pairs = naive.stored_counts(counts)["object_hypernym"]
+    for pair in [
+        ("white", "achromatic color"),
+        ("orange", "chromatic color"),
+        ("lime orange", "chromatic color"),
+        ("concrete", "building material"),
+        ("wall", "partition"),
+    ]:
+        assert pairs[pair] >= 300
+    assert not {("orange", "fruit"), ("long", "measure"), ("lime orange", "tree")} & pairs.keys()
+    assert pairs[counts.senses["orange.n.01"], "fruit"] == 10
+    assert "wall." not in counts.words

@@ -43,6 +43,13 @@ def test_an_archive_equals_a_folder(wordnet, tmp_path):
     assert read_wordnet(archive).synsets == wordnet.synsets
 
 
+def test_line_ends_and_a_byte_order_mark_change_nothing(wordnet, tmp_path):
+    for file in write_wordnet(tmp_path / "windows").iterdir():
+        file.write_text(file.read_text(), "utf-8-sig", newline="\r\n")
+    windows = read_wordnet(tmp_path / "windows")
+    assert (windows.synsets, windows.singular_of) == (wordnet.synsets, wordnet.singular_of)
+
+
 def test_another_version_is_refused(tmp_path):
     with pytest.raises(VicoError, match=r"is WordNet 3\.1.*WordNet 3\.0"):
         read_wordnet(write_wordnet(tmp_path, version="3.1"))
@@ -51,10 +58,12 @@ def test_another_version_is_refused(tmp_path):
 def test_a_wrong_or_cut_off_folder_is_refused(tmp_path):
     with pytest.raises(VicoError, match=r"folder that holds data\.noun"):
         read_wordnet(tmp_path)
-    nouns = write_wordnet(tmp_path) / "data.noun"
-    nouns.write_text(nouns.read_text()[:300])
-    with pytest.raises(VicoError, match="damaged"):
-        read_wordnet(tmp_path)
+    for name in ("data.noun", "index.noun", "data.adj", "index.adj"):
+        whole = (file := write_wordnet(tmp_path) / name).read_bytes()
+        for end in range(0, whole.rindex(b"\n", 0, -1) + 12, 23):
+            file.write_bytes(whole[:end])
+            with pytest.raises(VicoError, match="damaged"):
+                read_wordnet(tmp_path)
 
 
 def test_the_real_wordnet(real_data):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from vico.lexicon import wordnet as database
 from vico.lexicon.wordnet import WordNet, all_ancestors, linked
-from vico.lexicon.wordnet_files import NOUN
+from vico.lexicon.wordnet_files import NOUN, QUALITY
 
 Odds = dict[int, float]  # logarithms, by synset
 
@@ -61,7 +61,13 @@ class Inventory:
         # From wetsuit to wet_suit.
         self._compound = dict(zip(closed.to_pylist(), compounds.to_pylist(), strict=True))
         self._nouns = wordnet.lemmas_of_part("n")
-        self._links_up = cache(partial(linked, table.parents + table.describes))
+        above = (table.parents + table.describes).tocoo()
+        # That a length is a quantity, as a day is, would put `long` beside `night`.
+        above.data &= (table.topics[above.row] != QUALITY) | (
+            table.topics[above.col] != database.QUANTITY
+        )
+        above.eliminate_zeros()
+        self._links_up = cache(partial(linked, above.tocsr()))
         self.candidates = cache(self._candidates)
         self._with_ancestors = cache(self._find_with_ancestors)
 
@@ -83,6 +89,13 @@ class Inventory:
         wordnet = self.wordnet
         name = wordnet.canonical(label.replace(" ", "_")) or wordnet.noun_of_id.get(label)
         return wordnet.row_of[name] if name else None
+
+    def material(self, label: str) -> int | None:
+        """The substance that the label names most often in WordNet's corpus, if it ever does."""
+        senses, table = self.wordnet.sense_rows(label.replace(" ", "_")), self.wordnet.sense_table
+        is_substance = self.wordnet.table.topics[table.synsets[senses]] == database.SUBSTANCE
+        tags = table.times_tagged[senses] * is_substance
+        return int(table.synsets[senses][tags.argmax()]) if tags.any() else None
 
     def log_odds(self, lemma: str, part: str) -> Odds:
         """Of each of a lemma's senses in one part of speech, as the label of something seen."""

@@ -19,6 +19,7 @@ from vico.lexicon.incidence import incidence
 from vico.lexicon.inflections import heads
 from vico.lexicon.inventory import Inventory, Odds, best_at_zero, likeliest
 from vico.lexicon.wordnet import all_ancestors, linked
+from vico.lexicon.wordnet_files import ADJECTIVE, NOUN
 
 MOST_LABELS = 4000  # Company is weighed for the commonest labels; a rarer one follows its head.
 PARTNERS = 30
@@ -73,6 +74,29 @@ def choose_senses(
             if (followed := sense_of_label.get(head, NO_SYNSET)) in odds[query]:
                 odds[query][followed] += IF_SENSE_OF_HEAD_LABEL
         chosen[query] = likeliest(odds[query])
+    return chosen
+
+
+def choose_attribute_senses(inventory: Inventory, queries: Iterable[Query]) -> dict[Query, int]:
+    """Attributes have no company. Each keeps the sense of Visual Genome's map, but for two kinds
+    of slip: to that map `concrete` is the opposite of abstract, and `lime green` is a tree."""
+    chosen, parts = {}, inventory.wordnet.table.parts
+    quality_of_word: dict[str, int] = {}
+    for query in sorted(set(queries), key=lambda query: (" " in query.label, query)):
+        label, synset, _ = query
+        if synset != NO_SYNSET and parts[synset] != NOUN:
+            material = inventory.material(label)
+            chosen[query] = synset if material is None else material
+            if material is None and parts[synset] == ADJECTIVE:
+                quality_of_word[label] = synset
+        elif (last := label.rpartition(" ")[2]) in quality_of_word and not inventory.candidates(
+            label
+        ):
+            chosen[query] = quality_of_word[last]
+        elif synset != NO_SYNSET:
+            chosen[query] = synset
+        elif odds := inventory.candidates(label):
+            chosen[query] = likeliest(odds)
     return chosen
 
 

@@ -11,10 +11,11 @@ from scipy import sparse
 from vico.lexicon.incidence import sorted_codes
 from vico.lexicon.inflections import spelling_key
 from vico.lexicon.inventory import Inventory
-from vico.lexicon.wordnet_files import Integers
+from vico.lexicon.wordnet_files import ADJECTIVE, NOUN, Integers
 
 PRIOR_USES = 10  # WordNet's idea of a word weighs as much as this many uses as a label.
 SOFTENING = 0.6  # A power of the ties, which gives a word's lesser senses more say.
+FADING = 2  # A further power, of an adjective's ties to nouns.
 SHARE_TO_STAND_FOR, SHARE_OF_USES_TO_STAND_FOR = 0.9, 0.99
 
 
@@ -34,6 +35,7 @@ class Ties(NamedTuple):
     strengths: np.ndarray
     # By counted synset, a word that means it alone: a label, a lemma, or else the synset's name.
     word_of: dict[int, str]
+    of_uses: np.ndarray  # how strongly each row of the LabelUses puts its label in its own line
 
 
 def tie(inventory: Inventory, images: Integers, uses: LabelUses) -> Ties:
@@ -41,7 +43,7 @@ def tie(inventory: Inventory, images: Integers, uses: LabelUses) -> Ties:
     senses, lemmas = _counted_senses(inventory, images, set(uses.labels))
     synset = inventory.wordnet.sense_table.synsets[senses]
     if not len(senses):
-        return Ties(lemmas, synset, np.zeros(0), {})
+        return Ties(lemmas, synset, np.zeros(0), {}, np.zeros(0))
     codes, words = sorted_codes(pa.concat_arrays([lemmas, pa.array(uses.labels, pa.string())]))
     word, label = np.split(codes, [len(senses)])
     shape = (len(words), len(images))
@@ -58,8 +60,16 @@ def tie(inventory: Inventory, images: Integers, uses: LabelUses) -> Ties:
     damping = np.minimum(1, images[main[word]] / images[synset])
     strengths = (weights[word, synset] / most[word]) ** SOFTENING * damping
 
+    def fading(words: Integers, synsets: Integers) -> np.ndarray:
+        """A noun's line is so much longer than an adjective's that a few oranges would make the
+        colour a fruit."""
+        parts = inventory.wordnet.table.parts
+        is_outweighed = (parts[synsets] == NOUN) & (parts[main[words]] == ADJECTIVE)
+        return np.where(is_outweighed, (weights[words, synsets] / most[words]) ** FADING, 1)
+
+    strengths *= fading(word, synset)
     is_pure = most >= SHARE_TO_STAND_FOR * weights.sum(axis=1)
-    # PMI makes much of a few uses in a second sense, as of `orange` for the fruit.
+    # PMI makes much of a few uses in a second sense.
     is_pure &= main_uses >= SHARE_OF_USES_TO_STAND_FOR * used.sum(axis=1)
     ranked = np.lexsort((np.diff(weights.indptr), -main_uses))
     ranked = ranked[is_pure[ranked]]
@@ -80,6 +90,7 @@ def tie(inventory: Inventory, images: Integers, uses: LabelUses) -> Ties:
         np.concatenate([synset, np.fromiter(named, int)]),
         np.concatenate([strengths, np.ones(len(named))]),
         word_of | named,
+        fading(label, uses.synsets),
     )
 
 

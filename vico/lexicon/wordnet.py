@@ -27,6 +27,7 @@ T = TypeVar("T")
 # WordNet's lexicographer files for things that can be seen.
 ANIMAL, ARTIFACT, FOOD, PERSON, PLANT, SUBSTANCE = 5, 6, 13, 18, 20, 27
 VISIBLE_TOPICS = {3, ANIMAL, ARTIFACT, 8, FOOD, 17, PERSON, PLANT, SUBSTANCE}
+QUANTITY = 23
 
 _SENSE_NAME = re.compile(r"(.+)\.([nvasr])\.([0-9]{2})")
 _NO_ROWS = slice(0)

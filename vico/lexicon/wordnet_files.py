@@ -4,6 +4,7 @@ NLTK's reader numbers adjective senses differently from Visual Genome, and is ma
 """
 
 import re
+from codecs import BOM_UTF8
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -21,11 +22,12 @@ VERSION = "3.0"
 MAX_FILE_BYTES = 64 << 20  # four times its largest
 FILE_SUFFIX_OF_PART = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 NOUN, VERB, ADJECTIVE, ADVERB = range(4)
+QUALITY = 7  # the topic of nouns such as colour, whiteness and size
 
 # In the order in which sense keys number them.
 _PART_OF_LETTER = {"n": NOUN, "v": VERB, "a": ADJECTIVE, "r": ADVERB, "s": ADJECTIVE}
-_POINTERS = ["@", "@i", "&", "=", "\\"]
-_HYPERNYM, _INSTANCE_OF, _SIMILAR, _ATTRIBUTE, _PERTAINYM = range(len(_POINTERS))
+_POINTERS = ["@", "@i", "&", "=", "\\", "+"]
+_HYPERNYM, _INSTANCE_OF, _SIMILAR, _ATTRIBUTE, _PERTAINYM, _DERIVED = range(len(_POINTERS))
 _OFFSETS_PER_PART = 10**8
 _SENSE_KEY = "(?P<lemma>.+)%(?P<part>[1-5])"
 
@@ -43,7 +45,8 @@ class Synsets(NamedTuple):
     topics: Integers  # the number of its lexicographer file, such as 5 for animals
     is_instance: NDArray[np.bool_]
     parents: sparse.csr_matrix  # hypernyms, those of an instance too
-    # Adjectives have no hypernyms. But `huge` is a way to be large, and `large` tells a size.
+    # Adjectives have no hypernyms. But `huge` is a way to be large, `large` tells a size, and
+    # `white` has whiteness, which is a colour.
     describes: sparse.csr_matrix
 
 
@@ -89,17 +92,20 @@ def read_tables(uri: Uri) -> tuple[Synsets, Senses, dict[str, str]]:
             raise ValueError("the index lacks a synset")
         irregular = dict(line.split()[:2] for line in _lines(uri, ["noun.exc"])[0].to_pylist())
     except (ValueError, IndexError) as error:
-        raise VicoError(f"The WordNet at {uri} is damaged: {error}.") from error
+        raise VicoError(f"The WordNet at {uri} is damaged or cut off.") from error
     return synsets, Senses(lemmas, rows, numbers, times_tagged, is_first_lemma), irregular
 
 
 def _synsets(lines: pa.Array, parts: Integers) -> tuple[Synsets, Integers]:
     """Also their keys, by which pointers and the index name them."""
     fields = _Fields(pc.list_element(pc.split_pattern(lines, "|", max_splits=1), 0))
-    offsets, letters = fields.column(0), fields.column(2)
+    offsets, topics, letters = fields.column(0), _integers(fields.column(1)), fields.column(2)
     keys = _keys(parts, offsets)
     kinds = pc.index_in(fields.all, pa.array(_POINTERS))
     at, kind = np.flatnonzero(np.asarray(kinds.is_valid())), kinds.drop_null().to_numpy()
+    # The frames of a verb have a + too, but no part of speech.
+    is_pointer = np.asarray(pc.ascii_is_alpha(fields.all.take(at + 2)))
+    at, kind = at[is_pointer], kind[is_pointer]
     source = np.searchsorted(fields.ends, at, "right")
     target = _rows(keys, _keys(_parts(fields.all.take(at + 2)), fields.all.take(at + 1)))
 
@@ -108,6 +114,7 @@ def _synsets(lines: pa.Array, parts: Integers) -> tuple[Synsets, Integers]:
         return sparse.csr_matrix((kept[kept], target[kept], starts), (len(keys),) * 2)
 
     to_noun = (parts[source] == ADJECTIVE) & (parts[target] == NOUN) & (kind >= _ATTRIBUTE)
+    to_noun &= (kind != _DERIVED) | (topics[target] == QUALITY)  # The colour orange, and no dye.
     to_head = np.asarray(pc.equal(letters, "s"))[source] & (kind == _SIMILAR)
     # An adjective may carry its position, as in "galore(ip)".
     first_lemmas = pc.list_element(pc.split_pattern(pc.ascii_lower(fields.column(4)), "("), 0)
@@ -117,7 +124,7 @@ def _synsets(lines: pa.Array, parts: Integers) -> tuple[Synsets, Integers]:
         letters,
         parts,
         first_lemmas,
-        topics=_integers(fields.column(1)),
+        topics,
         is_instance=np.bincount(source[kind == _INSTANCE_OF], minlength=len(keys)) > 0,
         parents=links(kind <= _INSTANCE_OF),
         describes=links(to_noun | to_head),
@@ -181,7 +188,7 @@ def _read(uri: Uri, name: str) -> bytes:
     if not in_archive and not storage.exists(storage.join(uri, name)):
         raise VicoError(f"{uri} is neither a WordNet zip archive nor a folder that holds {name}.")
     with storage.open_stream(uri if in_archive else storage.join(uri, name), name) as stream:
-        content = stream.read(MAX_FILE_BYTES)
+        content = stream.read(MAX_FILE_BYTES).removeprefix(BOM_UTF8)
         if stream.read(1):
             raise VicoError(f"{uri} is not WordNet: its {name} is over {MAX_FILE_BYTES >> 20} MB.")
     stated = re.search(rb"WordNet (\d[!-~]*) Copyright", content[:4000])
