@@ -20,5 +20,5 @@ def pull_rare_plurals(words: Sequence[str], vectors: NDArray[np.float32], uses: 
             (common[one] for one in regular_singulars(words[row]) if one in common), row
         )
         if uses[singular] >= TIMES_AS_COMMON * uses[row]:
-            blend = np.float32([uses[row], SINGULAR_USES]) @ unit_length(vectors[[row, singular]])
+            blend = np.array([uses[row], SINGULAR_USES]) @ unit_length(vectors[[row, singular]])
             vectors[row] = np.linalg.norm(vectors[row]) * unit_length(blend)

@@ -42,7 +42,7 @@ class LabelLists:
         self, found: list[int], scores: list[float], inputs: Sequence[int]
     ) -> Iterable[tuple[str, float]]:
         seen = {spelling_key(self.words[row]) for row in inputs}
-        own_uses, least_uses = max((self.uses[row] for row in inputs), default=0), 1
+        own_uses, least_uses = max((self.uses[row] for row in inputs), default=0), 1.0
         if own_uses >= COMMON_FROM and self.most_asked >= RARE_BELOW:
             least_uses = min(max(RARE_BELOW, LEAST_SHARE * own_uses), self.most_asked)
         for row, score in zip(self.rows[found].tolist(), scores, strict=True):
