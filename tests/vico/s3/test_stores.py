@@ -226,6 +226,18 @@ def test_a_result_deleted_meanwhile_is_no_conflict(front):
         require_only(front.folder, finish(attempt))
 
 
+def test_an_upload_in_parts_stands_if_its_last_answer_is_lost(front, monkeypatch):
+    def lose_the_answer(exchange):
+        if exchange.command == "POST" and "uploadId" in exchange.path:
+            front.behaviour = lambda _: None
+            loses_the_response(exchange)
+
+    monkeypatch.setattr(objects, "PART_BYTES", 5 << 20)
+    front.behaviour = lose_the_answer
+    storage.write_bytes(f"{front.folder}/large", content := os.urandom(6 << 20))
+    assert storage.read_bytes(f"{front.folder}/large") == content
+
+
 def test_a_cut_off_body_is_read_again(front):
     def cut_off_once(exchange):
         front.behaviour = lambda _: None

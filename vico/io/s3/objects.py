@@ -44,7 +44,12 @@ def upload(path: str, source: IO[bytes]) -> None:
             sent = request("upload_part", path, PartNumber=number, **ours, **_body(piece))
             parts.append({"PartNumber": number, "ETag": sent["ETag"]})
             piece = source.read(PART_BYTES)
-        request("complete_multipart_upload", path, MultipartUpload={"Parts": parts}, **ours)
+        try:
+            request("complete_multipart_upload", path, MultipartUpload={"Parts": parts}, **ours)
+        except FileNotFoundError:  # The upload is gone if an earlier try only lost its answer.
+            digests = b"".join(bytes.fromhex(bare_etag(part)) for part in parts)
+            if etag(path) != f"{_md5(digests).hex()}-{len(parts)}":
+                raise
     except BaseException:
         with suppress(OSError):  # Or the parts are billed for ever.
             request("abort_multipart_upload", path, **ours)
@@ -53,8 +58,11 @@ def upload(path: str, source: IO[bytes]) -> None:
 
 def _body(content: bytes) -> dict[str, Any]:
     """With the one checksum that all stores know."""
-    digest = hashlib.md5(content, usedforsecurity=False).digest()
-    return {"Body": content, "ContentMD5": base64.b64encode(digest).decode()}
+    return {"Body": content, "ContentMD5": base64.b64encode(_md5(content)).decode()}
+
+
+def _md5(content: bytes) -> bytes:
+    return hashlib.md5(content, usedforsecurity=False).digest()
 
 
 def delete(path: str) -> None:
