@@ -55,3 +55,6 @@ def run_app(app: typer.Typer) -> None:
         except OSError:
             sys.stdout = None  # Or Python tries again as it exits, and reports that too.
         sys.exit(f"error: {message}")
+    finally:
+        if terminating.is_set():  # Inside one of its waits, Ray changes the status to 1.
+            sys.exit(128 + signal.SIGTERM)
