@@ -42,6 +42,16 @@ def test_a_saved_head_names_a_class_that_it_never_saw(train, tmp_path, head):
     assert vico("classify", tmp_path / "head", images[1], "-n", 1).split()[2:] == ["blue"]
 
 
+def test_a_new_word_can_win_with_too_few_images_to_calibrate(train, tmp_path, caplog):
+    train("--images-per-class", 1)
+    assert Classifier.load(str(tmp_path / "head")).description.offset > 0
+    images = tmp_path / "red.png", tmp_path / "images/blue/0.png"
+    options = "--words", "red", "--with-classes", "--json"
+    found = json.loads(vico("classify", tmp_path / "head", *images, *options))
+    assert [record["words"][0]["word"] for record in found] == ["red", "blue"]
+    assert "not calibrated" not in caplog.text
+
+
 def test_a_folder_is_classified_into_a_table(train, tmp_path):
     def classify(*options, out="words.csv"):
         vico("classify", tmp_path / "head", *options, "--out", tmp_path / out)

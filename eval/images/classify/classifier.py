@@ -33,6 +33,7 @@ from vico_eval.images.classify.encoders import CifarResNet, FrozenFeatures
 from vico_eval.images.classify.examples import LabelledImages
 from vico_eval.images.classify.heads import HEADS
 from vico_eval.images.classify.training import TEST_BATCH, Learner, TrainingSet, train
+from vico_eval.images.vision.feature_cache import pooled_features
 from vico_eval.images.vision.pictures import Picture, Unreadable, read_pixels
 from vico_eval.settings import FROM_SCRATCH, ClassifierSettings
 
@@ -41,6 +42,7 @@ log = logging.getLogger("vico")
 FORMAT_VERSION = 2
 DESCRIPTION = "description"  # the tensor that holds it, as the bytes of its JSON
 ROUNDING = 1e-4  # by which exported vectors may differ
+FEW_IMAGES = 32  # More are cached, so that ranking other words for them is quick.
 
 Ranking = list[tuple[str, float]]
 
@@ -129,7 +131,7 @@ class Classifier:
             backbone.name if backbone else settings.backbone,
             backbone.fingerprint if backbone else None,
             settings.image_size,
-            calibration.offset if calibration else None,
+            calibration.offset if calibration else HEADS[head].usual_offset,
         )
         return cls(description, learner.state())
 
@@ -214,6 +216,8 @@ class Classifier:
                 f"{settings.backbone} is not the backbone that the head was trained on. "
                 "Give that one with --backbone."
             )
+        if network and len(pictures) > FEW_IMAGES:
+            return pooled_features(network, pictures, unreadable)
         if network:
             return network.features(pictures, "pooled", unreadable)
         return read_pixels(pictures, RESNET_IMAGE_SIZE, unreadable=unreadable)

@@ -17,6 +17,7 @@ class Head(nn.Module):
 
     learning_rate: ClassVar[float]  # on frozen features
     is_closed_form: ClassVar[bool] = False
+    usual_offset: ClassVar[float | None] = None  # for new words, with too few images to calibrate
     words: Tensor
 
     def __init__(self, feature_width: int, words: Tensor, vocabulary: Tensor) -> None:
@@ -39,7 +40,7 @@ class Prototypes(Head):
     """A seen class is the mean of its images. Any other word is a blend of those means, by kernel
     ridge regression on its vector. Scores are cosines, once features are whitened."""
 
-    is_closed_form, learning_rate = True, 0.0
+    is_closed_form, learning_rate, usual_offset = True, 0.0, 0.1
     shrinkage = 0.5  # of the whitening, in mean variances
     sharpness = 3.0  # of the kernel
     ridge = 3.0

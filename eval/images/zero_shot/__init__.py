@@ -14,6 +14,7 @@ from vico_eval.harness.reading import absent, find_files
 from vico_eval.images.classify.calibration import calibrate
 from vico_eval.images.classify.data import TITLES, as_inputs, backbone_of, other_words, read_images
 from vico_eval.images.classify.examples import ClassSplit, ImageSet, LabelledImages
+from vico_eval.images.classify.heads import HEADS
 from vico_eval.images.classify.training import Learner, TrainingSet, train
 from vico_eval.images.zero_shot import scoring
 from vico_eval.images.zero_shot.hierarchy import Hops, hops_between, senses_of
@@ -105,7 +106,7 @@ class ZeroShot(Benchmark):
         if self.head == "softmax" or self.settings.backbone == FROM_SCRATCH:
             return 0.0
         calibration = calibrate(self.head, given, self.settings, seed)
-        return calibration.offset if calibration else 0.0
+        return calibration.offset if calibration else HEADS[self.head].usual_offset or 0.0
 
     def _test(
         self,
