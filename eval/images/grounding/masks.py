@@ -16,6 +16,7 @@ from pycocotools import mask as coco_mask
 from scipy.ndimage import binary_erosion
 from torch import Tensor
 
+from vico_eval.images.multimodal.captions import coco_id
 from vico_eval.images.multimodal.files import Files
 from vico_eval.images.vision.pictures import Pixels
 
@@ -42,19 +43,19 @@ class TrueMasks(NamedTuple):
 
 
 def read_masks(files: Files, name: str, images: Sequence[int | str]) -> TrueMasks:
-    row_of = {str(id): row for row, id in enumerate(images)}
+    row_of = {id: row for row, id in enumerate(images)}
     masks: dict[tuple[int, str], Mask] = defaultdict(lambda: np.zeros((SIDE, SIDE), bool))
     empty = []
     with files.in_format(name, "COCO"):
         content = json.loads(files.text(name))
         sizes = {
-            str(one["id"]): (int(one["width"]), int(one["height"])) for one in content["images"]
+            coco_id(one["id"]): (int(one["width"]), int(one["height"])) for one in content["images"]
         }
-        names = {one["id"]: (one["name"] or "").strip() for one in content["categories"]}
+        names = {one["id"]: " ".join((one["name"] or "").split()) for one in content["categories"]}
         if unlisted := row_of.keys() - sizes.keys():
             raise ValueError(f"it lacks the image {unlisted.pop()}, which has captions")
         for record in content["annotations"]:
-            image = str(record["image_id"])
+            image = coco_id(record["image_id"])
             if image not in sizes or not names.get(record["category_id"]):
                 raise ValueError(
                     f"the image or category of annotation {record['id']} is not listed"

@@ -95,13 +95,22 @@ def _coco_images(files: Files, ending: str, most: int | None = None) -> list[Cap
         content = json.loads(files.text(name))
         captions = defaultdict(list)
         for annotation in content["annotations"]:
-            captions[annotation["image_id"]].append(annotation["caption"].strip())
-        images = sorted((image["id"], image["file_name"].strip()) for image in content["images"])
+            image, caption = coco_id(annotation["image_id"]), annotation["caption"]
+            if not isinstance(caption, str):
+                raise ValueError(f"a caption of the image {image} is not text")
+            captions[image].append(caption.strip())
+        images = sorted((coco_id(one["id"]), one["file_name"].strip()) for one in content["images"])
     if strays := captions.keys() - dict(images).keys():
         raise VicoError(f"{name} has a caption for the image {strays.pop()!r}, which it lacks.")
     return [
         CaptionedImage(id, files.picture(path, split), captions[id]) for id, path in images[:most]
     ]
+
+
+def coco_id(written: int | float | str) -> int | str:
+    """12, 12.0 and "12" are one id. As text, it would sort into another split."""
+    text = str(written).strip().removesuffix(".0")
+    return int(text) if text.isdecimal() else text
 
 
 def _checked(splits: CaptionSplits, uri: str) -> CaptionSplits:

@@ -46,7 +46,8 @@ def read_entities(
 def _phrases(files: Files, name: str) -> list[BoxedPhrase]:
     with files.in_format(f"{name}.xml", TITLE):
         boxes = _boxes_by_chain(files.read(f"{name}.xml"))
-    text = files.text(f"Sentences/{name}.txt")
+    if not (text := files.text(f"Sentences/{name}.txt")).strip():
+        raise VicoError(f"{name}.txt in {files.uri} is empty. It should hold the image's captions.")
     if len(marked := _MARKED.findall(text)) != text.count("[/EN#"):
         raise VicoError(f"A phrase in {name}.txt in {files.uri} is not [/EN#CHAIN/TYPE words].")
     return [

@@ -1,5 +1,6 @@
 """Reading captioned images, and splitting captions into words."""
 
+import json
 import shutil
 
 import pytest
@@ -65,6 +66,20 @@ def test_coco_finds_each_image_in_its_own_split(tmp_path):
     assert training[2].picture.name.endswith("train2014/2.jpg")
     assert test[1].picture.name.endswith("val2014/2.jpg")
     assert test[1].captions[1] == "This is all cyan"
+
+
+@pytest.mark.parametrize("written", [str, float])
+def test_the_splits_are_the_same_however_ids_are_written(tmp_path, written):
+    path = write_coco(tmp_path) / "annotations/captions_val2014.json"
+    content = json.loads(path.read_text())
+
+    def with_ids(write):
+        images = [one | {"id": write(5 + one["id"])} for one in content["images"]]
+        said = [one | {"image_id": write(5 + one["image_id"])} for one in content["annotations"]]
+        path.write_text(json.dumps({"images": images, "annotations": said}))
+        return contents(tmp_path)
+
+    assert with_ids(written) == with_ids(int)
 
 
 def test_absent_data_says_what_to_fetch(tmp_path):

@@ -50,7 +50,8 @@ def test_a_phrase_gets_the_box_around_its_boxes(tmp_path):
         ({"xml": XML.replace(">200<", ">0<")}, "size"),
         ({"xml": XML.replace(">150<", ">15<")}, "inside out"),
         ({"sentences": SENTENCES.replace("dogs]", "dogs")}, r"A phrase in 7\.txt"),
-        ({"sentences": ""}, "boxes for 0 of the test images"),
+        ({"sentences": ""}, r"7\.txt in .* is empty"),
+        ({"sentences": "Dogs ."}, "boxes for 0 of the test images"),
     ],
 )
 def test_mistakes_are_named(tmp_path, change, message):
