@@ -189,7 +189,7 @@ TASKS = {
         "Can a classifier name classes that it never saw, from their vectors?",
         ZeroShotSettings,
         section="zero_shot.html",
-        version=2,
+        version=3,
     ),
     "retrieval": Task(
         "images.retrieval",
@@ -208,7 +208,7 @@ TASKS = {
         "Question answering",
         "Does a network answer questions about an image as people do?",
         RegionSettings,
-        version=2,
+        version=3,
     ),
     "referring": Task(
         "images.referring",

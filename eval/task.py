@@ -62,7 +62,7 @@ class Score:
     lower_is_better: bool = False
     headline: bool = True  # the others are left out of the terminal
     is_charted: bool = False  # in the task's section of the report
-    reference: tuple[str, float] | None = None  # a score that needs no vectors, such as chance
+    reference: tuple[str, float] | None = None  # a baseline's name and score, such as chance
     curve: dict[int, float] | None = None  # what `value` is the mean of
     predictions: str | None = None  # JSON for other scorers, to be kept as a file
     overlays: list[Overlay] | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
+from statistics import mean
 from typing import Self
 
 import numpy as np
@@ -85,7 +86,7 @@ class Comparison:
                 first.subset_size or len(self.benchmark.items),
                 first.subset_size or self.total,
                 self.benchmark.unit,
-                dict([first.reference] if first.reference else []),
+                _mean_reference([run for by_seed in across for run in by_seed]),
                 {
                     name: _mean_score(runs[name], first.subset_size or self.covers[name])
                     for name in names
@@ -100,6 +101,12 @@ class Comparison:
         can_judge = len(pairs) > 1 or not self.benchmark.is_noisy
         width = margin(by_seed, by_half, runs[name][0].items) if can_judge else None
         return Difference(name, baseline, float(by_seed.mean()), width)
+
+
+def _mean_reference(runs: Sequence[Score]) -> dict[str, float]:
+    """One that is trained, such as a blind network, differs a little from run to run."""
+    references = [run.reference for run in runs if run.reference]
+    return {name: mean(value for _, value in references) for name, _ in references[:1]}
 
 
 def _mean_score(runs: Sequence[Score], covers: int) -> MeanScore:

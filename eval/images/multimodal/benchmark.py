@@ -19,7 +19,6 @@ from vico_eval.task import Benchmark, Embedding, Score
 
 # A tensor in a network. In a benchmark it is NumPy's, as a tensor pickles differently in each run.
 Array = Any
-BLIND_ACCURACY = "accuracy without the image"  # of the same network, trained without it too
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from vico.errors import VicoError
 from vico_eval.images.multimodal import entities
-from vico_eval.images.multimodal.benchmark import BLIND_ACCURACY, SentenceBenchmark
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark
 from vico_eval.images.multimodal.captions import read_captions
 from vico_eval.images.multimodal.coco import image_files
 from vico_eval.images.multimodal.files import Files
@@ -33,6 +33,8 @@ from vico_eval.images.vision.pictures import Picture
 from vico_eval.registry import RegionSettings
 from vico_eval.settings import NetworkSettings
 from vico_eval.task import Benchmark, Item, Score, Skipped
+
+BLIND_ACCURACY = "accuracy without the image"  # of the same network, trained without it too
 
 
 def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skipped]:

@@ -1,7 +1,7 @@
 """Answer questions about images."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,17 +12,11 @@ from torch import Tensor
 
 from vico.lexicon.wordnet import read_wordnet
 from vico_eval.harness.reading import absent, find_files
-from vico_eval.images.multimodal.benchmark import BLIND_ACCURACY, SentenceBenchmark
+from vico_eval.images.multimodal.benchmark import SentenceBenchmark
 from vico_eval.images.multimodal.coco import image_files
 from vico_eval.images.multimodal.files import Files, fetched_files
 from vico_eval.images.multimodal.grids import Grids, cache_grids
-from vico_eval.images.multimodal.sentences import (
-    Sentence,
-    Tokens,
-    as_tokens,
-    vocabulary_of,
-    words_of,
-)
+from vico_eval.images.multimodal.sentences import Tokens, as_tokens, vocabulary_of, words_of
 from vico_eval.images.multimodal.training import fit
 from vico_eval.images.vision.feature_cache import CachedFeatures
 from vico_eval.images.vqa import daquar
@@ -37,8 +31,7 @@ from vico_eval.task import Benchmark, Item, Score, Skipped
 
 MOST_ANSWERS = 3000
 VOTERS, FEW_QUESTIONS = 3, 20_000  # On so few, networks differ enough to gain by voting.
-BASELINE = "question alone"
-OPENING_WORDS = 3  # all that the baseline knows of a question
+BASELINE = "question alone"  # the same networks, trained and tested without the images
 
 
 def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skipped]:
@@ -81,7 +74,6 @@ def benchmarks(settings: RegionSettings, _: object) -> Iterator[Benchmark | Skip
         grids,
         answers,
         as_tokens(spelled, vocabulary),
-        [answers[number] for number in blind_guesses(training, arrays[0], test)],
         hierarchy,
     )
 
@@ -93,7 +85,6 @@ class QuestionAnswering(SentenceBenchmark[QuestionArrays]):
     grids: CachedFeatures = field(repr=False)
     answers: list[str] = field(repr=False)
     answer_tokens: Tokens = field(repr=False)
-    guesses: list[str] = field(repr=False)
     hierarchy: AnswerHierarchy | None = field(repr=False)  # for WUPS
 
     unit = "questions"
@@ -103,35 +94,36 @@ class QuestionAnswering(SentenceBenchmark[QuestionArrays]):
     ) -> Iterable[Score]:
         training, validation, test = splits
         spelled = training.tokens.new_tensor(self.answer_tokens)
+        is_small_set = len(training.tokens) < FEW_QUESTIONS
 
         def answered(cached: CachedFeatures | None) -> list[str]:
-            build = partial(TopDown, table, Grids(cached, training.image_of), spelled)
+            build = partial(TopDown, table, Grids(cached, training.image_of), spelled, is_small_set)
             networks = [
                 fit(build, training, validation, self.settings.epochs, VOTERS * seed + voter)
-                for voter in range(VOTERS if len(training.tokens) < FEW_QUESTIONS else 1)
+                for voter in range(VOTERS if is_small_set else 1)
             ]
             return [self.answers[number] for number in choose(networks, test).tolist()]
 
-        given = answered(self.grids)
+        given, guesses = answered(self.grids), answered(None)
         questions = [item.truth for item in self.items]
         results = [
             {"question_id": question.id, "answer": answer}
             for question, answer in zip(questions, given, strict=True)
         ]
-        overall, *by_type = scores(questions, given, self.guesses)
+        overall, *by_type = scores(questions, given, guesses)
         overall = replace(overall, predictions=json.dumps(results))
-        blind = next(scores(questions, answered(None), self.guesses))
-        blind = replace(blind, metric=BLIND_ACCURACY, reference=None)
-        return [overall, *by_type, *self._wups(questions, given), blind]
+        return [overall, *by_type, *self._wups(questions, given, guesses)]
 
-    def _wups(self, questions: Sequence[Question], given: Sequence[str]) -> Iterator[Score]:
+    def _wups(
+        self, questions: Sequence[Question], given: Sequence[str], guesses: Sequence[str]
+    ) -> Iterator[Score]:
         if self.hierarchy is None:
             return
         true, images = (
             [one.answers[0] for one in questions],
             np.array([one.image for one in questions]),
         )
-        ours, guessed = (self.hierarchy.wups(some, true) for some in (given, self.guesses))
+        ours, guessed = (self.hierarchy.wups(some, true) for some in (given, guesses))
         for threshold, values, baseline in zip(THRESHOLDS, ours, guessed.mean(axis=1), strict=True):
             reference = BASELINE, float(baseline)
             yield Score.mean(f"WUPS at {threshold}", values, images, reference=reference)
@@ -158,20 +150,6 @@ def common_answers(training: Sequence[Question]) -> list[str]:
     for answer, count in Counter(chain.from_iterable(q.answers for q in training)).most_common():
         counts[spelling.setdefault(normalised(answer), answer)] += count
     return [answer for answer, _ in counts.most_common(MOST_ANSWERS)]
-
-
-def blind_guesses(
-    training: Sequence[Question], arrays: QuestionArrays, test: Sequence[Question]
-) -> list[int]:
-    """The answer that earns most on the training questions that open in the same way."""
-    earned: dict[Sentence, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for row, column in zip(*arrays.accuracies.nonzero(), strict=True):
-        for opening in training[row].words[:OPENING_WORDS], ():
-            earned[opening][int(arrays.answers[row, column])] += float(
-                arrays.accuracies[row, column]
-            )
-    best = {opening: max(its, key=its.__getitem__) for opening, its in earned.items()}
-    return [best.get(question.words[:OPENING_WORDS], best[()]) for question in test]
 
 
 def _targets(

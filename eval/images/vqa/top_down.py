@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import dropout
 
 from vico_eval.images.multimodal.benchmark import Array
 from vico_eval.images.multimodal.grids import Grids
@@ -14,9 +15,10 @@ from vico_eval.images.multimodal.training import Network, for_each_sentence, pre
 
 TEXT_WIDTH, WIDTH = 128, 256
 GLIMPSES = 2
-TEMPERATURE = 16
-DROPOUT, IMAGE_DROPOUT = 0.3, 0.5
-BLANKED = 0.3  # of the training questions lose their image, or a few images are learned by heart
+DROPOUT = 0.3
+# A small set's images would be learned by heart. So shares of their features, and of the
+# questions' images, are blanked in training.
+IMAGE_DROPOUT, BLANKED = 0.5, 0.3
 MEANING_WEIGHT = 0.1
 ECHO_START = -2.0
 
@@ -33,10 +35,11 @@ class QuestionArrays(NamedTuple):
 class TopDown(Network[QuestionArrays]):
     learning_rate, epochs, fewest_steps = 0.005, 8, 400
 
-    def __init__(self, table: Tensor, grids: Grids, answers: Tensor) -> None:
+    def __init__(self, table: Tensor, grids: Grids, answers: Tensor, is_small_set: bool) -> None:
         """`answers` has a row of word numbers for each."""
         super().__init__()
-        self.grids = grids
+        self.grids, self.is_small_set = grids, is_small_set
+        self.temperature = (grids.width / 1.5) ** 0.5  # Products grow with the root of the width.
         self.answer_vectors = mean_over_words(table.to(answers.device)[answers], answers)
         self.answer_words = answers[:, 0].where((answers[:, 1:] == PADDING).all(dim=1), -1)
         self.text = TextEncoder(table, TEXT_WIDTH)
@@ -44,7 +47,7 @@ class TopDown(Network[QuestionArrays]):
         self.what = nn.Linear(TEXT_WIDTH, GLIMPSES * grids.width)
         self.where = nn.Linear(TEXT_WIDTH, GLIMPSES * grids.side**2)
         self.asked = _layer(TEXT_WIDTH)
-        self.seen = nn.Sequential(nn.Dropout(IMAGE_DROPOUT), _layer(GLIMPSES * grids.width))
+        self.seen = _layer(GLIMPSES * grids.width)
         self.dropout = nn.Dropout(DROPOUT)
         self.answer = nn.Linear(WIDTH, len(answers))
         self.meaning = nn.Linear(WIDTH, table.shape[1], bias=False)
@@ -57,9 +60,10 @@ class TopDown(Network[QuestionArrays]):
             its(question).unflatten(1, (GLIMPSES, -1)) for its in (self.what, self.where)
         )
         cells = self.grids[arrays.image_of[batch]].to(what.dtype)
-        attention = (what @ cells.mT / TEMPERATURE + where).softmax(dim=2)
-        seen = self.seen((attention @ cells).flatten(1))
-        if self.training:
+        attention = (what @ cells.mT / self.temperature + where).softmax(dim=2)
+        blanks = self.training and self.is_small_set
+        seen = self.seen(dropout((attention @ cells).flatten(1), IMAGE_DROPOUT, blanks))
+        if blanks:
             seen = seen * (torch.rand(len(seen), 1, device=seen.device) > BLANKED)
         both = self.dropout(self.asked(question) * (1 + seen))
         # A rare answer learns from those with like vectors.

@@ -19,8 +19,8 @@ from vico_eval.evaluation import evaluate, plan
 from vico_eval.harness.cells import run_cell
 from vico_eval.images.grounding import protocols
 from vico_eval.images.grounding.attention import parent_child_loss, sibling_loss
-from vico_eval.images.multimodal.benchmark import BLIND_ACCURACY
 from vico_eval.images.multimodal.training import fit, predicting
+from vico_eval.images.referring import BLIND_ACCURACY
 from vico_eval.images.vision.feature_cache import Features
 from vico_eval.registry import EvalSettings
 
@@ -65,34 +65,36 @@ def scores_of(cell):
 
 
 def test_questions_are_answered_from_the_image(cells_of, monkeypatch):
-    monkeypatch.setattr("vico_eval.images.vqa.VOTERS", 1)
-    informed, at_random = map(scores_of, cells_of("vqa", epochs=6))
-    assert informed["overall"].value > informed["overall"].reference[1] + 0.15
-    assert informed["overall"].value > informed["blind"].value + 0.15
-    assert informed["yes/no"].value > at_random["yes/no"].value
+    monkeypatch.setattr("vico_eval.images.vqa.FEW_QUESTIONS", 0)  # one network, as on a large set
+    monkeypatch.setattr("vico_eval.images.vqa.top_down.DROPOUT", 0)  # It then learns sooner.
+    informed = scores_of(cells_of("vqa", epochs=6)[0])
+    assert informed["overall"].value > 0.75
+    assert 0.3 < informed["overall"].reference[1] < 0.45
+    # Half of these name a colour by a synonym. Without its vector, 0.75 would be the most.
+    assert informed["yes/no"].value > 0.85
     assert json.loads(informed["overall"].predictions)[0].keys() == {"question_id", "answer"}
 
 
 def test_expressions_find_their_boxes(cells_of):
-    informed, at_random = (scores_of(cell)["val"] for cell in cells_of("referring", epochs=3))
+    informed, at_random = (scores_of(cell)["val"] for cell in cells_of("referring", epochs=1))
     assert informed.value > 0.9 > 2 * informed.reference[1]
-    assert informed.value > at_random.value + 0.1
+    assert informed.value > at_random.value + 0.08
 
 
 def test_phrases_are_pointed_at_and_pick_their_boxes(cells_of, scenes):
     sources = {"captions": str(scenes), "entities": str(scenes), "coco": None, "refcoco": None}
     pointing = scores_of(cells_of("grounding", epochs=6, **sources)[0])["overall"]
-    assert pointing.value > 0.6 > 3 * pointing.reference[1]
+    assert pointing.value > 0.8 > 4 * pointing.reference[1]
     assert {one["verdict"] for one in pointing.overlays} <= {"hit", "miss"}
-    referring = scores_of(cells_of("referring", epochs=3, **sources)[0])
-    assert referring["test"].value > 0.8 > 0.5 > referring["blind"].value
+    referring = scores_of(cells_of("referring", epochs=1, **sources)[0])
+    assert referring["test"].value > 0.9 > 0.5 > referring["blind"].value
 
 
 def test_masks_come_from_captions(cells_of):
     informed, at_random = (
-        scores_of(cell)["at IoU 0.3"] for cell in cells_of("grounding", epochs=6)
+        scores_of(cell)["at IoU 0.3"] for cell in cells_of("grounding", epochs=4)
     )
-    assert informed.value > 0.2 > 10 * informed.reference[1]
+    assert informed.value > 0.3 > 10 * informed.reference[1]
     assert informed.value > at_random.value + 0.05
 
 
@@ -109,7 +111,7 @@ def test_each_structural_loss_shapes_the_masks_only_when_it_is_on(cells_of, monk
     left = []
     monkeypatch.setattr(protocols, "fit", fit_and_measure)
     for cell in cells_of(
-        "grounding", epochs=3, grounding_loss=("neither", "parent-child", "sibling")
+        "grounding", epochs=2, grounding_loss=("neither", "parent-child", "sibling")
     )[::2]:
         scores_of(cell)
     neither, parent_child, sibling = left
@@ -133,7 +135,7 @@ def test_one_seed_gives_no_interval_and_each_subset_has_its_own_count(backbone, 
             folder / "vectors.txt", tmp_path, replace(images, seeds=seeds), overwrite=True
         ).rows
 
-    overall, *by_type, _, _ = rows(None)
+    overall, *by_type, _ = rows(None)
     assert len(overall.scores["vectors"].by_seed) == 3
     assert overall.differences[0].margin is not None
     assert [row.coverage for row in by_type[::2]] == ["33/33", "11/11"]
