@@ -23,7 +23,7 @@ SHORTEST_INTERVAL_S = 1.0
 MOST_TIME_SAVING = 0.03
 MOST_WORK_LOST = 0.1
 MOST_FILE_BYTES = 100e6
-EXPECTED_BYTES_PER_S = 1e9  # until a checkpoint has been timed
+EXPECTED_BYTES_PER_S = 0.4e9  # until a checkpoint has been timed
 
 
 class State(NamedTuple):

@@ -57,20 +57,19 @@ class Ppmi:
         self.row_scales = _inverse((lengths * mean_length).sqrt())
 
     def times(self, table: Tensor, out: Tensor) -> Tensor:
-        """The product with `table`, in which each worker has filled in its own words' rows."""
-        self.worker.share_rows([(table, self.ids)])
         own_ids = self.worker.own_ids(self.ids)
         kernels_for(table.device).multiply(self.entries, table, own_ids, out.zero_())
         return out
 
-    def partner_means(self, vectors: Tensor) -> Tensor:
-        """For each word, the PPMI-weighted mean vector of its partners."""
-        means = self.worker.zeros(*vectors.shape)
-        table, own, out = _buffers(self.worker, self.ids, torch.float32)
-        for part, mean in zip(_column_blocks(vectors), _column_blocks(means), strict=True):
-            own[:, : part.shape[1]] = part
-            mean.copy_(self.times(table, out)[:, : part.shape[1]])
-        return means.mul_(_inverse(self.row_sums)[:, None])
+
+def add_partner_means(vectors: Tensor, pulls: Sequence[tuple[Ppmi, Tensor]], shard: Shard) -> None:
+    """For each matrix, add a share of the PPMI-weighted mean vector of each word's partners."""
+    table, out = _buffers(shard, torch.float32)
+    for part in _column_blocks(vectors):
+        _fill(table, part, shard)
+        for matrix, shares in pulls:
+            scales = (shares * _inverse(matrix.row_sums))[:, None]
+            part.addcmul_(matrix.times(table, out)[:, : part.shape[1]], scales)
 
 
 def spectral_vectors(
@@ -84,23 +83,23 @@ def spectral_vectors(
     basis = _random_basis(worker, ids, min(rank, len(ids)) + OVERSAMPLING)
     product = worker.zeros(*basis.shape)
 
-    def multiply_by_gram(table: Tensor, own: Tensor, out: Tensor) -> None:
+    def multiply_by_gram(table: Tensor, out: Tensor) -> None:
         product.zero_()
         for matrix, weight in zip(matrices, weights, strict=True):
             scales = (weight * matrix.row_scales * importance)[:, None]
             for part, total in zip(_column_blocks(basis), _column_blocks(product), strict=True):
-                torch.mul(part, scales, out=own[:, : part.shape[1]])
-                own.copy_(matrix.times(table, out))
+                _fill(table, torch.mul(part, scales, out=out[:, : part.shape[1]]), shard)
+                _fill(table, matrix.times(table, out), shard)
                 total.addcmul_(matrix.times(table, out)[:, : part.shape[1]], scales)
 
     # These rounds only find the subspace, so half the digits will do, and are quicker to read.
-    buffers = _buffers(worker, ids, torch.bfloat16)
+    buffers = _buffers(shard, torch.bfloat16)
     for _ in range(POWER_ITERATIONS):
         multiply_by_gram(*buffers)
         torch.mm(product, _inverse_root(product.T @ product, worker), out=basis)
     del buffers
     # Nyström's form: the Gram matrix G is close to F Fᵀ, for F = G B (Bᵀ G B)^(-1/2).
-    multiply_by_gram(*_buffers(worker, ids, torch.float32))
+    multiply_by_gram(*_buffers(shard, torch.float32))
     factor = torch.mm(product, _inverse_root(basis.T @ product, worker), out=basis)
     directions = _eigen(factor.T @ factor, worker)[1][:, :rank]
     vectors = worker.zeros(len(factor), rank)
@@ -108,11 +107,16 @@ def spectral_vectors(
     return vectors
 
 
-def _buffers(worker: Worker, ids: range, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """A table for `Ppmi.times`, a view of this worker's rows in it, and room for the product."""
-    table = worker.zeros(len(ids), COLUMNS_AT_ONCE, dtype=dtype)
-    own = table[as_slice(worker.own_ids(ids))]
-    return table, own, worker.zeros(*own.shape)
+def _buffers(shard: Shard, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """A table for `Ppmi.times`, and room for the product."""
+    table = shard.worker.zeros(len(shard.ids), COLUMNS_AT_ONCE, dtype=dtype)
+    return table, shard.worker.zeros(shard.own_words, COLUMNS_AT_ONCE)
+
+
+def _fill(table: Tensor, own_rows: Tensor, shard: Shard) -> None:
+    """With every worker's rows."""
+    table[as_slice(shard.worker.own_ids(shard.ids)), : own_rows.shape[1]] = own_rows
+    shard.worker.share_rows([(table, shard.ids)])
 
 
 def _column_blocks(matrix: Tensor) -> Sequence[Tensor]:

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ray_train.cluster.worker import Worker
 from ray_train.data.shard import Shard
-from ray_train.fitting.spectral import Ppmi, spectral_vectors
+from ray_train.fitting.spectral import Ppmi, add_partner_means, spectral_vectors
 from ray_train.model import LogBilinear
 from ray_train.settings import TrainSettings
 
@@ -75,12 +75,12 @@ def _unit_vectors(
     vectors = spectral_vectors(shard, matrices, [role.weight for role in roles], importance, dim)
     _centre(vectors, importance, shard.worker)
     pulls = [
-        matrix.partner_means(vectors).mul_(role.pull * _share(shard, role)[:, None])
+        (matrix, role.pull * _share(shard, role))
         for matrix, role in zip(matrices, roles, strict=True)
         if role.pull
     ]
-    for pull in pulls:
-        vectors += pull
+    if pulls:
+        add_partner_means(vectors, pulls, shard)
     _centre(vectors, importance, shard.worker)
     return vectors
 

@@ -8,6 +8,8 @@ from typing import Protocol, cast
 import torch
 from torch import Tensor
 
+from vico._runtime.garbage import collector_paused
+
 log = logging.getLogger("vico")
 
 ROW_ALIGNMENT = 16  # floats in a cache line
@@ -39,6 +41,7 @@ class Kernels(Protocol):
 
 
 @cache
+@collector_paused()
 def kernels_for(device: torch.device) -> Kernels:
     if device.type == "cuda":
         return cast(Kernels, import_module("ray_train.kernels.gpu"))

@@ -24,7 +24,7 @@ from vico._runtime.compiling import compiled
 NUMBA_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 FEWEST_SHARED_ENTRIES = 8192  # Fewer take less time than waking a thread does.
 PIECES_PER_THREAD = 8  # Short rows cost more per entry, so each thread takes some of every kind.
-LOOKAHEAD = 16  # entries between asking for a row and using it
+LOOKAHEAD = 32  # entries between asking for a row and using it
 LEVEL_STEP = np.float32(layout.LEVEL_STEP)
 ROW_SHIFT, LEVEL_BITS = layout.ROW_SHIFT, layout.LEVEL_BITS
 ID_MASK, LEVEL_MASK = layout.MOST_WORDS - 1, layout.LEVELS - 1

@@ -10,7 +10,7 @@ from ray_train.data.blocks import in_blocks
 from ray_train.data.groups import group_words
 from ray_train.data.objective import loss_terms
 from ray_train.data.shard import load_shard
-from ray_train.fitting.spectral import Ppmi, spectral_vectors
+from ray_train.fitting.spectral import Ppmi, add_partner_means, spectral_vectors
 from ray_train.plan import make_plan
 from ray_train.settings import TrainSettings
 from vico import load_counts
@@ -138,7 +138,8 @@ def test_spectral_vectors_match_a_dense_svd(counts, planted):
             scaled = np.nan_to_num(ppmi / np.sqrt(lengths * lengths[frequency > 0].mean()))
             means = np.nan_to_num(ppmi @ vectors.numpy() / ppmi.sum(1, keepdims=True))
         blocks.append(weight * scaled * importance.numpy()[:, None])
-        assert sparse.partner_means(vectors).numpy() == pytest.approx(means, abs=2e-3)
+        add_partner_means(pulled := vectors.clone(), [(sparse, importance)], shard)
+        assert ((pulled - vectors) / importance[:, None]).numpy() == pytest.approx(means, abs=2e-3)
     left, values, _ = np.linalg.svd(np.hstack(blocks))
     expected = left[:, :6] * values[:6]
     ours = spectral_vectors(shard, matrices, weights, importance, rank=6).numpy()

@@ -12,5 +12,8 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # Age the new objects at once, not by walking them thrice.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
