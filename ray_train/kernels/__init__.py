@@ -8,7 +8,7 @@ from typing import Protocol, cast
 import torch
 from torch import Tensor
 
-from vico._runtime.garbage import collector_paused
+from vico._runtime.garbage import large_import
 
 log = logging.getLogger("vico")
 
@@ -41,7 +41,7 @@ class Kernels(Protocol):
 
 
 @cache
-@collector_paused()
+@large_import()
 def kernels_for(device: torch.device) -> Kernels:
     if device.type == "cuda":
         return cast(Kernels, import_module("ray_train.kernels.gpu"))

@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+MANY_OBJECTS = 50_000
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -12,8 +14,15 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # Age the new objects at once, not by walking them thrice.
-            gc.freeze()
-            gc.unfreeze()
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def large_import() -> Iterator[None]:
+    """What it makes will last, so it goes to the oldest generation without being walked."""
+    with collector_paused():
+        yield
+        if gc.get_count()[0] > MANY_OBJECTS and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()

@@ -10,7 +10,7 @@ from ray_train.plan import Plan, make_plan
 from ray_train.settings import Resources, TrainSettings
 from ray_train.sweep.settings import SweepSettings
 from spark_jobs.settings import CountSettings
-from vico._runtime.garbage import collector_paused
+from vico._runtime.garbage import large_import
 from vico.counts import Counts
 from vico.formats.manifest import read_manifest, restarted_if_replaced
 from vico.formats.model_files import ModelManifest
@@ -107,7 +107,7 @@ def trained(
     plan: Plan, out: str, given: TrainArguments | FitArguments, until: ExitStack | None = None
 ) -> ModelManifest:
     started = time.monotonic()
-    with collector_paused():
+    with large_import():
         from ray_train.train import train
 
     resources = given.part(Resources)

@@ -16,7 +16,7 @@ from ray_train.settings import Resources, TrainSettings
 from spark_jobs import inputs
 from spark_jobs.settings import CountSettings, ReadingSettings
 from spark_jobs.summary import summary
-from vico._runtime.garbage import collector_paused
+from vico._runtime.garbage import large_import
 from vico._runtime.host import stops_deferred
 from vico._runtime.ray_cluster import cluster_address, require_lasting
 from vico.counts import Counts
@@ -165,7 +165,7 @@ def _check_training(given: FitArguments, out: str, *also_written: str) -> None:
     if warm_start:
         read_manifest(warm_start, ModelManifest)
     if given.part(Resources) != Resources() and not cluster_address(given.ray_address):
-        with collector_paused():
+        with large_import():
             from ray_train.train import local_layout
 
         local_layout(given)
