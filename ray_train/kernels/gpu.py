@@ -79,4 +79,6 @@ def tile_kernel(
     shared = tl.sum(tl.where(shares, gradient, 0.0), axis=0, keep_dims=True)
     tl.atomic_add(out + (first_row - first) // stride * WIDTH + lane, shared, in_row, sem="relaxed")
     places = ((row - first) // stride)[:, None] * WIDTH + lane
-    tl.atomic_add(out + places, gradient, in_row & ~shares & (slope != 0)[:, None], sem="relaxed")
+    # Past the last entry the slope may be NaN, once training diverges, and the place is not ours.
+    moves = ((at < count) & (slope != 0))[:, None]
+    tl.atomic_add(out + places, gradient, in_row & ~shares & moves, sem="relaxed")

@@ -2,12 +2,14 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
 from ray_train import kernels
 from ray_train.cluster.worker import Worker
 from ray_train.data import groups
+from ray_train.data.entries import pack
 from ray_train.data.prepared import Prepared
 from ray_train.fitting import large_steps
 from ray_train.fitting.fit import make_loop
@@ -80,19 +82,22 @@ def test_gpu_gradient_matches_autograd(counts, settings):
 def test_gpu_gradient_matches_autograd_in_the_interpreter(counts):
     pytest.importorskip("triton")
     # A process of its own, because Triton chooses to interpret as it is imported.
-    script = (
-        "import runpy, sys, torch; from ray_train.kernels import gpu;"
-        "tests = runpy.run_path(sys.argv[1]); worst, cases = tests['worst_error'], tests['CASES'];"
-        "print(worst(gpu, sys.argv[2], cases[1]),"
-        " worst(gpu, sys.argv[2], cases[2], torch.bfloat16, in_turns=False))"
-    )
     environment = os.environ | {"TRITON_INTERPRET": "1"}
-    worst = subprocess.check_output(
-        [sys.executable, "-c", script, __file__, counts], env=environment
-    )
-    in_float32, in_bfloat16 = map(float, worst.split())
-    assert in_float32 < 1e-5
-    assert in_bfloat16 < 2e-2
+    subprocess.run([sys.executable, __file__, counts], env=environment, check=True)
+
+
+def check_interpreted(counts):
+    from ray_train.kernels import gpu
+
+    gpu.FLOATS_PER_TILE *= 8  # The interpreter takes as long for a small tile as for a large one.
+    assert worst_error(gpu, counts, CASES[1]) < 1e-5
+    assert worst_error(gpu, counts, CASES[2], torch.bfloat16, in_turns=False) < 2e-2
+
+    # A run that has diverged still writes to its own rows only.
+    table, memory, loss = torch.full((4, 16), torch.nan), torch.zeros(4, 16), torch.zeros(())
+    entries = torch.from_numpy(pack(np.array([2, 3]), np.array([0, 1])))
+    gpu.add_gradient(entries, torch.ones(1), False, table, range(2, 4), memory[2:], loss)
+    assert memory.isnan().any(1).tolist() == [False, False, True, True]
 
 
 @pytest.mark.parametrize("hinge", [False, True])
@@ -120,3 +125,7 @@ def test_a_replayed_paper_step_equals_a_plain_one(counts):
         gradients.append(loop.model.vectors.grad.clone())
     torch.testing.assert_close(gradients[2], gradients[0])
     assert not torch.allclose(gradients[1], gradients[0])
+
+
+if __name__ == "__main__":
+    check_interpreted(sys.argv[1])
