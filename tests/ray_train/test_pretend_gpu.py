@@ -1,4 +1,4 @@
-"""Whole runs on a pretended GPU, which refuses to mix with the host's tensors as a real one does."""
+"""Whole runs on a pretended GPU, which like a real one will not mix with the host's tensors."""
 
 from contextlib import suppress
 

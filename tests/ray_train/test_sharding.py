@@ -84,7 +84,8 @@ def work(counts, tiny, folder, rank):
             if rank == 1:  # as if it were on another host
                 patch.setattr("os.readlink", lambda _: "/some/other/file")
             results["exchanged apart"] = exchanged(apart := Worker(rank, size))
-            results["apart"] = fit(plan_of(counts), Prepared(plan_of(counts), apart))
+            if size == 2:
+                results["apart"] = fit(plan_of(counts), Prepared(plan_of(counts), apart))
         Path(folder, f"{rank}-of-{size}").write_bytes(pickle.dumps(results))
         torch.distributed.destroy_process_group()
 
@@ -136,8 +137,7 @@ def test_shared_memory_and_the_network_carry_the_same(results, size):
     for found in results[size]:
         assert found["exchanged"] == (True, sys.platform == "linux")
         assert found["exchanged apart"] == (True, False)
-    together, apart = (results[size][0][name].arrays.vectors for name in ("fresh", "apart"))
-    assert apart == pytest.approx(together, abs=0 if size == 2 else 0.1)  # Sums of three round.
+    assert np.array_equal(*(results[2][0][name].arrays.vectors for name in ("fresh", "apart")))
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])

@@ -61,7 +61,7 @@ def interrupt(monkeypatch, checkpoint_always):
         ({"steps": 150, "transform": "select"}, 150),
         ({"steps": 150, "transform": "select", "dim": 40}, 40),
         ({"steps": 150, "types": ("context",), "type_dim": {"context": 20}, "dim": 30}, 30),
-        ({"steps": 400, "recipe": "paper"}, 100),
+        ({"steps": 300, "recipe": "paper"}, 100),
     ],
 )
 def test_recovers_planted_groups_and_counts(counts, tmp_path, group_precision, settings, dim):
@@ -150,21 +150,22 @@ def test_a_changed_run_does_not_resume(tmp_path, planted, write_counts, interrup
     assert "Resuming from" not in caplog.text
 
 
-def test_ctrl_c_and_then_the_same_command_resumes(counts, tmp_path, vico_command):
-    arguments = ["train", counts, "--out", tmp_path, "--steps", "8000", "--device", "cpu"]
+def test_ctrl_c_and_then_the_same_command_resumes(counts, tmp_path, monkeypatch, caplog):
+    arguments = ["train", counts, "--out", tmp_path, "--steps", "30000", "--device", "cpu"]
     command = [sys.executable, "-m", "vico_cli", *arguments]
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not list(tmp_path.glob("checkpoints/*/state.*")):
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
-    assert "Resuming from the checkpoint" in vico_command(*arguments).stderr
-    assert len(vico.load(tmp_path)) > 100
+
+    caplog.set_level("INFO", "vico")
+    taken = []
+    monkeypatch.setattr(LargeSteps, "__call__", lambda _, step, __: taken.append(step))
+    assert len(vico.train(counts, tmp_path, steps=30000, device="cpu")) > 100
+    assert f"Resuming from the checkpoint at step {taken[0]} " in caplog.text
+    assert taken == list(range(taken[0], 30000))
 
 
 def test_a_non_finite_loss_keeps_the_checkpoint_and_writes_no_model(
