@@ -28,6 +28,7 @@ from vico.text.text_vectors import open_text
 app = typer.Typer()
 
 TAGS_PER_IMAGE, FEWEST_IMAGES, NEIGHBORS = 8, 5, 10
+ALONE = "ViCo without WordNet"  # which has only what the peers have
 ONE_CALL = "import sys, vico; vico.fit(sys.argv[1], no_wordnet=True, device='cpu')"
 
 
@@ -77,21 +78,26 @@ def quality(folder: Path, text: str | None = None) -> None:
         labels, images = read(table)
     found = {name: vico.Vectors(labels, peer(images)) for name, peer in PEERS.items()}
     subjects = folder / "tate-subjects.tsv.gz"
-    found["ViCo without WordNet"] = vico.fit(subjects, no_wordnet=True, device="cpu")
+    found[ALONE] = vico.fit(subjects, no_wordnet=True, device="cpu")
     found["ViCo"] = vico.fit(subjects, device="cpu")
     words = [word for word in category if all(word in vectors for vectors in found.values())]
     if text:
         found["text"] = vico.Vectors(words, open_text(text)[words])
         found["text + ViCo"] = vico.join(text, found["ViCo"])
+    shares = {}
     for name, vectors in found.items():
         unit = unit_length(vectors[words])  # All are centred alike.
         lists = vico.Vectors(words, unit - unit.mean(axis=0)).most_similar_batch(words, NEIGHBORS)
         hits = [
-            category[near] == category[word]
+            [category[near] == category[word] for near, _ in nearest]
             for word, nearest in zip(words, lists, strict=True)
-            for near, _ in nearest
         ]
-        print(f"{name}: {np.mean(hits):.3f} on {len(words):,} terms")
+        shares[name] = np.array(list(map(np.mean, hits)))
+    print(f"On {len(words):,} terms; differences from {ALONE}, with paired 95% intervals:")
+    for name, share in shares.items():
+        lead = share - shares[ALONE]
+        margin = 1.96 * lead.std() / len(lead) ** 0.5
+        print(f"{name}: {share.mean():.3f} ({lead.mean():+.3f} ±{margin:.3f})")
 
 
 def _peer(name: str, table: Path) -> list[str | Path]:
