@@ -23,6 +23,8 @@ def peak_bytes(settings: TrainSettings, words: int, entries: int, workers: int =
     shared_out = per_entry * entries + (BYTES_PER_WORD + 4 * COPIES_OF_VECTORS * dim) * words
     tables = 2 * widths * words
     on_each = BYTES_PER_WORD_AND_WORKER * words + tables + 4 * COPIES_OF_HEADS * widths * dim
+    if settings.recipe == "paper" and workers > 1:
+        on_each += 2 * 4 * dim * words  # all the vectors, and their gradient
     return shared_out + workers * (PROCESS_BYTES + on_each) + (RAY_BYTES if workers > 1 else 0)
 
 
