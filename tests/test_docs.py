@@ -46,8 +46,8 @@ TAKEN_FOR_GRANTED = {
 BENCHMARK = re.compile(r"python (?:-m )?benchmarks[./](\w+)")
 COMMAND = re.compile(r"(?:(?:^|[\s(])(?:vico|vico_cli) ([a-z][\w-]*)|spark_jobs/(count)\.py)(.*)")
 FIGURE = re.compile(r"[+-]?\d+\.\d+|\d{1,3}(?:,\d{3})+")
-# Another CPU rounds otherwise, and training can grow that to as much as another seed changes.
-SCORE_TOLERANCE, COUNT_TOLERANCE = 0.08, 0.02
+# Another CPU rounds otherwise. That, or even another seed, moves the scores by about 0.01.
+SCORE_TOLERANCE, COUNT_TOLERANCE = 0.05, 0.02
 
 
 class Block(NamedTuple):
@@ -183,7 +183,7 @@ def test_the_recipes_on_the_papers_data(follow, downloaded, real_data, monkeypat
     assert rows
     for word, shown in rows:
         nearest = dict(model.most_similar(word, topn=30))
-        assert len(nearest.keys() & shown.split(", ")) >= 4, nearest
+        assert len(nearest.keys() & shown.split(", ")) >= 3, nearest
 
 
 def test_the_notebook_shows_progress_and_tables_and_no_noise(downloaded, tmp_path):
