@@ -1,11 +1,13 @@
 """The entry point. Command modules import their heavy parts only when they run."""
 
+import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import vico
+from vico._runtime.host import hide_pandas
 from vico_cli.process import run_app
 
 COMMAND_MODULES = """
@@ -39,6 +41,8 @@ def _options(
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["count"], ["merge"]):
+        hide_pandas()
     run_app(app)
 
 

@@ -4,7 +4,7 @@ With a row of G per group and the groups' counts in n, such a type is G'nG.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -23,11 +23,9 @@ from vico.lexicon.incidence import incidence, sorted_codes
 from vico.lexicon.inventory import Inventory
 from vico.lexicon.senses import (
     NO_SYNSET,
-    Company,
     Query,
     choose_attribute_senses,
     choose_senses,
-    commonest,
 )
 from vico.lexicon.ties import LabelUses, tie
 from vico.lexicon.wordnet import WordNet, lemma_of
@@ -150,13 +148,20 @@ def by_senses(
     grouping.word_of_sense = dict(
         zip(names, map(ties.word_of.__getitem__, meant.tolist()), strict=True)
     )
-    for use in listed:
-        if use.sense and use.sense not in wordnet.row_of:
-            grouping.notes[UNKNOWN_SYNSET, use.sense] += uses[use]
-            grouping.word_of_sense.setdefault(use.sense, use.label)
-        if not (use in chosen or use.ancestors or use.kind == UseKind.MAPPED_ATTRIBUTE):
-            grouping.notes[NO_ANCESTORS, use.label] += uses[use]
+    _note_gaps(grouping, wordnet, uses, chosen)
     return grouping
+
+
+def _note_gaps(
+    grouping: Grouping, wordnet: WordNet, uses: Mapping[Use, int], chosen: Container[Use]
+) -> None:
+    for use, count in uses.items():
+        if use.sense and use.sense not in wordnet.row_of:
+            grouping.notes[UNKNOWN_SYNSET, use.sense] += count
+            earlier = grouping.word_of_sense.get(use.sense, use.label)
+            grouping.word_of_sense[use.sense] = min(earlier, use.label)  # in any order of uses
+        if not (use in chosen or use.ancestors or use.kind == UseKind.MAPPED_ATTRIBUTE):
+            grouping.notes[NO_ANCESTORS, use.label] += count
 
 
 def _senses(
@@ -166,10 +171,10 @@ def _senses(
     for use, count in uses.items():
         known = inventory.wordnet.row_of.get(use.sense, NO_SYNSET)
         if use.kind in (UseKind.OBJECT, UseKind.MAPPED_OBJECT):
-            name = (
-                use.label if known != NO_SYNSET or not use.sense else normalize(lemma_of(use.sense))
-            )
-            queries[use] = Query(name or use.label, known, is_certain=use.kind == UseKind.OBJECT)
+            name = use.label
+            if use.sense and known == NO_SYNSET:  # The name of an unknown synset still says much.
+                name = normalize(lemma_of(use.sense)) or name
+            queries[use] = Query(name, known, is_certain=use.kind == UseKind.OBJECT)
             images[use.label] += count
         elif use.kind == UseKind.MAPPED_ATTRIBUTE:
             attributes[use] = Query(use.label, known)
@@ -178,9 +183,8 @@ def _senses(
     chosen = choose_attribute_senses(inventory, attributes.values())
     sense_of |= {use: chosen[query] for use, query in attributes.items() if query in chosen}
     if queries:
-        labels = commonest(images)
         chosen = choose_senses(
-            inventory, queries.values(), Company(labels, mirrored(context_among(labels)))
+            inventory, queries.values(), images, lambda labels: mirrored(context_among(labels))
         )
         sense_of |= {use: chosen[query] for use, query in queries.items() if query in chosen}
     return sense_of

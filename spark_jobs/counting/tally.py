@@ -253,7 +253,10 @@ def _regions(image: np.ndarray, role: np.ndarray, table: pa.Table) -> NDArray[np
     ids = np.concatenate([table["region"].to_numpy(), table["detail"].to_numpy()[merged]])
     images = np.concatenate([image, image[merged]]).astype(np.int64)
     are_small = ids.min() >= 0 and ids.max() < 1 << 32
-    region = numbered(images << 32 | (ids if are_small else numbered(ids)))
+    keys = images << 32 | (ids if are_small else numbered(ids))
+    order = np.argsort(keys, kind="stable")  # An image's rows come in runs, so this beats hashing.
+    region, keys = np.zeros(len(keys), np.int32), keys[order]
+    region[order[1:]] = np.cumsum(keys[1:] != keys[:-1], dtype=np.int32)
     if len(merged):
         from scipy.sparse.csgraph import connected_components  # slow to import, seldom needed
 

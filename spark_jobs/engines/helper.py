@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from spark_jobs.engines.pieces import Stored, stored_in
+from vico._runtime.host import hide_pandas
 from vico.errors import VicoError
 
 
@@ -61,8 +62,9 @@ class Helper:
 def _serve(path: str) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing printed is taken for an answer
-    deal = pickle.loads(pickle.load(sys.stdin.buffer))
     gc.disable()
+    hide_pandas()
+    deal = pickle.loads(pickle.load(sys.stdin.buffer))
     answer: object = True
     with open(path, "wb") as file, suppress(EOFError):
         while True:

@@ -2,9 +2,8 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import chain, repeat
-from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -160,30 +159,30 @@ def _mentions(
     if not regions:
         return
     image = np.repeat(np.arange(len(per_image)), list(map(len, per_image)))
-    key = np.array(list(map(attrgetter("object_id"), regions)))
+    key = np.array([region.object_id for region in regions])
     if key.min() < 0:
         key = np.maximum(key, [region.id for region in regions])
         key = np.where(key < 0, split.new_regions(len(key)), key)
 
-    names = _texts(regions, "names")
+    names = _texts([region.names for region in regions])
     is_unnamed = pc.invert(pc.match_substring(names, '"'))
     if unnamed := [regions[at] for at in np.flatnonzero(np.asarray(is_unnamed)).tolist()]:
         old_names = [msgspec.json.encode(old.object_names or [old.name]) for old in unnamed]
         names = pc.replace_with_mask(names, is_unnamed, pa.array(old_names))
-    namings = pc.binary_join_element_wise(names, _texts(regions, "synsets"), b",")
-    owner, labels = _terms(namings, vocabulary.objects)
+    synsets = _texts([region.synsets for region in regions])
+    owner, labels = _terms(pc.binary_join_element_wise(names, synsets, b","), vocabulary.objects)
     yield mentions(ids, image[owner], role, key[owner], labels)
-    if any(map(attrgetter("attributes"), regions)):
-        owner, labels = _terms(_texts(regions, "attributes"), vocabulary.attributes)
+    if any(attributes := [region.attributes for region in regions]):
+        owner, labels = _terms(_texts(attributes), vocabulary.attributes)
         yield mentions(ids, image[owner], Role.ATTRIBUTE, key[owner], labels)
-    if any(merged := list(map(attrgetter("merged_object_ids"), regions))):
+    if any(merged := [region.merged_object_ids for region in regions]):
         owner = np.repeat(np.arange(len(regions)), list(map(len, merged)))
         parts = list(chain.from_iterable(merged))
         yield mentions(ids, image[owner], Role.MERGED, parts, detail=key[owner])
 
 
-def _texts(regions: Sequence[_Region], field: str) -> pa.Array:
-    joined = b"\0".join(map(attrgetter(field), regions))  # JSON holds no such byte
+def _texts(lists: list[msgspec.Raw]) -> pa.Array:
+    joined = b"\0".join(lists)  # JSON holds no such byte
     return pc.split_pattern(pa.array([joined]), b"\0").flatten()
 
 

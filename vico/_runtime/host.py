@@ -1,4 +1,4 @@
-"""Changing the state of the process, which may be a user's program, for one block only."""
+"""Changing the state of the process, which is put back if it may be a user's program."""
 
 import logging
 import os
@@ -101,3 +101,15 @@ def quiet_transformers() -> Iterator[None]:
             library.disable_progress_bar()
             undo.callback(library.enable_progress_bar)
         yield
+
+
+def hide_pandas() -> None:
+    """For a process of our own that needs none. Arrow would import it, only to see that a list
+    is no DataFrame, and that takes a fifth of a small count's time."""
+    sys.meta_path.insert(0, _NoPandas())
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("This process does without pandas.", name=name)

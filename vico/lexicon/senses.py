@@ -6,7 +6,8 @@ and by how many of those labels are of its topic, such as artifacts or animals.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
@@ -38,35 +39,31 @@ _FUNCTION_WORDS = {"the", "and", "for", "with", "that", "which", "are", "from", 
                    "especially", "having", "its", "any", "one", "some"}  # fmt: skip
 
 
-class Company(NamedTuple):
-    labels: Sequence[str]
-    context: sparse.csr_matrix  # symmetric: the images that hold both labels
-
-
 class Query(NamedTuple):
     label: str
     suggested: int = NO_SYNSET
     is_certain: bool = False  # Visual Genome's map is not: to it a mug is a fool.
 
 
-def commonest(images_of_label: Mapping[str, int]) -> list[str]:
-    """The labels whose company is wanted, sorted."""
-    ranked = sorted(images_of_label, key=lambda label: (-images_of_label[label], label))
-    return sorted(ranked[:MOST_LABELS])
-
-
 def choose_senses(
-    inventory: Inventory, queries: Iterable[Query], company: Company
+    inventory: Inventory,
+    queries: Iterable[Query],
+    images_of_label: Mapping[str, int],
+    context_among: Callable[[list[str]], sparse.csr_matrix],
 ) -> dict[Query, int]:
-    """A query is left out if WordNet knows neither the label nor its head."""
-    as_head = cache(partial(_as_head, inventory))
-    priors = ((query, _prior(inventory, query, as_head)) for query in sorted(set(queries)))
-    odds = {query: found for query, found in priors if found}
-    common = set(company.labels)
-    _add_company(
-        inventory, {query: odds[query] for query in odds if query.label in common}, company
-    )
-    chosen = {query: likeliest(odds[query]) for query in odds if query.label in common}
+    """A query is left out if WordNet knows neither the label nor its head.
+
+    `context_among` gives, for sorted labels, the symmetric counts of images that hold both.
+    """
+    ranked = sorted(images_of_label, key=lambda label: (-images_of_label[label], label))
+    labels = sorted(common := set(ranked[:MOST_LABELS]))
+    with ThreadPoolExecutor(1) as beside:  # One of these is all Python, and the other all arrays.
+        priors = beside.submit(_priors, inventory, sorted(set(queries)))
+        partners = _partners(context_among(labels))
+    odds = priors.result()
+    with_company = {query: odds[query] for query in odds if query.label in common}
+    _add_company(inventory, with_company, labels, partners)
+    chosen = {query: likeliest(odds[query]) for query in with_company}
     sense_of_label = {query.label: sense for query, sense in chosen.items()}
     for query in odds.keys() - chosen.keys():
         if not inventory.candidates(query.label):
@@ -82,7 +79,7 @@ def choose_attribute_senses(inventory: Inventory, queries: Iterable[Query]) -> d
     of slip: to that map `concrete` is the opposite of abstract, and `lime green` is a tree."""
     chosen, parts = {}, inventory.wordnet.table.parts
     quality_of_word: dict[str, int] = {}
-    for query in sorted(set(queries), key=lambda query: (" " in query.label, query)):
+    for query in sorted(sorted(set(queries)), key=lambda one: " " in one.label):  # phrases last
         label, synset, _ = query
         if synset != NO_SYNSET and parts[synset] != NOUN:
             material = inventory.material(label)
@@ -98,6 +95,11 @@ def choose_attribute_senses(inventory: Inventory, queries: Iterable[Query]) -> d
         elif odds := inventory.candidates(label):
             chosen[query] = likeliest(odds)
     return chosen
+
+
+def _priors(inventory: Inventory, queries: Iterable[Query]) -> dict[Query, Odds]:
+    as_head = cache(partial(_as_head, inventory))
+    return {query: odds for query in queries if (odds := _prior(inventory, query, as_head))}
 
 
 def _prior(inventory: Inventory, query: Query, as_head: Callable[[str], Odds]) -> Odds:
@@ -129,20 +131,20 @@ def _as_head(inventory: Inventory, head: str) -> Odds:
     return best_at_zero(raised)
 
 
-def _add_company(inventory: Inventory, odds: dict[Query, Odds], company: Company) -> None:
+def _add_company(
+    inventory: Inventory, odds: dict[Query, Odds], labels: list[str], partners: sparse.csr_matrix
+) -> None:
     options = [(query, sense) for query in odds for sense in odds[query]]
     if not options:
         return
-    position = {label: index for index, label in enumerate(company.labels)}
+    position = {label: index for index, label in enumerate(labels)}
     label_of = np.array([position[query.label] for query, _ in options])
     senses, sense_of = np.unique([sense for _, sense in options], return_inverse=True)
     shares = np.exp([odds[query][sense] for query, sense in options])
     shares /= np.bincount(label_of, shares)[label_of]
     mixtures = sparse.csr_matrix((shares, (label_of, sense_of)), (len(position), len(senses)))
 
-    partners = _partners(company.context)
-
-    described = [*_descriptions(inventory, senses.tolist()), *map(_terms, company.labels)]
+    described = [*_descriptions(inventory, senses.tolist()), *map(_terms, labels)]
     bags = incidence(described, sorted(set().union(*described))).astype(float)
     labels_with_term = np.ravel((mixtures @ bags[: len(senses)]).sum(axis=0))
     bags = bags @ sparse.diags(np.log((1 + len(position)) / (1 + labels_with_term)))
