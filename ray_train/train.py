@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 import joblib
+import numpy as np
 import torch
 
 from ray_train.cluster.capacity import Layout, lay_out, lay_out_on_cluster
@@ -156,6 +157,8 @@ def _with_labels(arrays: ModelArrays, plan: Plan) -> ModelArrays:
         uses = uses[[word in kept for word in counts.words]]
         senses = {name: word for name, word in senses.items() if word in kept}
     if plan.settings.recipe == "default":
+        # What comes from Ray's object store is read-only.
+        arrays = arrays._replace(vectors=np.require(arrays.vectors, requirements="W"))
         pull_rare_plurals(arrays.words, arrays.vectors, uses)
     return arrays._replace(uses=uses, senses=senses)
 

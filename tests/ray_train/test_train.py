@@ -9,12 +9,13 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import vico
+from ray_train.cluster.capacity import Layout
 from ray_train.fitting import checkpoints, memory
 from ray_train.fitting.large_steps import LargeSteps
 from ray_train.fitting.small_steps import SmallSteps
 from ray_train.plan import make_plan
 from ray_train.settings import Resources, TrainSettings
-from ray_train.train import train
+from ray_train.train import InThisProcess, train, train_with
 from vico import VicoError
 
 
@@ -101,6 +102,19 @@ def test_the_longest_vectors_for_two_words_need_no_large_eigenproblem(
     assert model.vectors.shape == (2, 4096)
     assert log_count_error(model, counts, "context") < 0.01
     assert max(sizes) < 100
+
+
+def test_a_plural_is_pulled_also_if_the_vectors_arrive_read_only_as_from_ray(tmp_path):
+    def read_only(*arguments):
+        fitted = InThisProcess(Layout(1, 1, 1, 0))(*arguments)
+        fitted.arrays.vectors.flags.writeable = False
+        return fitted
+
+    images = [["lamp", "desk"]] * 9 + [["lamps", "sea"], ["boat", "sea"]]
+    plan = make_plan((counts := vico.count(images, no_wordnet=True)).manifest, TrainSettings())
+    train_with(read_only, plan, tmp_path, overwrite=False)
+    assert "lamps" in counts.words
+    assert vico.load(tmp_path).similarity("lamps", "lamp") > 0.9
 
 
 def test_losses_are_stored_and_readable_by_tensorboard(counts, tmp_path):
