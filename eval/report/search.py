@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from vico.lexicon.inflections import spelling_key
 from vico.model import Model
+from vico.queries.label_lists import most_asked, uses_asked
 from vico.text.computed import ComputedVectors
 from vico.text.joining import main_labels
 from vico.text.text_vectors import tabulated
@@ -45,6 +46,7 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
     scales = np.abs(table).max(axis=1, keepdims=True).clip(min=1e-30) / 127
     words = [vectors.words[row] for row in rows]
     labels = frequent_labels(vectors, COMMONEST) if isinstance(vectors, Model) else []
+    counted = np.ones(len(vectors)) if uses is None else uses
     return {
         "name": name,
         "words": words,
@@ -55,11 +57,15 @@ def _table(name: str, vectors: Vectors, most_words: int) -> dict[str, Any]:
         "spellings": _encode(
             np.arange(len(rows), dtype="<i4") if uses is None else _spellings(words, uses[rows])
         ),
+        "uses": _encode(counted[rows].astype("<f4")),
+        "asked": _encode(uses_asked(counted[rows]).astype("<f4")),
+        "mostAsked": most_asked(counted),
         "types": [
             {
                 "name": type_name,
                 "head": _encode(arrays.head.astype("<f4")),
                 "present": _encode(arrays.frequency[rows] > 0),
+                "mostAsked": most_asked(counted[arrays.frequency > 0]),
             }
             for type_name, arrays in types.items()
         ],

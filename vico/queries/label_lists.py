@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,22 @@ RARE_BELOW, COMMON_FROM, ENOUGH_LABELS = 3, 100, 100
 LEAST_SHARE = 0.001  # of a common label's uses, which its neighbours must have
 
 
+def uses_asked(own_uses: NDArray[Any]) -> NDArray[np.float64]:
+    """For a label with so many uses, the fewest that its neighbours should have."""
+    return np.where(own_uses >= COMMON_FROM, np.maximum(RARE_BELOW, LEAST_SHARE * own_uses), 1)
+
+
+def most_asked(uses: NDArray[Any]) -> int:
+    """The most uses that a list may ask for, and still have enough labels to choose from."""
+    most = int(np.sort(uses)[-ENOUGH_LABELS]) if len(uses) >= ENOUGH_LABELS else 0
+    return most if most >= RARE_BELOW else 1
+
+
 class LabelLists:
     def __init__(self, words: Sequence[str], table: NDArray[np.float32], uses: np.ndarray) -> None:
         self.words, self.uses, self.rows = words, uses, np.flatnonzero(uses)
         self.table = table if len(self.rows) == len(table) else table[self.rows]
-        # The most uses that a list may ask for, and still have enough labels to choose from.
-        self.most_asked = np.sort(uses)[-ENOUGH_LABELS] if len(uses) >= ENOUGH_LABELS else 0
+        self.most_asked = most_asked(uses)
 
     def nearest(
         self, queries: NDArray[np.float32], inputs: Sequence[Sequence[int]], topn: int
@@ -42,9 +53,7 @@ class LabelLists:
         self, found: list[int], scores: list[float], inputs: Sequence[int]
     ) -> Iterable[tuple[str, float]]:
         seen = {spelling_key(self.words[row]) for row in inputs}
-        own_uses, least_uses = max((self.uses[row] for row in inputs), default=0), 1.0
-        if own_uses >= COMMON_FROM and self.most_asked >= RARE_BELOW:
-            least_uses = min(max(RARE_BELOW, LEAST_SHARE * own_uses), self.most_asked)
+        least_uses = min(uses_asked(self.uses[list(inputs)]).max(initial=1), self.most_asked)
         for row, score in zip(self.rows[found].tolist(), scores, strict=True):
             if self.uses[row] >= least_uses and (key := spelling_key(self.words[row])) not in seen:
                 seen.add(key)

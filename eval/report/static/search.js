@@ -11,7 +11,7 @@ function dot(left, leftRow, right, rightRow, width) {
 }
 
 // The given rows of `vectors`, through `head` if there is one.
-function makeSpace(name, vectors, dim, rows, head) {
+function makeSpace({ name, mostAsked }, vectors, dim, rows, head) {
   const width = head ? head.length / dim : dim;
   const table = new Float32Array(rows.length * width);
   rows.forEach((row, place) => {
@@ -20,19 +20,20 @@ function makeSpace(name, vectors, dim, rows, head) {
     }
   });
   const lengths = rows.map((_, place) => Math.sqrt(dot(table, place, table, place, width)) || 1);
-  return { name, rows, table, width, lengths };
+  return { name, mostAsked, rows, table, width, lengths };
 }
 
-function makeSpaces({ words, vectors, scales, types }) {
+function makeSpaces({ words, vectors, scales, types, mostAsked }) {
   const [bytes, scaleOf] = [decode(vectors, Int8Array), decode(scales, Float32Array)];
   const [dim, rows] = [bytes.length / words.length, [...words.keys()]];
   const numbers = new Float32Array(bytes).map((byte, at) => byte * scaleOf[Math.floor(at / dim)]);
   const typeSpaces = types.map((type) => {
     const present = decode(type.present, Uint8Array);
     const itsRows = rows.filter((row) => present[row]);
-    return makeSpace(type.name, numbers, dim, itsRows, decode(type.head, Float32Array));
+    return makeSpace(type, numbers, dim, itsRows, decode(type.head, Float32Array));
   });
-  return [makeSpace(types.length ? "shared" : "nearest", numbers, dim, rows), ...typeSpaces];
+  const name = types.length ? "shared" : "nearest";
+  return [makeSpace({ name, mostAsked }, numbers, dim, rows), ...typeSpaces];
 }
 
 // Every other word of the space by its cosine with the mean of `ownRows`; null if it lacks one.
@@ -52,12 +53,14 @@ function ranked({ rows, table, width, lengths }, ownRows) {
 const wordItem = (word, ...rest) =>
   element("li", {}, element("button", { onclick: () => search(word) }, word), ...rest);
 
-function neighbourCard(name, nearest, { words, spellingOf }, ownRows) {
+function neighbourCard({ name, mostAsked }, nearest, { words, spellingOf, usesOf, askedBy }, ownRows) {
   const about = element("small", {}, data.types[name] ?? (name === "shared" ? "all types together" : ""));
   if (!nearest) return card(name, about, element("p", {}, "Absent from this type."));
-  // As on the command line: only labels, in one spelling each, and none of the searched word.
+  // As on the command line: only labels that are used enough, in one spelling each.
+  const leastUses = Math.min(mostAsked, Math.max(...ownRows.map((row) => askedBy[row])));
   const shown = new Set([-1, ...ownRows.map((row) => spellingOf[row])]);
   const items = nearest
+    .filter(({ row }) => usesOf[row] >= leastUses)
     .filter(({ row }) => !shown.has(spellingOf[row]) && shown.add(spellingOf[row]))
     .slice(0, NEIGHBOURS)
     .map((near) => wordItem(words[near.row], element("span", {}, near.cosine.toFixed(2))));
@@ -83,13 +86,15 @@ function showNeighbours() {
   source.spaces ??= makeSpaces(source);
   source.vocabulary ??= new Vocabulary(source.words);
   source.spellingOf ??= decode(source.spellings, Int32Array);
+  source.usesOf ??= decode(source.uses, Float32Array);
+  source.askedBy ??= decode(source.asked, Float32Array);
   const { words, spaces, vocabulary } = source;
   const typed = find("#word").value.trim();
   const rows = typed ? vocabulary.rowsOf(typed) : [];
   const meant = rows.map((row) => words[row]);
   const nearest = rows.length ? spaces.map((space) => ranked(space, rows)) : [];
 
-  const cards = nearest.map((list, at) => neighbourCard(spaces[at].name, list, source, rows));
+  const cards = nearest.map((list, at) => neighbourCard(spaces[at], list, source, rows));
   const alike = vocabulary.alike(typed, NEIGHBOURS + 1).filter((row) => !rows.includes(row));
   if (alike.length) {
     const title = rows.length ? "spelt alike" : typed ? "Did you mean" : "Try one of these";

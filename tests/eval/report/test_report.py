@@ -78,6 +78,18 @@ def test_search_agrees_with_the_library(report, world, open_report):
     expect(page.locator(".lists button")).to_have_text(["dog"])
 
 
+def test_search_offers_a_common_label_no_rare_one(open_report, tmp_path):
+    common = [[f"thing {n}", f"thing {n + 1}", "room"] for n in range(120)] * 3
+    rare = [[f"thing {n}", f"oddity {n}"] for n in range(120)]
+    model = vico.fit(common + rare, no_wordnet=True, dim=4, steps=20)
+    vico.evaluate(model, tmp_path)
+    page = open_report(tmp_path)
+    for word, offers_rare in ("room", False), ("oddity 7", True):
+        page.fill("#word", word)
+        shown = page.locator(".lists .card").first.locator("button").all_inner_texts()
+        assert any(one.startswith("oddity") for one in shown) == offers_rare
+
+
 def test_maps_show_words_as_text_on_hover(report, world, open_report):
     page = open_report(report[0])
     expect(page.locator("#maps .point")).to_have_count(3 * 36)
