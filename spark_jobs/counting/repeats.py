@@ -19,6 +19,13 @@ class Surplus(NamedTuple):
     attribute_attribute: sparse.csr_matrix
 
 
+def one_of_each(numbers: np.ndarray) -> np.ndarray:
+    """A place where each number stands, for numbers that run from 0 without a gap."""
+    places = np.zeros(numbers.max(initial=-1) + 1, np.int64)
+    places[numbers] = np.arange(len(numbers))
+    return places
+
+
 def surplus(
     image: np.ndarray,
     description: np.ndarray,
@@ -29,21 +36,21 @@ def surplus(
     description = numbered(description)
 
     def of(scene: np.ndarray, left: sparse.csr_matrix, right: sparse.spmatrix) -> sparse.csr_matrix:
-        """The surplus in left'right, where the regions of one scene may repeat each other."""
+        """The surplus in left'right, where the descriptions of one scene repeat each other."""
         region, term = left.nonzero()
-        subject = numbered(scene[region], term)
-        claim = numbered(subject, description[region])
-        times = (ones_at(claim, region, (len(claim), len(scene))) @ right).tocoo()
-        example = np.zeros(len(claim), np.int64)  # an entry of `left` for each claim
-        example[claim] = np.arange(len(claim))
-        pair = numbered(subject[example[times.row]], times.col)
-        most = np.zeros(len(pair), times.dtype)
-        np.maximum.at(most, pair, times.data)
-        extra = times.data.copy()
-        first = np.unique(pair, return_index=True)[1]
-        extra[first] -= most[: len(first)]
-        places = term[example[times.row]], times.col
-        return sparse.csr_matrix((extra, places), (left.shape[1], right.shape[1]))
+        term_in_scene = numbered(scene[region], term)
+        term_in_description = numbered(term_in_scene, description[region])
+        entry = one_of_each(term_in_description)
+        times = (ones_at(term_in_description, region, (len(entry), len(scene))) @ right).tocoo()
+        entry = entry[times.row]
+
+        pair_in_scene = numbered(term_in_scene[entry], times.col)
+        chosen = one_of_each(pair_in_scene)
+        most = np.zeros(len(chosen), times.dtype)
+        np.maximum.at(most, pair_in_scene, times.data)
+        times.data[chosen] -= most  # which leaves the sum less its largest part
+        shape = left.shape[1], right.shape[1]
+        return sparse.csr_matrix((times.data, (term[entry], times.col)), shape)
 
     # A red cup does not repeat a red fork, so attributes meet only those of the same object.
     first_object = np.append(objects.indices + 1, 0)[objects.indptr[:-1]] * (objects.getnnz(1) > 0)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spark_jobs.counting.pairs import ones_at, pairs_within_rows, upper_triangle
-from spark_jobs.counting.repeats import surplus
+from spark_jobs.counting.repeats import one_of_each, surplus
 from spark_jobs.inputs import InputKind
 from spark_jobs.readers.hashing import numbered
 from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, coded
@@ -207,7 +207,7 @@ def _repeated_regions(
     """A row of each region of the images that are described more than once."""
     rows = np.flatnonzero(is_label)
     rows = rows[are_repeated(image[rows], table["detail"].to_numpy()[rows])]
-    return rows[np.unique(region[rows], return_index=True)[1]]
+    return rows[one_of_each(numbered(region[rows]))]
 
 
 def _require_room_for_pairs(scenes: sparse.csr_matrix) -> None:

@@ -1,5 +1,6 @@
 """A file, or a member of a zip, as listed. There may be one for each image."""
 
+import re
 from collections.abc import Iterable
 from itertools import takewhile
 
@@ -8,6 +9,8 @@ import msgspec
 from vico.io import file_tree, storage
 
 FEW_EXPORTS = 100  # More files than these are taken to describe one image each.
+# In Roboflow's and Open Images' names, which no other image has, so that they need no scope.
+HASH = re.compile("[0-9a-f]{16}")
 
 
 class YoloClasses(msgspec.Struct, frozen=True):
@@ -36,6 +39,9 @@ class Document(msgspec.Struct, gc=False):
     @property
     def stem(self) -> str:
         return self.name.rpartition(".")[0]
+
+    def scoped(self, image: str) -> str:
+        return image if not self.scope or HASH.search(image) else self.scope + image
 
     def head(self, size: int) -> bytes:
         with storage.open_stream(self.uri, self.member, buffer_bytes=size) as stream:

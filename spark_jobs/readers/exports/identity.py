@@ -44,7 +44,7 @@ def scoped_keys(document: Document, names: Sequence[str], ids: Sequence[object])
     if document.video:
         keys = [document.video + key if _FRAME.fullmatch(key) else key for key in keys]
     if SUBSET.search(scope):
-        keys = [scope + key for key in keys]
+        keys = list(map(document.scoped, keys))
     elif scope:
         is_serial = _SERIAL_NAME.fullmatch
         keys = [scope + key if is_serial(key.rpartition("/")[2]) else key for key in keys]

@@ -8,7 +8,7 @@ from operator import attrgetter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_jobs.listing.documents import FEW_EXPORTS, Document
+from spark_jobs.listing.documents import FEW_EXPORTS, HASH, Document
 from spark_jobs.readers.exports.identity import image_name
 from spark_jobs.readers.exports.opening import Opener
 from spark_jobs.readers.exports.syntax import JsonFile
@@ -19,7 +19,6 @@ from vico.errors import VicoError
 _MOST_OPENED = 1_000  # Beyond the largest, files describe one image each.
 _COCO = re.compile(rb'"(images|annotations|categories|licenses)"\s*:\s*\[')
 _OTHER_TOOL = re.compile(rb'<annotations?[\s>]|"shapes"|"annotator"')
-_HASHED = "[0-9a-f]{16}"  # as Roboflow's and Open Images' names are, which no other image has
 
 
 def image_keys(documents: Sequence[Document], has_tables: bool) -> ImageKeys | None:
@@ -87,7 +86,7 @@ def within_scope(tables: Iterable[pa.Table], scope: str) -> Iterator[pa.Table]:
     """A train and a test set may each number their images from 0."""
 
     def keys(ids: pa.Array) -> pa.Array:
-        is_unique = pc.match_substring_regex(ids, _HASHED)
+        is_unique = pc.match_substring_regex(ids, HASH.pattern)
         return pc.if_else(is_unique, ids, pc.binary_join_element_wise(scope, ids, ""))
 
     return _renamed(tables, keys) if scope else iter(tables)

@@ -126,6 +126,10 @@ CASES = {
         },
         of("cup, sofa", "fork", "sofa", "lamp"),
     ),
+    "a hashed name in two splits": (
+        {f"{split}/_a.json": coco([f"x.rf.{'0a' * 16}.jpg", 0]) for split in ("train", "valid")},
+        of("cup"),
+    ),
     "subsets in one folder": (
         {
             "instances_train.json": coco(["1.jpg", 0]),

@@ -58,4 +58,4 @@ def read(document: Document, file: JsonFile, regions: Regions) -> None:
         labels.append(shape.label)
     if image.flags:
         labels += [key for key, on in image.flags.items() if on is True and key not in _NOT_LABELS]
-    regions.add(document.scope + document.stem, labels, attributes, confidences)
+    regions.add(document.scoped(document.stem), labels, attributes, confidences)

@@ -27,4 +27,4 @@ def read(document: Document, elements: Iterable[Element], regions: Regions) -> N
             except ValueError:
                 raise VicoError(f"{document.path}: the score {score!r} is no number.") from None
         labels.append(one.findtext("name") or "")
-    regions.add(document.scope + document.stem, labels, attributes, confidences)
+    regions.add(document.scoped(document.stem), labels, attributes, confidences)

@@ -44,7 +44,7 @@ def read(
         else:
             diagnostics.drop(UNNAMED, class_id)
             confidences.pop(len(labels), None)
-    return regions.add(document.scope + document.stem, labels, None, confidences)
+    return regions.add(document.scoped(document.stem), labels, None, confidences)
 
 
 def _whole_number(text: str) -> str:
