@@ -12,6 +12,12 @@ from tests.tiny_wordnet import write_wordnet
 from vico.counts import Counts
 
 
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_disk(monkeypatch):
+    """These tests make hundreds of results. Those of tests/vico check that results are synced."""
+    monkeypatch.setattr("vico.io.local_files.sync", lambda path: None)
+
+
 @pytest.fixture(scope="module")
 def spark():
     with spark_context(verbose=False) as context:

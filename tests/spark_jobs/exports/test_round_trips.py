@@ -28,6 +28,11 @@ def expected(layout, images):
     return naive_counts([[([name], its * kept) for name, its in objects] for objects in images])
 
 
+def replace(path, content):
+    path.unlink()  # Cutting a file short would wait for the disk.
+    path.write_bytes(content)
+
+
 def export(folder, layout, images, saved=str):
     for path, text in WRITERS[layout](images):
         if storage.is_s3(folder):
@@ -99,11 +104,11 @@ def test_cut_or_altered_files_give_only_our_own_errors(tmp_path, layout):
         whole = (path := rng.choice(sorted(files))).read_bytes()
         at = rng.randrange(len(whole) + 1)
         rest = rng.choice(pieces) + whole[at + rng.randrange(8) :] if rng.random() < 0.8 else b""
-        path.write_bytes(whole[:at] + rest)
+        replace(path, whole[:at] + rest)
         try:
             list(read_mentions(CountSettings(annotations=str(tmp_path), no_wordnet=True)))
         except VicoError as error:
             assert str(tmp_path) in str(error)
             refused += 1
-        path.write_bytes(whole)
+        replace(path, whole)
     assert refused > 10
