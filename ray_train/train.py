@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from functools import partial
 
 import joblib
-import numpy as np
 import torch
 
 from ray_train.cluster.capacity import Layout, lay_out, lay_out_on_cluster
@@ -18,7 +17,6 @@ from ray_train.fitting.loop import Progress
 from ray_train.fitting.losses import LossReporter, loss_curves
 from ray_train.fitting.memory import SMALLER, require_room_for
 from ray_train.plan import Plan
-from ray_train.plurals import pull_rare_plurals
 from ray_train.settings import Resources
 from vico._runtime.devices import usable_gpus
 from vico._runtime.progress import progress
@@ -81,7 +79,7 @@ def train_with(
         labels = LabelFiles.of(plan.counts) if fit_in_a_model(plan.counts) else None
         with progress("Training", plan.settings.schedule.steps) as advance:
             fitted = fitter(plan, checkpoints, LossReporter(plan.settings, attempt.file(), advance))
-        write_arrays(attempt, _with_labels(fitted.arrays, plan))
+        write_arrays(attempt, _with_labels(fitted.arrays, Counts(plan.counts)))
         statistics = _statistics(plan, fitted)
         if labels:
             statistics["labels"] = labels.pruned_to(fitted.arrays.words).write(attempt)
@@ -148,18 +146,13 @@ def _fit_on(
         return fit_on_ray(layout, plan, checkpoints, report)
 
 
-def _with_labels(arrays: ModelArrays, plan: Plan) -> ModelArrays:
+def _with_labels(arrays: ModelArrays, counts: Counts) -> ModelArrays:
     """What the counts know of the words that training kept."""
-    counts = Counts(plan.counts)
     uses, senses = counts.roles.sum(axis=1), counts.senses
     if len(arrays.words) < len(uses):
         kept = set(arrays.words)
         uses = uses[[word in kept for word in counts.words]]
         senses = {name: word for name, word in senses.items() if word in kept}
-    if plan.settings.recipe == "default":
-        # What comes from Ray's object store is read-only.
-        arrays = arrays._replace(vectors=np.require(arrays.vectors, requirements="W"))
-        pull_rare_plurals(arrays.words, arrays.vectors, uses)
     return arrays._replace(uses=uses, senses=senses)
 
 

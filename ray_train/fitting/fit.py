@@ -23,6 +23,7 @@ from ray_train.fitting.start import random_model, start_from
 from ray_train.fitting.warm_start import movement, start_warm, unknown_to
 from ray_train.model import LogBilinear
 from ray_train.plan import Plan
+from ray_train.plurals import pull_rare_plurals
 from vico.formats.model_files import ModelArrays, TypeArrays, WarmStartRecord, read_arrays
 
 
@@ -47,7 +48,9 @@ def fit(
         loop.run(checkpoints, report)
     model, progress = loop.model, loop.progress
     del loop  # Frees the optimiser's state before the vectors are gathered.
-    if (arrays := _gathered(model, prepared.shard)) is None:
+    # The paper's words are held to the loss of the paper's recipe, which a pull would raise.
+    pulls_plurals = plan.settings.recipe == "default" and not prepared.shard.has_paper_words
+    if (arrays := _gathered(model, prepared.shard, pulls_plurals)) is None:
         return None
     moved = earlier and movement(earlier, arrays)
     arrays = unknown_to(earlier, arrays) if earlier else arrays
@@ -69,7 +72,7 @@ def make_loop(plan: Plan, prepared: Prepared, earlier: ModelArrays | None = None
     return Loop(model, steps, settings.schedule, shard.worker)
 
 
-def _gathered(model: LogBilinear, shard: Shard) -> ModelArrays | None:
+def _gathered(model: LogBilinear, shard: Shard, pulls_plurals: bool) -> ModelArrays | None:
     """With the words back in the sorted order of the counts."""
     worker, order = shard.worker, shard.stored_ids.argsort()
     final_id = order.argsort()
@@ -88,6 +91,9 @@ def _gathered(model: LogBilinear, shard: Shard) -> ModelArrays | None:
     ]
     if worker.rank:
         return None
+    words = [shard.stored_words[index] for index in shard.stored_ids[order].tolist()]
+    if pulls_plurals:
+        pull_rare_plurals(words, vectors, shard.uses[order])
     types = {}
     heads = (head.cpu().numpy() for head in model.heads.detach().split(model.widths))
     for data, head, bias, largest in zip(shard.types, heads, biases.T, log_largest, strict=True):
@@ -96,7 +102,6 @@ def _gathered(model: LogBilinear, shard: Shard) -> ModelArrays | None:
         )
         arrays = TypeArrays(head, bias, data.frequency[order], test, largest)
         types[data.name] = calibrated(vectors, arrays, validation, sample)
-    words = [shard.stored_words[index] for index in shard.stored_ids[order].tolist()]
     return ModelArrays(words, vectors, types)
 
 
