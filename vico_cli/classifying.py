@@ -97,6 +97,7 @@ def classify(
         raise VicoError("--words needs at least one word.")
 
     from vico.io.outputs import require_apart
+    from vico.lexicon.words import normalize
     from vico_eval.images.classify.classifier import Classifier, check_output
     from vico_eval.images.vision.pictures import pictures_at
 
@@ -110,7 +111,8 @@ def classify(
         require_apart([out], [head, vectors or classifier.description.vectors, *images])
         check_output(out, overwrite)
     if with_classes:
-        candidates += classifier.description.classes
+        given = set(map(normalize, candidates))
+        candidates += [name for name in classifier.description.classes if name not in given]
     results = classifier.rank(pictures, candidates, topn=topn, vectors=vectors, backbone=backbone)
     if out is not None:
         _write_csv(results, out, overwrite)

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import json
 import shutil
@@ -46,9 +47,10 @@ def test_a_new_word_can_win_with_too_few_images_to_calibrate(train, tmp_path, ca
     train("--images-per-class", 1)
     assert Classifier.load(str(tmp_path / "head")).description.offset > 0
     images = tmp_path / "red.png", tmp_path / "images/blue/0.png"
-    options = "--words", "red", "--with-classes", "--json"
+    options = "--words", "red", "Dark_Grey", "--with-classes", "--json"
     found = json.loads(vico("classify", tmp_path / "head", *images, *options))
     assert [record["words"][0]["word"] for record in found] == ["red", "blue"]
+    assert len(found[0]["words"]) == len(COLOURS)  # Dark grey is there once.
     assert "not calibrated" not in caplog.text
 
 
@@ -66,6 +68,9 @@ def test_a_folder_is_classified_into_a_table(train, tmp_path):
     assert [row["rank"] for row in rows] == ["1", "2"] * 41
     assert (rows[0]["image"], rows[0]["word"]) == (str(tmp_path / "images/black/0.png"), "black")
     assert rows[-2]["word"] == "red"
+    with contextlib.chdir(tmp_path):
+        (row,) = classify(shutil.copy("red.png", '=a, "b".png'), "-n", 1, out="text.csv")
+    assert row["image"] == """'=a, "b".png"""
     for out, message in ("words.csv", "already exists"), ("red.png", "should end in"):
         with pytest.raises(VicoError, match=message):
             classify(tmp_path / "red.png", out=out)

@@ -39,7 +39,7 @@ def read_folders(uri: str, unseen: Sequence[str] | None, name: str = "") -> Imag
         )
     folders = {posixpath.dirname(path) for path in parts}
     if others := [p for p in files if p not in images and posixpath.dirname(p) in folders]:
-        log.info("Left out %d files that are not images, such as %s.", len(others), others[0])
+        log.info("Files left out as not images: %d, such as %s.", len(others), others[0])
 
     phrases, labels = np.unique([_phrase(own[0]) for own in parts.values()], return_inverse=True)
     classes = phrases.tolist()

@@ -60,7 +60,7 @@ class Unreadable:
     def add(self, picture: Picture, cause: str) -> None:
         self.causes[picture.key] = cause
         if len(self.causes) > MOST_UNREADABLE * self.total:
-            limit = f"At most {MOST_UNREADABLE:.0%} of a set's images are skipped."
+            limit = f"At most {MOST_UNREADABLE:.0%} of a set is skipped, so remove or replace them."
             raise VicoError(" ".join([*list(self.causes.values())[-5:], limit]))
 
     def __contains__(self, picture: Picture) -> bool:
@@ -90,7 +90,7 @@ def pictures_at(uri: str) -> list[Picture]:
     if not (pictures := [Picture(*file) for path, file in files.items() if is_image(path)]):
         raise VicoError(f"{uri} holds no images.")
     if others := [path for path in files if not is_image(path)]:
-        log.info("Left out %d files that are not images, such as %s.", len(others), others[0])
+        log.info("Files left out as not images: %d, such as %s.", len(others), others[0])
     return pictures
 
 
