@@ -29,7 +29,7 @@ _PROBLEMS = {
     ),
     Sign.SIZE: ("has two sizes in the COCO files", _APART),
     Sign.FILE: ("is in two COCO files, with no file_name", _APART),
-    Sign.SERIAL: ("has only a number for a name, and no label in common in two files", _APART),
+    Sign.SERIAL: ("has a serial name, and two files give it no label in common", _APART),
 }
 
 
