@@ -11,7 +11,7 @@ from vico.formats.model_files import ModelManifest
 from vico.io.storage import Uri
 
 # Raise it when the same counts and settings come to give another model, so that none is reused.
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 # Senses that were chosen by company deserve more trust than those of the paper's words.
 HYPERNYM_WEIGHT_IF_CHOSEN, HYPERNYM_WEIGHT_IF_GUESSED = 0.35, 0.05
 

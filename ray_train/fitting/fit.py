@@ -50,7 +50,7 @@ def fit(
     del loop  # Frees the optimiser's state before the vectors are gathered.
     # The paper's words are held to the loss of the paper's recipe, which a pull would raise.
     pulls_plurals = plan.settings.recipe == "default" and not prepared.shard.has_paper_words
-    if (arrays := _gathered(model, prepared.shard, pulls_plurals)) is None:
+    if (arrays := _gathered(model, prepared.shard, pulls_plurals, earlier)) is None:
         return None
     moved = earlier and movement(earlier, arrays)
     arrays = unknown_to(earlier, arrays) if earlier else arrays
@@ -72,7 +72,9 @@ def make_loop(plan: Plan, prepared: Prepared, earlier: ModelArrays | None = None
     return Loop(model, steps, settings.schedule, shard.worker)
 
 
-def _gathered(model: LogBilinear, shard: Shard, pulls_plurals: bool) -> ModelArrays | None:
+def _gathered(
+    model: LogBilinear, shard: Shard, pulls_plurals: bool, earlier: ModelArrays | None
+) -> ModelArrays | None:
     """With the words back in the sorted order of the counts."""
     worker, order = shard.worker, shard.stored_ids.argsort()
     final_id = order.argsort()
@@ -92,8 +94,10 @@ def _gathered(model: LogBilinear, shard: Shard, pulls_plurals: bool) -> ModelArr
     if worker.rank:
         return None
     words = [shard.stored_words[index] for index in shard.stored_ids[order].tolist()]
-    if pulls_plurals:
-        pull_rare_plurals(words, vectors, shard.uses[order])
+    if pulls_plurals:  # A warm start's earlier words have had their pull.
+        pull_rare_plurals(
+            words, vectors, shard.roles[order], {*earlier.words} if earlier else set()
+        )
     types = {}
     heads = (head.cpu().numpy() for head in model.heads.detach().split(model.widths))
     for data, head, bias, largest in zip(shard.types, heads, biases.T, log_largest, strict=True):

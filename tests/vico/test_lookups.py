@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import vico
+from ray_train.plurals import pull_rare_plurals
 from tests.tiny_wordnet import OFFSET, write_wordnet
 from vico.lexicon.inflections import heads, spelling_key
 from vico.vectors import UnknownWordError
@@ -44,11 +45,20 @@ def test_a_word_that_only_looks_like_a_form_of_another_does_not_find_it(held, as
     assert vico.Vectors([held], np.eye(1)).get(asked) is None
 
 
-def test_a_rare_plural_lies_by_its_singular():
+def test_a_rare_plural_lies_by_its_singular_and_a_warm_start_leaves_it_there(tmp_path):
     rooms = [["lamp", "bed", "glass"], ["lamp", "sofa", "glass"], ["car", "road"], ["car", "tree"]]
-    model = vico.fit([*rooms * 20, ["lamps", "glasses", "car", "road"]], no_wordnet=True, dim=8)
-    assert model.similarity("lamps", "lamp") > 0.99
+    images = [*rooms * 60, ["beds", "glasses", "car", "road"], *[["lamps", "car", "road"]] * 20]
+    model = vico.fit(images, no_wordnet=True, dim=8, out=tmp_path)
+    assert model.similarity("beds", "bed") > 0.99
     assert model.similarity("glasses", "glass") < model.similarity("glasses", "road")
+    again = vico.train(model.counts, dim=8, warm_start=tmp_path / "model")
+    assert again.similarity("lamps", model["lamps"]) > 0.97
+
+
+def test_an_attribute_is_not_the_singular_of_an_object():
+    vectors, roles = np.eye(2, dtype=np.float32), np.array([[3, 100], [2, 0]])
+    pull_rare_plurals(["orange", "oranges"], vectors, roles, set())
+    assert np.array_equal(vectors, np.eye(2))
 
 
 def test_a_page_of_text_has_few_heads():
@@ -59,7 +69,8 @@ def test_a_page_of_text_has_few_heads():
 def test_spellings_share_a_key_and_other_words_do_not():
     alike = [["t-shirt", "t shirts", "tshirt"], ["box", "boxes"], ["horse", "horses"],
              ["puppy", "puppies"], ["cookie", "cookies"], ["woman", "women"], ["bus", "buses"],
-             ["cap"], ["cape"], ["1-2"], ["12"], ["plan"], ["plane", "planes"]]  # fmt: skip
+             ["cap"], ["cape"], ["1-2"], ["12"], ["plan"], ["plane", "planes"],
+             ["glass"], ["glasses"], ["cloth", "cloths"], ["clothes"]]  # fmt: skip
     keys = [set(map(spelling_key, spellings)) for spellings in alike]
     assert {len(key) for key in keys} == {1}
     assert len(set().union(*keys)) == len(alike)

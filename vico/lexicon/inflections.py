@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 _PLURAL_ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
 # Without its s, each of these means something else.
-_NO_PLURALS = {"bangs", "boxers", "briefs", "checkers", "flats", "glasses", "goods", "greens",
-               "means", "news", "overalls", "shorts", "slacks", "spectacles", "sweats", "tights",
-               "woods"}  # fmt: skip
+_NO_PLURALS = {"bangs", "boxers", "briefs", "checkers", "clothes", "flats", "glasses", "goods",
+               "greens", "means", "news", "overalls", "shorts", "slacks", "spectacles", "sweats",
+               "tights", "woods"}  # fmt: skip
 _MOST_WORDS = 128  # No counted label has more, and all the endings of a page would take minutes.
 _AFTER_HEAD = re.compile(r" (?:of|on|in|with|at|for) |,| - | ?\(")
 _JOINTS = re.compile(r"(?<=[^\W\d])[ -](?=[^\W\d])")  # between letters, so 1-2 stays apart from 12
@@ -85,6 +85,8 @@ def other_forms(label: str) -> Iterator[str]:
 @lru_cache(1 << 16)
 def spelling_key(label: str) -> str:
     """The same for `t-shirt`, `t shirts` and `tshirt`."""
+    if label in _NO_PLURALS:
+        return label
     key = _JOINTS.sub("", label)
     for ending, stem_end in _ENDINGS_OF_KEYS if key.endswith(("s", "e", "men")) else ():
         key = ending.sub(stem_end, key)
