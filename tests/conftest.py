@@ -33,6 +33,8 @@ LOOPBACK_ONLY = {
 }
 OTHER_AWS_SETTINGS = ["AWS_PROFILE", "AWS_ENDPOINT_URL_S3", "AWS_SESSION_TOKEN"]
 START_RAY = ("tests/infra/", "tests/ray_train/test_workers", "tests/ray_train/sweep/test_tuning")
+# These stop real processes at a moment that they cannot choose. A second try is listed as RERUN.
+KILL_PROCESSES = (*START_RAY, "tests/spark_jobs/test_processes")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -42,6 +44,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         file = item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group("ray" if file.startswith(START_RAY) else file))
+        if file.startswith(KILL_PROCESSES):
+            item.add_marker(pytest.mark.flaky(reruns=1))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -55,6 +56,15 @@ class Model(Vectors, LabelJobs):
                     if self.was_trained_on(counts := load_counts(uri)):
                         return counts
         return None
+
+    def __getstate__(self) -> dict[str, object]:
+        state = dict(vars(self))
+        if counts := state.get("counts"):
+            try:
+                state["counts"] = copy(counts)  # which reads its files
+            except VicoError:  # They have been overwritten, and the model is whole without them.
+                del state["counts"]
+        return state
 
     @property
     def _visual(self) -> Vectors:

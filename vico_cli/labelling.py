@@ -35,6 +35,7 @@ _HEADINGS = {
 @app.command()
 @settings_as_flags
 def suggest(
+    context: typer.Context,
     model: ModelFolder,
     reading: ReadingSettings,
     labels: Annotated[
@@ -61,7 +62,7 @@ def suggest(
         schema = pa.schema({"label": pa.string(), "score": pa.float32(), "because": pa.string()})
         table = pa.Table.from_pylist([one._asdict() for one in found], schema)
     else:
-        table = loaded.suggest_all(topn=topn, attributes=attributes, **_given(reading))
+        table = loaded.suggest_all(topn=topn, attributes=attributes, **_given(reading, context))
     if as_json:
         print(json.dumps(table.to_pylist(), indent=2))
     elif labels:
@@ -73,6 +74,7 @@ def suggest(
 @app.command()
 @settings_as_flags
 def audit(
+    context: typer.Context,
     model: ModelFolder,
     reading: ReadingSettings,
     topn: Annotated[
@@ -86,7 +88,7 @@ def audit(
 
     if not reading.annotations:
         raise VicoError("Name what to audit with --annotations.")
-    table = _opened(model, out, overwrite, reading).audit(**_given(reading))
+    table = _opened(model, out, overwrite, reading).audit(**_given(reading, context))
     for kind, heading in _HEADINGS.items():
         rows = table.filter(pc.field("kind") == kind)
         print(f"{heading.capitalize()}: {len(rows):,}")
@@ -139,10 +141,13 @@ def _opened(model: str, out: str | None, overwrite: bool, reading: ReadingSettin
     return loaded
 
 
-def _given(reading: ReadingSettings) -> dict[str, Any]:
-    """A flag that was left alone is to be as the model's counts had it."""
-    defaults = vars(ReadingSettings())
-    return {name: value for name, value in vars(reading).items() if value != defaults[name]}
+def _given(reading: ReadingSettings, context: typer.Context) -> dict[str, Any]:
+    """A flag that was not typed is to be as the model's counts had it."""
+    return {
+        name: value
+        for name, value in vars(reading).items()
+        if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
+    }
 
 
 def _print(rows: list[tuple[Any, ...]]) -> None:

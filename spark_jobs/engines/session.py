@@ -35,8 +35,7 @@ def spark_context(verbose: bool) -> Iterator[SparkContext]:
         yield running
         return
     with ExitStack() as stack:
-        logging.root.addFilter(_is_not_from_py4j)  # It logs a traceback for Ctrl-C.
-        stack.callback(logging.root.removeFilter, _is_not_from_py4j)
+        _mute_py4j(stack)
         stack.callback(setattr, sys, "path", sys.path.copy())  # Spark adds a temporary folder.
         start = _submitted if "PYSPARK_GATEWAY_PORT" in os.environ else _embedded
         with signals_kept(), progress("Starting Spark"):
@@ -46,8 +45,17 @@ def spark_context(verbose: bool) -> Iterator[SparkContext]:
         yield spark
 
 
-def _is_not_from_py4j(record: logging.LogRecord) -> bool:
-    return "py4j" not in record.pathname
+def _mute_py4j(stack: ExitStack) -> None:
+    """It logs tracebacks for Ctrl-C, both to the root logger and to its own."""
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return "py4j" not in record.pathname
+
+    logging.root.addFilter(is_from_elsewhere)
+    stack.callback(logging.root.removeFilter, is_from_elsewhere)
+    own = logging.getLogger("py4j")
+    stack.callback(setattr, own, "propagate", own.propagate)
+    own.propagate = False
 
 
 def _submitted(stack: ExitStack, verbose: bool) -> SparkContext:

@@ -1,6 +1,7 @@
 """A call leaves the process as it found it."""
 
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,15 @@ def test_a_users_program_keeps_its_settings(scenario, tmp_path):
         command, env=os.environ | variables, capture_output=True, text=True, timeout=600
     )
     assert result.returncode == 0, result.stderr
+
+
+def test_the_draws_of_a_users_generator_are_not_undone():
+    def sampled():
+        images = ([f"label {n}", "cup"] for n in range(60) if random.random() < 0.5)
+        return vico.count(images, no_wordnet=True).words
+
+    random.seed(0)
+    assert sampled() != sampled()
 
 
 def test_a_call_that_lacks_a_library_names_its_extra(monkeypatch):

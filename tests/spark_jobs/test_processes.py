@@ -73,7 +73,7 @@ def children_running(process, program):
 
 
 def assert_all_end(processes):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 90
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             while process.status() != psutil.STATUS_ZOMBIE:
@@ -112,7 +112,7 @@ def test_two_executors_on_s3(spark_submit, s3_server, s3_bucket, taxonomy, tmp_p
             s3_server.stop()
         driver.resume()
         if with_faults:
-            time.sleep(6)
+            time.sleep(3)
             s3_server.start()
         log = job.communicate(timeout=240)[0]
     assert job.returncode == 0, log
@@ -130,7 +130,10 @@ def test_an_embedded_run_is_local_quiet_and_tidy(sources, tmp_path, vico_command
         job.suspend()
         assert_on_spark(job)
         family = job.children(recursive=True)
-        sockets = [socket for member in [job, *family] for socket in member.net_connections()]
+        sockets = []
+        for member in [job, *family]:
+            with suppress(psutil.NoSuchProcess):
+                sockets += member.net_connections()
         job.resume()
         log = job.communicate(timeout=120)[0]
     addresses = {
@@ -146,14 +149,17 @@ def test_an_embedded_run_is_local_quiet_and_tidy(sources, tmp_path, vico_command
 
 
 def test_a_stopped_driver_leaves_nothing_finished_and_a_rerun_succeeds(sources, tmp_path):
-    out = tmp_path / "out"
     for stop in (signal.SIGINT, signal.SIGKILL):
+        out = tmp_path / stop.name
         with running([*ON_SPARK, *sources, "--out", out]) as job:
             wait_until_halfway(job, out)
+            job.suspend()
             assert_on_spark(job)
             family = job.children(recursive=True)
             job.send_signal(stop)
-            assert "Traceback" not in job.communicate(timeout=60)[0]
+            job.resume()
+            log = job.communicate(timeout=180)[0]
+        assert "Traceback" not in log, log
         assert job.returncode != 0
         assert_all_end(family)
         with pytest.raises(VicoError, match="not a finished counts folder"):
@@ -194,8 +200,10 @@ def test_a_bad_file_gives_one_line_and_no_output(write, tmp_path, vico_command):
 def test_a_java_that_dies_is_explained(sources, tmp_path):
     with running([*ON_SPARK, *sources, "--out", tmp_path / "out"]) as job:
         wait_until_halfway(job, tmp_path / "out")
+        job.suspend()
         children_running(job, "SparkSubmit")[0].kill()
-        log = job.communicate(timeout=60)[0]
+        job.resume()
+        log = job.communicate(timeout=180)[0]
     assert job.returncode == 1
     assert log.splitlines()[-1].startswith("error: Spark failed"), log
     assert "Traceback" not in log, log

@@ -33,8 +33,10 @@ def taking(
         @functools.wraps(function)
         def call(*values: Keywords.args, **keywords: Keywords.kwargs) -> Result:
             try:
+                # First, since a user's generator may draw random numbers that must stay drawn.
+                given = arguments(*values, **keywords)
                 with left_as_found():
-                    return function(arguments(*values, **keywords))
+                    return function(given)
             except ModuleNotFoundError as error:
                 if advice := explanation(error):
                     error.add_note(advice)

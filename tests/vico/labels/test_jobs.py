@@ -173,3 +173,14 @@ def test_an_audit_s_reasons_add_up_for_an_image_that_only_seems_counted():
     rows = model.audit(pa.table({"image": [1, 1], "label": ["café table", "fork"]})).to_pylist()
     assert not any("2 of the 1" in row["reason"] or "of the 0" in row["reason"] for row in rows)
     assert {row["label"]: row["kind"] for row in rows}["fork"] == "ok"
+
+
+def test_a_typed_flag_beats_the_models_even_at_its_default(tmp_path):
+    rows = [f"{image},{label},0.95" for image in range(9) for label in ("cup", "fork")]
+    (table := tmp_path / "a.csv").write_text(
+        "\n".join(["image,label,confidence", *rows, "0,emu,0.7"])
+    )
+    vico.fit(table, tmp_path / "run", min_confidence=0.9, no_wordnet=True, dim=2, steps=1)
+    arguments = "audit", tmp_path / "run/model", "--annotations", table
+    assert "emu" not in command(*arguments)
+    assert "emu" in command(*arguments, "--min-confidence", "0.5")

@@ -1,6 +1,7 @@
 """Nothing of the user's is lost, and nothing stale is reused."""
 
 import os
+import pickle
 import signal
 
 import pytest
@@ -174,3 +175,10 @@ def test_a_repeated_run_draws_the_report_only_if_it_is_gone(table, tmp_path):
     report.unlink()
     vico.run(table, out, **QUICK)
     assert "<html" in report.read_text()
+
+
+def test_a_model_can_be_pickled_after_its_folder_is_overwritten(table, tmp_path):
+    model = vico.fit(table, tmp_path / "run", **QUICK)
+    edit_in_place(table, b"fork", b"wasp")
+    vico.fit(table, tmp_path / "run", overwrite=True, **QUICK)
+    assert pickle.loads(pickle.dumps(model)).words == model.words
