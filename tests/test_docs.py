@@ -179,6 +179,7 @@ def test_the_recipes_on_the_papers_data(follow, downloaded, real_data, monkeypat
 
     model = vico.load("out/paper/model")
     first_screen = PAGES["README.md"].read_text().partition("In a clone")[0]
+    # This leaves out the row that is marked as weak, whose list is mostly noise.
     rows = re.findall(r"^\| `(.+)` \| (.+) \|$", first_screen, re.M)
     assert rows
     for word, shown in rows:
