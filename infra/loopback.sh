@@ -81,7 +81,7 @@ HOME=$dir/home VICO_CACHE=$cache PYTHONUNBUFFERED=1 RAY_GRACEFUL_SHUTDOWN_DRAIN_
   --dashboard-agent-listen-port "$agent_port" --ray-client-server-port "$client_port"
 
 await() { # NAME COMMAND...
-  for _ in $(seq 600); do
+  for _ in $(seq 1500); do
     "${@:2}" >/dev/null 2>&1 && return
     sleep 0.2
   done

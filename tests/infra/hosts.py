@@ -30,7 +30,7 @@ class Host:
     def __init__(self, name, address, variables):
         self.name, self.address, self.started = name, address, []
         self.variables = variables | {"HOME": "/run/home", "TMPDIR": "/run/tmp"}
-        self.spark = {"SPARK_LOCAL_IP": address, "SPARK_LOCAL_HOSTNAME": address}
+        self.variables |= {"SPARK_LOCAL_IP": address, "SPARK_LOCAL_HOSTNAME": address}
         programs = ROOT, sys.prefix, sys.base_prefix
         own = ["/run", "/dev/shm"]
         own += ["/tmp"] * (not any(Path(one).resolve().is_relative_to("/tmp") for one in programs))
@@ -64,20 +64,27 @@ class Host:
     def configure(self, command):
         assert self.start(command, os.devnull).wait() == 0, command
 
-    def processes(self, word):
-        """Those whose command line holds `word`."""
-        own, found = os.readlink(f"/proc/{self.first.pid}/ns/pid"), []
-        for process in psutil.process_iter():
+    def file(self, path):
+        return Path(f"/proc/{self.first.pid}/root{path}")
+
+    @contextmanager
+    def entered(self):
+        """A socket made within the block is on this host's network, and stays there."""
+        setns = ctypes.CDLL(None).setns  # Python has its own from 3.12.
+        with (
+            open("/proc/thread-self/ns/net") as own,
+            open(f"/proc/{self.first.pid}/ns/net") as ours,
+        ):
+            assert setns(ours.fileno(), 0) == 0
             try:
-                if os.readlink(f"/proc/{process.pid}/ns/pid") == own:
-                    found += [process] * (word in " ".join(process.cmdline()))
-            except (OSError, psutil.Error):
-                continue
-        return found
+                yield
+            finally:
+                assert setns(own.fileno(), 0) == 0
 
     def destroy(self):
         """The kernel kills all its processes, and drops its files and its link."""
-        self.holder.communicate()
+        if self.holder.returncode is None:
+            self.holder.communicate()
         for process in self.started:
             process.wait()
 
@@ -90,20 +97,6 @@ class Switch(Host):
             f"ip link add lan type bridge; ip address add {self.address}/24 dev lan\n"
             "ip link set lan address 02:00:00:00:00:01 up"  # Or it changes as hosts come and go.
         )
-
-    @contextmanager
-    def entered(self):
-        """Put the calling thread on this network, and on no other."""
-        setns = ctypes.CDLL(None).setns  # Python has its own from 3.12.
-        with (
-            open("/proc/thread-self/ns/net") as own,
-            open(f"/proc/{self.first.pid}/ns/net") as ours,
-        ):
-            assert setns(ours.fileno(), 0) == 0
-            try:
-                yield
-            finally:
-                assert setns(own.fileno(), 0) == 0
 
     def add_host(self):
         number = len(self.hosts) + 2
@@ -126,6 +119,5 @@ class Switch(Host):
 
     def destroy(self):
         for host in self.hosts:
-            if host.holder.returncode is None:
-                host.destroy()
+            host.destroy()
         super().destroy()

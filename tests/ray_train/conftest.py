@@ -1,8 +1,11 @@
+from contextlib import closing
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.s3_front import Front
 from vico.formats.counts_files import PAIR_SCHEMA, WORDS_FILE, CountsManifest
 from vico.formats.manifest import Attempt
 from vico.io import storage
@@ -73,6 +76,13 @@ def planted():
 @pytest.fixture(scope="session")
 def counts(tmp_path_factory, write_counts, planted):
     return write_counts(tmp_path_factory.mktemp("planted") / "counts", planted)
+
+
+@pytest.fixture
+def front(s3_server, s3_bucket, monkeypatch):
+    with closing(Front(s3_server.url, s3_bucket.removeprefix("s3://"))) as front:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", front.url)
+        yield front
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,8 @@
 """Several workers under Ray Train, and their places on a cluster."""
 
-import os
-import subprocess
-import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import joblib
-import numpy as np
 import psutil
 import pytest
 from hypothesis import given, settings
@@ -17,7 +11,13 @@ from hypothesis import strategies as st
 import vico
 from ray_train.cluster.capacity import Layout, lay_out
 from ray_train.settings import Resources
-from tests.workers import kill_a_worker
+from tests.workers import (
+    CHECKPOINT,
+    Job,
+    kill_a_worker,
+    listens_only_on_loopback,
+    make_a_checkpoint_due,
+)
 from vico import VicoError
 from vico._runtime.ray_cluster import Capacity, Node, launcher_nodes
 
@@ -25,41 +25,27 @@ needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two c
 
 
 @needs_two_cores
-def test_a_killed_worker_is_replaced_and_the_result_is_the_same(
-    counts, tmp_path, vico_command, group_precision
-):
-    arguments = ["train", counts, "--workers", "2", "--device", "cpu", "--steps", "2500", "--out"]
-    home = tmp_path / "home"
-    home.mkdir()
-    calm = vico_command(*arguments, tmp_path / "calm", env=os.environ | {"HOME": str(home)})
-    assert len(calm.stderr.splitlines()) <= 8, "Ray's own logs stay hidden"
+def test_a_killed_worker_is_replaced_on_a_private_cluster(counts, front, tmp_path, group_precision):
+    """tests/infra/test_ray_hosts.py compares such a result with an undisturbed one."""
+    (home := tmp_path / "home").mkdir()
+    front.behaviour, saved = make_a_checkpoint_due, front.hold(CHECKPOINT)
+    arguments = ["train", counts, "--workers", 2, "--device", "cpu", "--steps", 20]
+    with Job.of_vico([*arguments, "--out", front.folder], tmp_path / "log", HOME=home) as job:
+        job.run_to(saved)
+        assert listens_only_on_loopback(psutil.Process(job.process.pid))
+        kill_a_worker(psutil.Process(job.process.pid))
+        front.reset()
+        assert "A worker was lost and replaced. Resuming at step 10" in job.finish()
+    assert len(job.output.splitlines()) <= 8, "Ray's own logs stay hidden"
     assert not list(home.iterdir())
-
-    command = [sys.executable, "-m", "vico_cli", *arguments, tmp_path / "hit"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(tmp_path.glob("hit/checkpoints/*/state.*")):
-            time.sleep(0.02)
-        listening = set()
-        for child in psutil.Process(process.pid).children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                listening |= {c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"}
-        kill_a_worker(psutil.Process(process.pid))
-        messages = process.communicate(timeout=300)[1]
-    assert process.returncode == 0, messages
-    assert "A worker was lost and replaced" in messages
-    assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-
-    undisturbed, disturbed = vico.load(tmp_path / "calm"), vico.load(tmp_path / "hit")
-    assert np.array_equal(disturbed.vectors, undisturbed.vectors)
-    assert len(disturbed.manifest.statistics["pairs_per_worker"]) == 2
-    assert group_precision(disturbed.words, disturbed.vectors) > 0.95
+    model = vico.load(front.folder)
+    assert len(model.manifest.statistics["pairs_per_worker"]) == 2
+    assert group_precision(model.words, model.vectors) > 0.95
 
 
-def test_too_many_workers_fail_with_both_numbers(counts, tmp_path, vico_command):
-    arguments = ["train", counts, "--out", tmp_path, "--workers", "999", "--device", "cpu"]
-    message = vico_command(*arguments, succeeds=False).stderr
-    assert "999 worker" in message
-    assert f"has {joblib.cpu_count()} CPU" in message
+def test_too_many_workers_fail_with_both_numbers(counts):
+    with pytest.raises(VicoError, match=f"999 worker.*has {joblib.cpu_count()} CPU"):
+        vico.train(counts, workers=999, device="cpu")
 
 
 def laid_out(nodes, runs=1, runs_per_gpu=1, **resources):
