@@ -34,7 +34,7 @@ PAGES = {
     for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 RECIPES = {"own-data.md", "cleaning.md", "paper.md", "class-list.md"}  # These need real data.
-RUN_ELSEWHERE = {"clusters.md"}  # by tests/infra/test_loopback.py
+RUN_ELSEWHERE = {"clusters.md"}  # by tests/infra
 # What a page takes for granted, and the part of the shared folder that stands for it.
 TAKEN_FOR_GRANTED = {
     "README.md": {"out/sample": "sample"},

@@ -11,7 +11,7 @@ import psutil
 
 from ray_train.fitting.checkpoints import SHORTEST_INTERVAL_S
 
-PATIENCE_S = 600  # Nothing takes that long, even on a busy machine.
+PATIENCE_S = 300  # Nothing takes that long, even on a busy machine.
 CHECKPOINT = r"PUT \S+/state\.json"
 
 

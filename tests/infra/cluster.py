@@ -7,8 +7,10 @@ import re
 import secrets
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+
+import psutil
 
 from tests.infra.hosts import SWITCH_ADDRESS, Switch
 from tests.s3_front import Front
@@ -147,3 +149,11 @@ class RayCluster(Cluster):
     def join(self, command, **variables):
         """Run a job's command on the head. That saves a copy of the code and of its kernels."""
         return self.start(f"{command.removeprefix(SUBMIT)} --ray-address $RAY_ADDRESS", **variables)
+
+    def end_jobs(self):
+        """Those of a failed test would hold the next one's workers."""
+        for job in self.head.started:
+            if job.poll() is None and "vico_cli" in " ".join(map(str, job.args)):
+                with suppress(psutil.NoSuchProcess):
+                    for process in psutil.Process(job.pid).children(recursive=True):
+                        process.kill()

@@ -3,6 +3,7 @@
 import re
 
 from tests.infra.hosts import ROOT
+from vico.io import storage
 from vico.io.s3 import objects
 
 EXAMPLE = re.search(r"```sh\n(.*?)```", (ROOT / "docs/clusters.md").read_text(), re.S)[1]
@@ -13,6 +14,9 @@ NO_ROOM = "error: For 3 s the cluster has lacked"
 
 
 def into(out, command):
+    """With that folder as its --out, emptied of what an earlier try of the test left."""
+    for key in keys(out):
+        storage.remove_file(key)
     return re.sub(r"--out \S+", f"--out {RUNS}/{out}", command)
 
 

@@ -31,13 +31,14 @@ def ray_cluster(counts, s3_server, tmp_path_factory):
 @pytest.fixture
 def ray(ray_cluster):
     yield ray_cluster
+    ray_cluster.end_jobs()
     ray_cluster.front.reset()
 
 
 @pytest.fixture(scope="module")
 def undisturbed(ray_cluster):
     ray_cluster.resize(2)
-    for command in SHORT_TRAINING, SWEEP:
+    for command in into("model", SHORT_TRAINING), into("sweep", SWEEP):
         ray_cluster.start(command).finish()
 
 
@@ -66,7 +67,7 @@ def test_the_documented_jobs_end_in_reports_in_the_bucket(ray, undisturbed):
     assert b"Leaderboard" in storage.read_bytes(f"{RUNS}/sweep/report.html")
 
     ray.resize(2)
-    ray.start(EVAL).finish()
+    ray.start(into("scores", EVAL)).finish()
     assert b"V-measure" in storage.read_bytes(f"{RUNS}/scores/report.html")
     models, labels = [f"{RUNS}/model", f"{RUNS}/sweep/best"], "s3://vico/data/sample/categories.tsv"
     here = vico.evaluate(models, labels=labels, task="clustering").rows[0].scores
@@ -141,11 +142,11 @@ def test_workers_share_image_features_and_an_evaluation_resumes(ray, tmp_path, m
     own = tmp_path / "own"
     write_scenes(own / "scenes", 60)
     write_backbone(own / "backbone")
-    shutil.copytree(own, ray.head.file("/run/own"))
+    shutil.copytree(own, ray.head.file("/run/own"), dirs_exist_ok=True)
     settings = {"task": "referring", "image_size": 32, "epochs": 1, "seeds": 1}
     folders = {"coco": "scenes", "refcoco": "scenes", "backbone": "backbone"}
     command = f"{SUBMIT} python -m vico_cli eval /run/own/scenes/vectors.txt --no-controls"
-    command += f" --out {RUNS}/images"
+    command = into("images", f"{command} --out OUT")
     for name, value in (
         settings | {key: f"/run/own/{one}" for key, one in folders.items()}
     ).items():
