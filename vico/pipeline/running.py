@@ -131,6 +131,7 @@ def _count_and_train(
     sources = given.part(CountSettings)
     if given.recipe == "paper":
         sources = replace(sources, words=sources.words or "paper")
+    inputs.require_outside(counts_uri, sources)
     files = inputs.find_inputs(sources)
     is_current = partial(inputs.is_current, settings=sources, files=files, certainly=overwrite)
     counts = _reused(counts_uri, CountsManifest, is_current, given)
