@@ -13,6 +13,7 @@ from vico_cli.process import run_app
 COMMAND_MODULES = """
     running counting training querying labelling exporting evaluating classifying sweeping fetching
 """
+WITHOUT_PANDAS = {"count", "merge", "inspect", "explain", "suggest", "audit"}
 
 app = typer.Typer(
     name="vico",
@@ -41,7 +42,7 @@ def _options(
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["count"], ["merge"]):
+    if WITHOUT_PANDAS.intersection(sys.argv[1:2]):
         hide_pandas()
     run_app(app)
 

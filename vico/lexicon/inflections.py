@@ -66,20 +66,26 @@ def other_forms(label: str) -> Iterator[str]:
     modifiers, space, last = label.rpartition(" ")
     # A modifier settles it: `wine glasses` are a plural.
     others = () if modifiers else _NO_PLURALS
-    if last[-3:].isalpha() and len(last) > 2 and last not in others:
-        from simplemma import lemmatize  # Its dictionary is slow to load, and seldom needed.
+    for form in () if last in others else _inflections(last):
+        if form not in others:
+            yield from _joined(modifiers + space + form)
 
-        forms = [
-            re.sub(r"(?<=[al])ves$", "f", last),  # It takes leaves and shelves for verbs,
-            re.sub(r"^skies$", "sky", last),  # skies too,
-            lemmatize(last, lang="en").lower(),
-            re.sub(r"([bdgmnpt])\1ing$", r"\1", last),  # and sitting for a noun.
-            *singulars(last, {}),
-            last + "s",
-        ]
-        for form in forms:
-            if len(form) > 1 and form not in others:
-                yield from _joined(modifiers + space + form)
+
+@lru_cache(1 << 16)
+def _inflections(word: str) -> list[str]:
+    if len(word) < 3 or not word[-3:].isalpha():
+        return []
+    from simplemma import lemmatize  # Its dictionary is slow to load, and seldom needed.
+
+    forms = [
+        re.sub(r"(?<=[al])ves$", "f", word),  # It takes leaves and shelves for verbs,
+        re.sub(r"^skies$", "sky", word),  # skies too,
+        lemmatize(word, lang="en").lower(),
+        re.sub(r"([bdgmnpt])\1ing$", r"\1", word),  # and sitting for a noun.
+        *singulars(word, {}),
+        word + "s",
+    ]
+    return [form for form in dict.fromkeys(forms) if len(form) > 1 and form != word]
 
 
 @lru_cache(1 << 16)
@@ -94,4 +100,5 @@ def spelling_key(label: str) -> str:
 
 
 def _joined(label: str) -> list[str]:
-    return list(dict.fromkeys([label, *(_JOINTS.sub(joint, label) for joint in (" ", "-", ""))]))
+    parts = _JOINTS.split(label)
+    return [label, *(joint.join(parts) for joint in (" ", "-", ""))] if parts[1:] else parts
