@@ -24,11 +24,11 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev.installed: .venv/local.installed
-	$(INSTALL) --editable '.[train,text,vision,dev]'
+	$(INSTALL) --no-compile --editable '.[train,text,vision,dev]'
 	touch $@
 
 # Spark's tests need Java 17. Those that need an S3 server or a browser are skipped without one.
-test-programs: .venv/dev.installed
+test-programs: | $(BIN)/pip
 	@if ! command -v java >/dev/null && [ -z "$$JAVA_HOME" ] && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends default-jre-headless >/dev/null; fi
 	@if ! (PATH=$$PATH:.venv/tools/bin; command -v minio && command -v weed) >/dev/null && command -v micromamba >/dev/null; then \

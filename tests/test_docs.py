@@ -177,7 +177,12 @@ def test_the_recipes_on_the_papers_data(follow, downloaded, real_data, monkeypat
     follow("paper.md")
     assert follow("class-list.md")["weights"].shape == (6, 484)
 
+    scored = json.loads(Path("out/paper/results.json").read_text())["rows"]
+    assert (
+        min(row["scores"]["model"]["value"] for row in scored if row["metric"] == "V-measure") > 0.6
+    )
     model = vico.load("out/paper/model")
+    assert {"traffic light", "wetsuit"} <= set(model)
     first_screen = PAGES["README.md"].read_text().partition("In a clone")[0]
     # This leaves out the row that is marked as weak, whose list is mostly noise.
     rows = re.findall(r"^\| `(.+)` \| (.+) \|$", first_screen, re.M)

@@ -28,8 +28,8 @@ from vico.lexicon.senses import (
     choose_senses,
 )
 from vico.lexicon.ties import LabelUses, tie
-from vico.lexicon.wordnet import WordNet, lemma_of
-from vico.lexicon.words import normalize
+from vico.lexicon.wordnet import WordNet
+from vico.lexicon.words import lemma_of, normalize
 
 UNKNOWN_SYNSET = "synsets that WordNet lacks, taken as the words of their names"
 NO_ANCESTORS = "labels with no hypernym"

@@ -23,8 +23,7 @@ from spark_jobs.readers.mentions import (
 from spark_jobs.readers.splits import FileSplit, blocks
 from vico.errors import VicoError
 from vico.io import storage
-from vico.lexicon.wordnet import lemma_of
-from vico.lexicon.words import normalize
+from vico.lexicon.words import lemma_of, normalize
 
 _LINE_END = re.compile(rb"[\n\r]")
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)

@@ -14,8 +14,7 @@ from spark_jobs.readers.mentions import SENSE_MARK, SYNSET_MARK, Role, as_ids, f
 from spark_jobs.readers.splits import FileSplit, Lookups, blocks, json_error
 from vico.errors import VicoError
 from vico.io import storage
-from vico.lexicon.wordnet import lemma_of
-from vico.lexicon.words import normalize
+from vico.lexicon.words import lemma_of, normalize
 
 # The comma before an image: an object whose first list holds objects, as no region's does.
 # Its quotes are unescaped, so it cannot lie within a string.

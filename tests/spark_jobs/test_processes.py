@@ -96,8 +96,7 @@ def spark_submit(tmp_path):
     )
 
 
-@pytest.mark.parametrize("with_faults", [False, True])
-def test_two_executors_on_s3(spark_submit, s3_server, s3_bucket, taxonomy, tmp_path, with_faults):
+def test_an_executor_and_the_store_may_fail(spark_submit, s3_server, s3_bucket, taxonomy, tmp_path):
     folder = f"{s3_bucket}/{tmp_path.name}"
     with spark_submit(*sources_in(folder, taxonomy), "--out", f"{folder}/out") as job:
         wait_until_halfway(job, f"{folder}/out")
@@ -106,14 +105,12 @@ def test_two_executors_on_s3(spark_submit, s3_server, s3_bucket, taxonomy, tmp_p
         executors = children_running(job, "ExecutorBackend")
         assert len(executors) == 2
         assert not is_finished(f"{folder}/out")
-        if with_faults:
-            # The one that runs Python holds shuffled rows and counted buckets.
-            max(executors, key=lambda executor: len(executor.children(recursive=True))).kill()
-            s3_server.stop()
+        # The one that runs Python holds shuffled rows and counted buckets.
+        max(executors, key=lambda executor: len(executor.children(recursive=True))).kill()
+        s3_server.stop()
         driver.resume()
-        if with_faults:
-            time.sleep(3)
-            s3_server.start()
+        time.sleep(3)
+        s3_server.start()
         log = job.communicate(timeout=240)[0]
     assert job.returncode == 0, log
     assert naive.stored_counts(load_counts(f"{folder}/out")) == EXPECTED

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 
@@ -68,29 +67,11 @@ def test_results_of_something_else_are_not_replaced(tmp_path, vico_command):
     assert (tmp_path / "results.csv").read_text() == "precious"
 
 
-def test_the_papers_data_from_the_cache_gives_good_vectors(
-    real_data, tmp_path, monkeypatch, vico_command
-):
-    cache = tmp_path / "cache"
-    shutil.copytree(real_data / "visual-genome-subset", cache / "visual-genome")
-    for name in (
-        "imagenet/classes_in_imagenet.csv",
-        "wordnet/wordnet.zip",
-        "word-benchmarks/vico-categories.tsv",
-    ):
-        (cache / name).parent.mkdir()
-        shutil.copyfile(real_data / name, cache / name)
-    monkeypatch.setenv("VICO_CACHE", str(cache))
-    vico_command("run", "--paper", "--out", tmp_path / "out")
-    assert {"traffic light", "wetsuit"} <= set(vico.load(tmp_path / "out/model"))
-    clustering = scores(tmp_path / "out", "V-measure")
-    assert min(clustering["fine"], clustering["coarse"]) >= 0.6
-
-
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
         ("vico_cli.__main__", "numpy"),
+        ("vico.text.joined", "scipy"),
         ("vico.formats.loading, vico.counts", "torch ray pyspark boto3 numba"),
         ("ray_train.fitting.fit, ray_train.kernels.cpu", "ray pyspark boto3"),
     ],

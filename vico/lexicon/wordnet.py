@@ -21,6 +21,7 @@ from vico.lexicon.wordnet_files import (
     Synsets,
     read_tables,
 )
+from vico.lexicon.words import lemma_of
 
 T = TypeVar("T")
 
@@ -190,10 +191,6 @@ def all_ancestors(name: T, parents_of: Callable[[T], Iterable[T]]) -> set[T]:
         found |= unseen
         waiting += unseen
     return found - {name}
-
-
-def lemma_of(synset_name: str) -> str:
-    return re.sub(r"\.[nvasr]\.\d+$", "", synset_name).replace(" ", "_")
 
 
 def choose_sense(wordnet: WordNet, phrase: str) -> str | None:

@@ -1,5 +1,6 @@
 """The one spelling under which a label is counted and looked up."""
 
+import re
 import unicodedata
 
 _FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
@@ -13,6 +14,10 @@ def normalize(label: str) -> str:
     if not label.isascii() or "\0" in label:
         label = unicodedata.normalize("NFC", label.translate(_PLAIN).lower())
     return " ".join(label.lower().replace("_", " ").split())
+
+
+def lemma_of(synset_name: str) -> str:
+    return re.sub(r"\.[nvasr]\.\d+$", "", synset_name).replace(" ", "_")
 
 
 def shown(word: str) -> str:

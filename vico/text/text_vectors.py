@@ -10,8 +10,7 @@ from vico.errors import VicoError
 from vico.formats.loading import load
 from vico.io import storage
 from vico.io.storage import Uri
-from vico.lexicon.wordnet import lemma_of
-from vico.lexicon.words import normalize
+from vico.lexicon.words import lemma_of, normalize
 from vico.queries.nearest import unit_length
 from vico.text.computed import ComputedVectors
 from vico.text.encoder import Encoder, names_encoder
