@@ -47,7 +47,7 @@ def merge_counts(
 ) -> CountsManifest:
     if len(uris) < 2:
         raise VicoError("Merging takes at least two counts folders.")
-    outputs.require_apart([out], [*uris, *filter(None, [wordnet])])
+    outputs.require_apart([out], [*uris, wordnet])
     batches = [load_counts(uri) for uri in uris]
     manifests = [batch.manifest for batch in batches]
     _require_room(manifests)

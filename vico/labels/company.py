@@ -1,5 +1,6 @@
 """Whether two labels keep the same company, and whether they avoid each other."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -88,11 +89,16 @@ class PartnerProfiles:
 
     def most_expected(self, rarer: Ids, commoner: Ids) -> Floats:
         """A bound on `Evidence.expected` that reads no profile, by Cauchy-Schwarz."""
-        norms = np.sqrt(self._profiles.power(2) @ (1 / self.uses[self._partners]))
-        totals = self._profiles.sum(axis=1)
+        norms, totals = self._profile_sizes
         draws = np.maximum(totals[rarer] + totals[commoner] - 2 * self.together(rarer, commoner), 0)
         uses = self.uses[rarer] + self.uses[commoner]
         return np.asarray(norms[rarer] * norms[commoner] / (1 + draws / uses))
+
+    @cached_property
+    def _profile_sizes(self) -> tuple[Floats, Floats]:
+        """Each one's length, with a partner weighed by the inverse of its uses, and its sum."""
+        squares = self._profiles.power(2) @ (1 / self.uses[self._partners])
+        return np.sqrt(squares), self._profiles.sum(axis=1)
 
     def evidence(self, rarer: Ids, commoner: Ids) -> Evidence:
         lengths = np.diff(self._profiles.indptr).astype(np.int64)

@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 
 from spark_jobs.readers import captions
 from spark_jobs.readers.hashing import as_region_ids, hashed, mixed
-from spark_jobs.readers.label_tables.cells.labels import (
-    holds,
-)
+from spark_jobs.readers.label_tables.cells.labels import holds
 from spark_jobs.readers.label_tables.columns import Columns
 from spark_jobs.readers.label_tables.confidence import confidences
 from spark_jobs.readers.label_tables.layout import distinct_cells
